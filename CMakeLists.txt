@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.24)
+project(mjgrad VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MJGRAD_BUILD_TOOLS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(MJGRAD_BUILD_TESTS "Build the tests" OFF)
+option(MJGRAD_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+
+find_package(mujoco REQUIRED)
+if(NOT mujoco_VERSION MATCHES "^3\\.12\\.")
+  message(FATAL_ERROR
+    "mjgrad needs MuJoCo 3.12, but ${mujoco_DIR} holds ${mujoco_VERSION}. "
+    "Point CMAKE_PREFIX_PATH at a MuJoCo 3.12.")
+endif()
+find_package(absl REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Threads REQUIRED)
+
+add_subdirectory(plugin)
+if(MJGRAD_BUILD_TOOLS AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+  add_subdirectory(tools)
+endif()
+if(MJGRAD_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

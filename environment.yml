@@ -1,0 +1,17 @@
+# The toolchain that tools/dev installs into .toolchain/.
+name: mjgrad
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libmujoco=3.12.0
+  - eigen
+  - libabseil
+  - cli11
+  - nlohmann_json
+  - gtest
+  - benchmark
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache

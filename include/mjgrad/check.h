@@ -1,0 +1,42 @@
+// Validates a step derivative against finite differences.
+
+#ifndef MJGRAD_CHECK_H_
+#define MJGRAD_CHECK_H_
+
+#include <mujoco/mujoco.h>
+
+#include "mjgrad/export.h"
+#include "mjgrad/status.h"
+#include "mjgrad/transition.h"
+#include "mjgrad/workspace.h"
+
+namespace mjgrad {
+
+struct BlockCheck {
+  // max |candidate − reference| / max(1, max |reference|) over the block.
+  double error = 0;
+  // Where the worst entry is, or -1 if the block is empty.
+  int row = -1;
+  int column = -1;
+};
+
+struct TransitionCheck {
+  // False if differences cannot judge this state: they depend on their step
+  // size, or the slopes on either side of it differ. The errors then mean
+  // nothing.
+  bool smooth = false;
+  BlockCheck A, B, C, D;
+};
+
+// Compares the non-empty A, B, C and D of `candidate`, from any source, with
+// central differences of whole converged steps at several step sizes. Whether
+// the state is smooth does not depend on the candidate. Of `options`, only
+// `time_of_impact` matters.
+MJGRAD_API Status CheckTransition(const mjModel* m, mjData* d,
+                                  const StepOptions& options,
+                                  const TransitionJacobians& candidate,
+                                  TransitionCheck& check, Workspace& workspace);
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_CHECK_H_

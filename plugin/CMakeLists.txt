@@ -1,0 +1,23 @@
+# The objects are compiled once: the shared library exports the public API
+# alone, and the tests link the objects to reach the internals.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(mjgrad_objects OBJECT ${sources})
+set_target_properties(mjgrad_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+target_compile_options(mjgrad_objects PRIVATE -fno-math-errno)
+target_include_directories(mjgrad_objects PUBLIC
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(mjgrad_objects PUBLIC
+  mujoco::mujoco Eigen3::Eigen Threads::Threads
+  absl::status absl::statusor absl::strings absl::str_format
+  absl::function_ref absl::cleanup)
+
+add_library(mjgrad SHARED)
+add_library(mjgrad::mjgrad ALIAS mjgrad)
+target_link_libraries(mjgrad PUBLIC mujoco::mujoco
+  PRIVATE $<BUILD_INTERFACE:mjgrad_objects>)
+target_include_directories(mjgrad PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(mjgrad INTERFACE cxx_std_20)

@@ -1,0 +1,210 @@
+#include "plugin/math/replay.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "plugin/math/tape.h"
+#include "plugin/math/var.h"
+
+namespace mjgrad {
+namespace {
+
+constexpr int kLanes = 4;
+constexpr int kMaxWidth = 32;
+constexpr std::size_t kPanelsPerPass = 64;  // The bits in a reach mask.
+
+using Lanes = double __attribute__((vector_size(kLanes * sizeof(double)),
+                                    aligned(8), may_alias));
+
+// Zeros around a single one. A window into it is a unit row, or the zero row.
+constexpr auto kUnitRows = [] {
+  std::array<double, 2 * kMaxWidth> entries{};
+  entries[kMaxWidth] = 1;
+  return entries;
+}();
+
+const double* ZeroRow() { return kUnitRows.data(); }
+const double* UnitRow(int column) { return &kUnitRows[kMaxWidth - column]; }
+
+struct Sweep {
+  const Tape& tape;
+  const std::uint64_t* reach;
+  std::uint64_t panel_bit;
+  const double** row_of;
+  double* rows;
+};
+
+// Computes the row of each slot in turn, holding it in kVectors registers.
+template <int kVectors>
+[[gnu::always_inline]] inline void SweepRows(const Sweep& sweep) {
+  const double** row_of = sweep.row_of;
+  double* next_row = sweep.rows;
+  const int num_slots = sweep.tape.num_slots();
+  for (int slot = sweep.tape.num_inputs() + 1; slot < num_slots; ++slot) {
+    if ((sweep.reach[slot] & sweep.panel_bit) == 0) {
+      row_of[slot] = ZeroRow();
+      continue;
+    }
+    Lanes sum[kVectors] = {};
+    for (const Term& term : sweep.tape.terms(slot)) {
+      const auto* row = reinterpret_cast<const Lanes*>(row_of[term.slot]);
+#pragma GCC unroll 8
+      for (int k = 0; k < kVectors; ++k) sum[k] += term.coefficient * row[k];
+    }
+#pragma GCC unroll 8
+    for (int k = 0; k < kVectors; ++k) {
+      reinterpret_cast<Lanes*>(next_row)[k] = sum[k];
+    }
+    row_of[slot] = next_row;
+    next_row += kVectors * kLanes;
+  }
+}
+
+template <int kVectors = 1>
+[[gnu::always_inline]] inline void SweepWidth(const Sweep& sweep, int width) {
+  if constexpr (kVectors * kLanes < kMaxWidth) {
+    if (width > kVectors * kLanes) {
+      SweepWidth<kVectors + 1>(sweep, width);
+      return;
+    }
+  }
+  SweepRows<kVectors>(sweep);
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2,fma")]] void SweepWithAvx2(const Sweep& sweep, int width) {
+  SweepWidth(sweep, width);
+}
+#endif
+
+void RunSweep(const Sweep& sweep, int width) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    SweepWithAvx2(sweep, width);
+    return;
+  }
+#endif
+  SweepWidth(sweep, width);
+}
+
+bool IsWanted(const JacobianBlock& block) { return !block.matrix.empty(); }
+
+}  // namespace
+
+void SlotValues::Forward(const Tape& tape, int last_seed) {
+  for (int slot = last_seed + 1; slot < tape.num_slots(); ++slot) {
+    double sum = 0;
+    for (const Term& term : tape.terms(slot)) {
+      sum += term.coefficient * values_[term.slot];
+    }
+    values_[slot] = sum;
+  }
+}
+
+void SlotValues::ForwardFrom(const Tape& tape, const Var& unknown) {
+  Reset(tape);
+  values_[unknown.slot] = 1 / unknown.scale;
+  Forward(tape, unknown.slot);
+}
+
+void SlotValues::Backward(const Tape& tape) {
+  for (int slot = tape.num_slots() - 1; slot > tape.num_inputs(); --slot) {
+    const double adjoint = values_[slot];
+    if (adjoint == 0) continue;
+    for (const Term& term : tape.terms(slot)) {
+      values_[term.slot] += term.coefficient * adjoint;
+    }
+  }
+}
+
+// Covers the wanted inputs with panels. Runs of inputs that fit share a panel;
+// a longer run is divided evenly.
+void JacobianReplay::ChoosePanels(std::span<const JacobianBlock> blocks) {
+  cuts_.clear();
+  for (const JacobianBlock& block : blocks) {
+    if (!IsWanted(block)) continue;
+    cuts_.push_back(block.first_input);
+    cuts_.push_back(block.first_input + block.num_inputs);
+  }
+  std::ranges::sort(cuts_);
+  panels_.clear();
+  for (std::size_t i = 1; i < cuts_.size(); ++i) {
+    const int begin = cuts_[i - 1];
+    const int length = cuts_[i] - begin;
+    const auto covers = [begin](const JacobianBlock& block) {
+      return IsWanted(block) && block.first_input <= begin &&
+             begin < block.first_input + block.num_inputs;
+    };
+    if (length == 0 || std::ranges::none_of(blocks, covers)) continue;
+    if (!panels_.empty() &&
+        cuts_[i] - panels_.back().first_input <= kMaxWidth) {
+      panels_.back().num_inputs = cuts_[i] - panels_.back().first_input;
+      continue;
+    }
+    const int count = (length + kMaxWidth - 1) / kMaxWidth;
+    const int width = (length + count - 1) / count;
+    for (int offset = 0; offset < length; offset += width) {
+      panels_.push_back({begin + offset, std::min(width, length - offset)});
+    }
+  }
+}
+
+void JacobianReplay::FindReach(const Tape& tape,
+                               std::span<const Panel> panels) {
+  reach_.assign(tape.num_slots(), 0);
+  for (std::size_t p = 0; p < panels.size(); ++p) {
+    std::fill_n(reach_.begin() + 1 + panels[p].first_input,
+                panels[p].num_inputs, std::uint64_t{1} << p);
+  }
+  for (int slot = tape.num_inputs() + 1; slot < tape.num_slots(); ++slot) {
+    std::uint64_t reach = 0;
+    for (const Term& term : tape.terms(slot)) reach |= reach_[term.slot];
+    reach_[slot] = reach;
+  }
+}
+
+void JacobianReplay::Compute(const Tape& tape,
+                             std::span<const JacobianBlock> blocks) {
+  ChoosePanels(blocks);
+  row_of_.resize(tape.num_slots());
+  const std::size_t size = (tape.num_slots() + 1) * std::size_t{kMaxWidth};
+  if (rows_.size() < size) rows_.resize(size + size / 2);
+  void* rows = rows_.data();
+  std::size_t space = rows_.size() * sizeof(double);
+  std::align(64, sizeof(double), rows, space);
+
+  for (std::size_t p = 0; p < panels_.size(); ++p) {
+    const std::size_t bit = p % kPanelsPerPass;
+    if (bit == 0) {
+      FindReach(tape, std::span(panels_).subspan(
+                          p, std::min(kPanelsPerPass, panels_.size() - p)));
+    }
+    const auto [first, width] = panels_[p];
+    std::fill_n(row_of_.begin(), 1 + tape.num_inputs(), ZeroRow());
+    for (int i = 0; i < width; ++i) row_of_[1 + first + i] = UnitRow(i);
+    RunSweep({tape, reach_.data(), std::uint64_t{1} << bit, row_of_.data(),
+              static_cast<double*>(rows)},
+             width);
+
+    for (const JacobianBlock& block : blocks) {
+      const int begin = std::max(first, block.first_input);
+      const int end =
+          std::min(first + width, block.first_input + block.num_inputs);
+      if (!IsWanted(block) || begin >= end) continue;
+      std::size_t offset = begin - block.first_input;
+      for (const Var& output : block.outputs) {
+        const double* row = row_of_[output.slot] + (begin - first);
+        const double scale = output.scale;
+        double* target = &block.matrix[offset];
+        for (int i = 0; i < end - begin; ++i) target[i] = scale * row[i];
+        offset += block.num_inputs;
+      }
+    }
+  }
+}
+
+}  // namespace mjgrad

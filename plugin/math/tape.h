@@ -1,0 +1,82 @@
+// The linearisation of a computation, stored once and applied either way.
+//
+// A tape is a list of slots. Each holds one tangent, defined as a linear
+// combination of earlier ones: δs = Σ cₖ δsₖ. Replaying the list forward gives
+// Jacobians and Jacobian-vector products, and replaying it backward gives
+// vector-Jacobian products (math/replay.h).
+
+#ifndef MJGRAD_PLUGIN_MATH_TAPE_H_
+#define MJGRAD_PLUGIN_MATH_TAPE_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace mjgrad {
+
+// coefficient × δslot. Trivial, so that buffers of terms cost nothing to make.
+struct Term {
+  double coefficient;
+  int slot;
+};
+
+class Tape {
+ public:
+  // Makes `tape` the one that Var arithmetic records on, in this thread, for
+  // the life of this object. Recordings may nest.
+  class Recording {
+   public:
+    explicit Recording(Tape& tape) : previous_(current_) { current_ = &tape; }
+    ~Recording() { current_ = previous_; }
+    Recording(const Recording&) = delete;
+    Recording& operator=(const Recording&) = delete;
+
+   private:
+    Tape* previous_;
+  };
+
+  static Tape& Current() { return *current_; }
+
+  Tape() { Reset(0); }
+
+  // Empties the tape but keeps its memory. Slot 0 is the zero tangent, and
+  // input i is slot 1 + i.
+  void Reset(int num_inputs) {
+    num_inputs_ = num_inputs;
+    ends_.assign(num_inputs + 2, 0);
+  }
+
+  // Appends the slot Σ terms and returns it.
+  int Push(std::span<const Term> terms) {
+    const std::size_t begin = ends_.back();
+    const std::size_t end = begin + terms.size();
+    if (end > terms_.size()) [[unlikely]] {
+      Grow(end);
+    }
+    Term* out = terms_.data() + begin;
+    for (const Term& term : terms) *out++ = term;
+    ends_.push_back(end);
+    return num_slots() - 1;
+  }
+
+  int num_inputs() const { return num_inputs_; }
+  int num_slots() const { return static_cast<int>(ends_.size()) - 1; }
+  std::size_t num_terms() const { return ends_.back(); }
+
+  std::span<const Term> terms(int slot) const {
+    return {terms_.data() + ends_[slot], terms_.data() + ends_[slot + 1]};
+  }
+
+ private:
+  void Grow(std::size_t num_terms);
+
+  static inline thread_local constinit Tape* current_ = nullptr;
+
+  int num_inputs_ = 0;
+  std::vector<Term> terms_;        // Only the first num_terms() are in use.
+  std::vector<std::size_t> ends_;  // Slot s owns [ends_[s], ends_[s + 1]).
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_MATH_TAPE_H_

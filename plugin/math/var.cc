@@ -1,0 +1,46 @@
+#include "plugin/math/var.h"
+
+#include <cmath>
+#include <span>
+
+#include "plugin/math/tape.h"
+
+namespace mjgrad {
+
+Var Record(double value, std::span<const Term> terms) {
+  return {value, {1, Tape::Current().Push(terms)}};
+}
+
+Var MultiplyAdd(const Var& a, const Var& b, const Var& c) {
+  return Linearized(a.value + b.value * c.value, Partial(1, a),
+                    Partial(c.value, b), Partial(b.value, c));
+}
+
+Var Atan2(const Var& y, const Var& x) {
+  const double squared = x.value * x.value + y.value * y.value;
+  if (squared == 0) return 0;
+  return Chain(std::atan2(y.value, x.value), x.value / squared, y,
+               -y.value / squared, x);
+}
+
+Var Pow(const Var& base, const Var& exponent) {
+  if (!exponent.active()) {
+    if (exponent.value == 1) return base;
+    if (exponent.value == 2) return base * base;
+  }
+  const double value = std::pow(base.value, exponent.value);
+  if (base.value == 0) return value;
+  return Chain(value, exponent.value * value / base.value, base,
+               value * std::log(base.value), exponent);
+}
+
+Var Sum::Total() {
+  if (count_ == 0) return value_;
+  if (count_ > 1) {
+    terms_[0] = {1, Tape::Current().Push({terms_.data(), count_})};
+    count_ = 1;
+  }
+  return {value_, terms_[0]};
+}
+
+}  // namespace mjgrad

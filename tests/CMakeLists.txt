@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# MuJoCo's sample models lie beside its CMake package.
+get_filename_component(sample_models
+  ${mujoco_DIR}/../../../share/mujoco/model ABSOLUTE)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(mjgrad_test_support STATIC ${support_sources})
+target_link_libraries(mjgrad_test_support PUBLIC mjgrad_objects GTest::gmock)
+target_compile_definitions(mjgrad_test_support PRIVATE
+  MJGRAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  MJGRAD_SAMPLE_MODELS="${sample_models}")
+# The work is in the library and in MuJoCo, so tests favour compile time.
+target_compile_options(mjgrad_test_support PUBLIC -O0 -U_FORTIFY_SOURCE)
+
+# One program for each folder, such as build/bin/step_test. A folder with
+# other needs brings its own CMakeLists.txt.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder ${folders})
+  file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cc)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  elseif(tests)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE
+      mjgrad_objects mjgrad_test_support GTest::gmock_main)
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
+  endif()
+endforeach()
