@@ -12,6 +12,7 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <cstdint>
 #include <optional>
 
 #include "plugin/math/rotation.h"
@@ -43,6 +44,16 @@ struct ContactGeometry {
   Vec3<T> tangent_seed;
 };
 
+enum class ContactKind : std::uint8_t {
+  kPlaneSphere,
+  kPlaneCapsule,
+  kPlaneBox,
+  kSphereSphere,
+  kSphereCapsule,
+  kCapsuleCapsule,
+  kParallelCapsules,
+};
+
 // Which parts of two geoms touch. Plain data, cheap to copy.
 struct ContactFeature {
   std::array<int, 2> geom = {-1, -1};
@@ -53,6 +64,10 @@ struct ContactFeature {
 
   // The choice of features is tied, or MuJoCo's collider jumps here.
   bool degenerate = false;
+
+  // The rest is private to plugin/collision.
+  ContactKind kind = ContactKind::kPlaneSphere;
+  std::array<int, 2> choice = {0, 0};
 };
 
 // The features of d->contact[index]. `d` must hold the poses and the contacts
