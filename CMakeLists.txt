@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(mjgrad VERSION 0.1.0 LANGUAGES C CXX)
 
-option(MJGRAD_BUILD_TOOLS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(MJGRAD_BUILD_TOOLS "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MJGRAD_BUILD_TESTS "Build the tests" OFF)
 option(MJGRAD_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 
@@ -17,18 +17,13 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 
-find_package(mujoco REQUIRED)
-if(NOT mujoco_VERSION MATCHES "^3\\.12\\.")
-  message(FATAL_ERROR
-    "mjgrad needs MuJoCo 3.12, but ${mujoco_DIR} holds ${mujoco_VERSION}. "
-    "Point CMAKE_PREFIX_PATH at a MuJoCo 3.12.")
-endif()
+include(tools/cmake/find_mujoco.cmake)
 find_package(absl REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
 
 add_subdirectory(plugin)
-if(MJGRAD_BUILD_TOOLS AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+if(MJGRAD_BUILD_TOOLS OR MJGRAD_BUILD_BENCHMARKS)
   add_subdirectory(tools)
 endif()
 if(MJGRAD_BUILD_TESTS)

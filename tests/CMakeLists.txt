@@ -1,16 +1,12 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# MuJoCo's sample models lie beside its CMake package.
-get_filename_component(sample_models
-  ${mujoco_DIR}/../../../share/mujoco/model ABSOLUTE)
-
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(mjgrad_test_support STATIC ${support_sources})
 target_link_libraries(mjgrad_test_support PUBLIC mjgrad_objects GTest::gmock)
 target_compile_definitions(mjgrad_test_support PRIVATE
   MJGRAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-  MJGRAD_SAMPLE_MODELS="${sample_models}")
+  MJGRAD_SAMPLE_MODELS="${MJGRAD_SAMPLE_MODELS}")
 # The work is in the library and in MuJoCo, so tests favour compile time.
 target_compile_options(mjgrad_test_support PUBLIC -O0 -U_FORTIFY_SOURCE)
 

@@ -1,0 +1,22 @@
+find_package(CLI11 2 QUIET)
+find_package(nlohmann_json 3 QUIET)
+if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
+  message(WARNING "Building the library without the mjgrad command line, which "
+    "needs CLI11 2 and nlohmann_json 3 (Debian: libcli11-dev nlohmann-json3-dev).")
+  return()
+endif()
+
+# Commands and demos register themselves, so these are objects: a linker would
+# drop them from an archive. The tests link them too.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
+add_library(mjgrad_commands OBJECT ${sources})
+target_link_libraries(mjgrad_commands
+  PUBLIC mjgrad_tool_support nlohmann_json::nlohmann_json)
+
+add_executable(mjgrad_cli main.cc)
+set_target_properties(mjgrad_cli PROPERTIES OUTPUT_NAME mjgrad)
+target_link_libraries(mjgrad_cli PRIVATE mjgrad_commands CLI11::CLI11)
+target_compile_definitions(mjgrad_cli PRIVATE MJGRAD_VERSION="${PROJECT_VERSION}")
+# Parsing arguments takes no time, but optimising the parser does.
+target_compile_options(mjgrad_cli PRIVATE -O0 -U_FORTIFY_SOURCE)

@@ -1,0 +1,66 @@
+#include "tools/support/mujoco_runtime.h"
+
+#include <link.h>
+#include <mujoco/mujoco.h>
+
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <mutex>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+#include "tools/support/error.h"
+
+namespace mjgrad::tools {
+
+namespace fs = std::filesystem;
+
+void LogToStandardError() {
+  mju_setLogHandler([](const mjLogMessage* message) {
+    if (message->level == mjLOG_WARNING) {
+      std::fprintf(stderr, "MuJoCo warning: %s\n", message->subject);
+    } else if (message->level == mjLOG_ERROR) {
+      std::fprintf(stderr, "MuJoCo error: %s\n", message->subject);
+      std::exit(2);
+    }
+  });
+}
+
+fs::path LoadedLibrary(const char* prefix) {
+  struct Search {
+    const char* prefix;
+    fs::path found;
+  } search = {prefix};
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t, void* argument) {
+        auto& search = *static_cast<Search*>(argument);
+        const fs::path path = library->dlpi_name;
+        if (!path.filename().string().starts_with(search.prefix)) return 0;
+        search.found = path;
+        return 1;
+      },
+      &search);
+  if (search.found.empty()) {
+    throw Error(absl::StrCat(prefix, "so is not loaded as a shared library"));
+  }
+  return fs::canonical(search.found);
+}
+
+fs::path MujocoProgramFolder() {
+  return LoadedLibrary("libmujoco.").parent_path().parent_path() / "bin";
+}
+
+void LoadBundledPlugins(const fs::path& program_folder) {
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    const fs::path folder = program_folder / "mujoco_plugin";
+    std::error_code ignored;
+    if (fs::is_directory(folder, ignored)) {
+      mj_loadAllPluginLibraries(folder.c_str(), nullptr);
+    }
+  });
+}
+
+}  // namespace mjgrad::tools

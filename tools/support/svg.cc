@@ -1,0 +1,116 @@
+#include "tools/support/svg.h"
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace mjgrad::tools {
+namespace {
+
+// Bytes in the UTF-8 character that starts `text`, or 0 if XML forbids it.
+std::size_t CharacterLength(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 || lead == '\t' || lead == '\n' ? 1 : 0;
+  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc0 || lead > 0xf4 || text.size() < length) return 0;
+  char32_t code = lead & (0x7f >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3f);
+  }
+  constexpr char32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe ||
+                        code == 0xffff || code > 0x10ffff;
+  return code < kSmallest[length] || reserved ? 0 : length;
+}
+
+std::string Escape(std::string_view text) {
+  std::string escaped;
+  while (!text.empty()) {
+    const std::size_t length = CharacterLength(text);
+    if (length == 0) {
+      escaped += "\ufffd";
+    } else if (std::string_view("<>&\"").find(text[0]) != text.npos) {
+      absl::StrAppend(&escaped, "&#", static_cast<int>(text[0]), ";");
+    } else {
+      escaped += text.substr(0, length);
+    }
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  return escaped;
+}
+
+std::string Attributes(const Pen& pen) {
+  return absl::StrFormat(
+      R"(stroke="%s" fill="%s" stroke-width="%g"%s%s)", Escape(pen.stroke),
+      Escape(pen.fill), pen.width,
+      pen.dashed ? R"( stroke-dasharray="6 4")" : "",
+      pen.opacity < 1 ? absl::StrFormat(R"( opacity="%g")", pen.opacity) : "");
+}
+
+std::string Shape(const char* tag, std::span<const Point> points,
+                  const Pen& pen) {
+  std::string list;
+  for (const Point& p : points) {
+    absl::StrAppendFormat(&list, "%s%.1f,%.1f", list.empty() ? "" : " ", p.x,
+                          p.y);
+  }
+  return absl::StrFormat("<%s points=\"%s\" %s/>\n", tag, list,
+                         Attributes(pen));
+}
+
+}  // namespace
+
+Svg::Svg(double width, double height)
+    : elements_(absl::StrFormat(
+          R"(<svg xmlns="http://www.w3.org/2000/svg" width="%1$g" )"
+          R"(height="%2$g" viewBox="0 0 %1$g %2$g" stroke-linejoin="round" )"
+          "font-family=\"Helvetica, Arial, sans-serif\">\n",
+          width, height)) {
+  Rectangle({}, width, height, {.stroke = "none", .fill = "white"});
+}
+
+void Svg::Line(Point from, Point to, const Pen& pen) {
+  const Point ends[] = {from, to};
+  Polyline(ends, pen);
+}
+
+void Svg::Polyline(std::span<const Point> points, const Pen& pen) {
+  elements_ += Shape("polyline", points, pen);
+}
+
+void Svg::Polygon(std::span<const Point> points, const Pen& pen) {
+  elements_ += Shape("polygon", points, pen);
+}
+
+void Svg::Rectangle(Point corner, double width, double height, const Pen& pen) {
+  absl::StrAppendFormat(
+      &elements_,
+      "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" %s/>\n",
+      corner.x, corner.y, width, height, Attributes(pen));
+}
+
+void Svg::Circle(Point center, double radius, const Pen& pen) {
+  absl::StrAppendFormat(&elements_,
+                        "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%.1f\" %s/>\n",
+                        center.x, center.y, radius, Attributes(pen));
+}
+
+void Svg::Text(Point at, std::string_view text, const Font& font) {
+  constexpr const char* kAnchors[] = {"start", "middle", "end"};
+  absl::StrAppendFormat(
+      &elements_,
+      "<text transform=\"translate(%.1f %.1f)%s\" font-size=\"%g\" "
+      "text-anchor=\"%s\" fill=\"%s\"%s>%s</text>\n",
+      at.x, at.y, font.vertical ? " rotate(-90)" : "", font.size,
+      kAnchors[static_cast<int>(font.anchor)], Escape(font.color),
+      font.bold ? R"( font-weight="bold")" : "", Escape(text));
+}
+
+std::string Svg::ToString() const { return elements_ + "</svg>\n"; }
+
+}  // namespace mjgrad::tools
