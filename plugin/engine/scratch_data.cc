@@ -51,8 +51,9 @@ absl::Status ScratchData::Fit(const mjModel* m) {
     data_ = nullptr;
     mjModel awake = *m;
     awake.opt.enableflags &= ~mjENBL_SLEEP;
+    const mjModel* model = (m->opt.enableflags & mjENBL_SLEEP) != 0 ? &awake : m;
     MJGRAD_RETURN_IF_ERROR(
-        TrapErrors(nullptr, [&] { data_ = mj_makeData(&awake); }));
+        TrapErrors(nullptr, [&] { data_ = mj_makeData(model); }));
     if (data_ == nullptr) {
       return absl::ResourceExhaustedError("could not allocate an mjData");
     }

@@ -1,0 +1,54 @@
+// Solves A x = b on the tape, for a constant A that couples the unknowns within
+// groups: kinematic trees, or islands of them.
+//
+// Each group is a dense block, factored without pivoting from its last unknown
+// to its first. In that order a tree's inertia matrix has no fill-in, and the
+// zeros record nothing.
+
+#ifndef MJGRAD_PLUGIN_MATH_BLOCK_SOLVER_H_
+#define MJGRAD_PLUGIN_MATH_BLOCK_SOLVER_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "plugin/math/var.h"
+
+namespace mjgrad {
+
+class BlockSolver {
+ public:
+  // Starts with every unknown on its own.
+  void Reset(int size);
+
+  // Puts two unknowns in one group.
+  void Couple(int i, int j) { leader_[Leader(j)] = Leader(i); }
+
+  // Ends the grouping, and sets A = 0.
+  void Allocate();
+
+  // i and j must share a group.
+  double& At(int i, int j) { return entries_[row_start_[i] + position_[j]]; }
+
+  // False if a pivot is zero or not finite.
+  [[nodiscard]] bool Factor();
+
+  // Uses up `b`.
+  void Solve(std::span<Sum> b, std::span<Var> x) const;
+
+ private:
+  int Leader(int i);
+  std::span<const int> Group(std::size_t index) const;
+
+  std::vector<int> leader_;
+  std::vector<int> members_;      // The unknowns, group by group.
+  std::vector<int> group_start_;  // Into members_, with a final end.
+  std::vector<int> position_;     // Of each unknown in its group.
+  std::vector<std::size_t> row_start_;
+  std::vector<double> entries_;
+  std::vector<int> scratch_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_MATH_BLOCK_SOLVER_H_

@@ -1,0 +1,152 @@
+#include "plugin/tree/inverse_dynamics.h"
+
+#include <mujoco/mujoco.h>
+
+#include <span>
+#include <vector>
+
+#include "plugin/math/rotation.h"
+#include "plugin/math/spatial.h"
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+#include "plugin/tree/axis_tree.h"
+#include "plugin/tree/body_inertia.h"
+#include "plugin/tree/force_sum.h"
+#include "plugin/tree/kinematics.h"
+
+namespace mjgrad {
+namespace {
+
+const double* CopyValues(std::span<const Var> from, std::vector<double>& to) {
+  to.clear();
+  for (const Var& x : from) to.push_back(x.value);
+  return from.empty() ? nullptr : to.data();
+}
+
+}  // namespace
+
+void InverseDynamics::SumSubtrees(const Kinematics& kinematics, bool moving) {
+  const AxisTree& tree = kinematics.tree();
+  subtrees_.assign(tree.size(), {});
+  for (int body = 1; body < kinematics.m()->nbody; ++body) {
+    const int axis = tree.OfBody(body);
+    subtrees_[axis].inertia +=
+        SpatialInertia::Load(kinematics.d()->cinert + 10 * body);
+  }
+  for (int i = 1; i < tree.size(); ++i) {
+    if (tree.OfBody(tree[i].body) != i) continue;  // No mass of its own.
+    Subtree& own = subtrees_[i];
+    own.wrench = own.inertia * sweep_.acceleration[i];
+    if (!moving) continue;
+    const Spatiald& velocity = sweep_.velocity[i];
+    own.wrench += CrossForce(velocity, own.inertia * velocity);
+    own.coriolis = CoriolisFactor::Of(own.inertia, velocity);
+  }
+  for (int i = tree.size() - 1; i > 0; --i) {
+    Subtree& parent = subtrees_[tree[i].parent];
+    parent.inertia += subtrees_[i].inertia;
+    parent.coriolis += subtrees_[i].coriolis;
+    parent.wrench += subtrees_[i].wrench;
+  }
+}
+
+void InverseDynamics::FindNudges(const Kinematics& kinematics,
+                                 std::span<const Var> qvel,
+                                 std::span<const Var> qacc) {
+  const AxisTree& tree = kinematics.tree();
+  nudges_.clear();
+  first_nudge_.assign(2, 0);
+  for (int j = 1; j < tree.size(); ++j) {
+    const Axis& axis = tree[j];
+    const Subtree& subtree = subtrees_[j];
+    const Spatiald& base = sweep_.velocity[axis.base];
+    const auto add = [&](const Var& input, const Spatiald& psi,
+                         const Spatiald& chi) {
+      nudges_.push_back({input, psi.angular, chi,
+                         subtree.inertia * chi + subtree.coriolis * psi});
+    };
+    if (kinematics.Coordinate(j).active()) {
+      const Spatiald psi = CrossMotion(base, axis.motion);
+      add(kinematics.Coordinate(j), psi,
+          CrossMotion(sweep_.acceleration[axis.base], axis.motion) +
+              CrossMotion(base, psi));
+      // The axes before j do not turn with the subtree, so they see its wrench
+      // turn.
+      nudges_.back().wrench += CrossForce(axis.motion, subtree.wrench);
+    }
+    if (axis.dof >= 0 && !qvel.empty() && qvel[axis.dof].active()) {
+      add(qvel[axis.dof], axis.motion,
+          CrossMotion(base + sweep_.velocity[axis.tip], axis.motion));
+    }
+    if (axis.dof >= 0 && !qacc.empty() && qacc[axis.dof].active()) {
+      add(qacc[axis.dof], {}, axis.motion);
+    }
+    first_nudge_.push_back(static_cast<int>(nudges_.size()));
+  }
+}
+
+void InverseDynamics::AddRow(double factor, const AxisTree& tree, int axis,
+                             Sum& sum) const {
+  const Spatiald motion = factor * tree[axis].motion;
+  const Subtree& subtree = subtrees_[axis];
+  sum.Add(Dot(motion, subtree.wrench));
+
+  // Axes that carry this one: Sᵀ (I χ + B ψ).
+  const Spatiald by_chi = subtree.inertia * motion;
+  const Vec3d by_psi = subtree.coriolis.TransposeTimes(motion);
+  for (int j = tree[axis].tip; j != 0; j = tree[j].parent) {
+    for (int n = first_nudge_[j]; n < first_nudge_[j + 1]; ++n) {
+      const Nudge& nudge = nudges_[n];
+      sum.AddTangent(Dot(by_chi, nudge.chi) + Dot(by_psi, nudge.psi),
+                     nudge.input);
+    }
+  }
+  // Axes that it carries.
+  for (int n = first_nudge_[tree[axis].tip + 1];
+       n < first_nudge_[tree[axis].end]; ++n) {
+    sum.AddTangent(Dot(motion, nudges_[n].wrench), nudges_[n].input);
+  }
+}
+
+// The change of each body's wrench by its inertial parameters and by gravity,
+// at fixed motion.
+void InverseDynamics::AddParameterWrenches(double factor,
+                                           const Kinematics& kinematics,
+                                           const Vec3v& gravity,
+                                           ForceSum& forces) const {
+  const mjModel* m = kinematics.m();
+  const mjData* d = kinematics.d();
+  for (int body = 1; body < m->nbody; ++body) {
+    if (!IsActive(gravity) &&
+        !BodyInertia::IsActive(kinematics.model(), body)) {
+      continue;
+    }
+    const Pose<Var> pose = {LoadVec3(d->xpos + 3 * body) - Origin(m, d, body),
+                            {Mat3::Load(d->xmat + 9 * body)}};
+    const int axis = kinematics.tree().OfBody(body);
+    Spatialv acceleration = Constant(sweep_.acceleration[axis]);
+    acceleration.linear -= gravity - Value(gravity);
+    const Spatialv wrench =
+        BodyInertia(kinematics.model(), body, pose)
+            .Wrench(Constant(sweep_.velocity[axis]), acceleration);
+    forces.AddWrench(body, Var(factor) * (wrench - Constant(Value(wrench))));
+  }
+}
+
+void InverseDynamics::Add(double factor, Kinematics& kinematics,
+                          std::span<const Var> qvel, std::span<const Var> qacc,
+                          const Vec3v& gravity, ForceSum& forces) {
+  const AxisTree& tree = kinematics.tree();
+  sweep_.Run(tree, CopyValues(qvel, qvel_), CopyValues(qacc, qacc_),
+             Value(gravity));
+  SumSubtrees(kinematics, /*moving=*/!qvel.empty());
+  FindNudges(kinematics, qvel, qacc);
+  for (int i = 1; i < tree.size(); ++i) {
+    if (tree[i].dof >= 0) AddRow(factor, tree, i, forces.dofs()[tree[i].dof]);
+  }
+  if (kinematics.model().has_inputs()) {
+    AddParameterWrenches(factor, kinematics, gravity, forces);
+  }
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,66 @@
+// Rigid-body inverse dynamics M(q) a + c(q, v), with its derivative in closed
+// form: two sweeps, then one dot product for each pair of axes on a branch.
+// The method follows Carpentier and Mansard, RSS 2018.
+//
+// Seen from the bodies that axis j carries, a nudge of qⱼ or vⱼ changes each
+// one's wrench by I χ + B ψ, with B from CoriolisFactor and
+//   for qⱼ:  ψ = V_base × Sⱼ,   χ = A_base × Sⱼ + V_base × ψ,
+//   for vⱼ:  ψ = Sⱼ,            χ = (V_base + V_tip) × Sⱼ.
+// Sums of I and B over subtrees then give every entry.
+
+#ifndef MJGRAD_PLUGIN_TREE_INVERSE_DYNAMICS_H_
+#define MJGRAD_PLUGIN_TREE_INVERSE_DYNAMICS_H_
+
+#include <span>
+#include <vector>
+
+#include "plugin/math/spatial.h"
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+#include "plugin/tree/axis_tree.h"
+#include "plugin/tree/force_sum.h"
+#include "plugin/tree/kinematics.h"
+
+namespace mjgrad {
+
+class InverseDynamics {
+ public:
+  // forces += factor × (M a + c), without armature. An empty `qvel` or `qacc`
+  // counts as zero.
+  void Add(double factor, Kinematics& kinematics, std::span<const Var> qvel,
+           std::span<const Var> qacc, const Vec3v& gravity, ForceSum& forces);
+
+ private:
+  // Sums over the bodies that an axis carries.
+  struct Subtree {
+    SpatialInertia inertia;
+    CoriolisFactor coriolis;
+    Spatiald wrench;
+  };
+
+  // The effect of a unit nudge of one input along one axis.
+  struct Nudge {
+    Var input;
+    Vec3d psi;  // Angular half.
+    Spatiald chi;
+    Spatiald wrench;  // On the axis's whole subtree.
+  };
+
+  void SumSubtrees(const Kinematics& kinematics, bool moving);
+  void FindNudges(const Kinematics& kinematics, std::span<const Var> qvel,
+                  std::span<const Var> qacc);
+  void AddRow(double factor, const AxisTree& tree, int axis, Sum& sum) const;
+  void AddParameterWrenches(double factor, const Kinematics& kinematics,
+                            const Vec3v& gravity, ForceSum& forces) const;
+
+  std::vector<double> qvel_;
+  std::vector<double> qacc_;
+  MotionSweep sweep_;
+  std::vector<Subtree> subtrees_;
+  std::vector<Nudge> nudges_;
+  std::vector<int> first_nudge_;  // By axis, with a final end.
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_TREE_INVERSE_DYNAMICS_H_

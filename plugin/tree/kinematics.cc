@@ -1,0 +1,165 @@
+#include "plugin/tree/kinematics.h"
+
+#include <mujoco/mujoco.h>
+
+#include <span>
+
+#include "plugin/math/rotation.h"
+#include "plugin/math/spatial.h"
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+#include "plugin/tree/axis_tree.h"
+#include "plugin/tree/sparse_row.h"
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad {
+
+void Kinematics::Reset(const TracedModel& model, const mjData* d,
+                       std::span<const Var> position,
+                       std::span<const Var> mocap) {
+  model_ = &model;
+  d_ = d;
+  position_ = position;
+  mocap_ = mocap;
+  tree_.Build(m(), d, [this](int body) {
+    if (m()->body_mocapid[body] < 0 && !model_->has_inputs()) return false;
+    for (int k = 0; k < 6; ++k) {
+      if (FrameCoordinate(body, k).active()) return true;
+    }
+    return false;
+  });
+  coordinates_.resize(tree_.size());
+  for (int i = 1; i < tree_.size(); ++i) {
+    const Axis& axis = tree_[i];
+    coordinates_[i] = axis.dof >= 0 ? position[axis.dof]
+                                    : FrameCoordinate(axis.body, -1 - axis.dof);
+  }
+  displacements_.Reset(tree_.size());
+  geom_poses_.Reset(m()->ngeom);
+}
+
+Var Kinematics::FrameCoordinate(int body, int index) const {
+  const int mocap = m()->body_mocapid[body];
+  if (mocap >= 0) return mocap_[6 * mocap + index];
+  // A free joint overrides its body's frame.
+  const int joint = m()->body_jntadr[body];
+  if (joint >= 0 && m()->jnt_type[joint] == mjJNT_FREE) return 0;
+  return model_->Tangent(
+      index < 3 ? ModelField::kBodyPos : ModelField::kBodyRotation,
+      3 * body + index % 3);
+}
+
+Var Kinematics::JointPosition(int joint) const {
+  return position_[m()->jnt_dofadr[joint]] + d_->qpos[m()->jnt_qposadr[joint]];
+}
+
+Rotation<Var> Kinematics::JointRotation(int joint) const {
+  const int skip = m()->jnt_type[joint] == mjJNT_FREE ? 3 : 0;
+  const Mat3 matrix =
+      QuaternionToMatrix(d_->qpos + m()->jnt_qposadr[joint] + skip);
+  const Var* local = &position_[m()->jnt_dofadr[joint] + skip];
+  return {matrix, matrix * Vec3v(local[0], local[1], local[2])};
+}
+
+const Spatialv& Kinematics::Displacement(int axis) {
+  return displacements_.Get(axis, [&](Spatialv& twist) {
+    if (axis == 0) {
+      twist = {};
+      return;
+    }
+    const Spatialv& parent = Displacement(tree_[axis].parent);
+    for (int k = 0; k < 6; ++k) {
+      twist[k] =
+          Chain(0, 1, parent[k], tree_[axis].motion[k], coordinates_[axis]);
+    }
+  });
+}
+
+Vec3v Kinematics::Point(int body, const Vec3d& point) {
+  const int axis = tree_.OfBody(body);
+  if (axis == 0) return point;
+  const Spatialv& twist = Displacement(axis);
+  return AddCross(twist.linear + point, twist.angular,
+                  point - Origin(m(), d_, body));
+}
+
+Pose<Var> Kinematics::AttachedPose(int body, const double* position,
+                                   const double* matrix) {
+  return {Point(body, LoadVec3(position)),
+          {Mat3::Load(matrix), Displacement(tree_.OfBody(body)).angular}};
+}
+
+// Adds the tangents of a frame's own position and rotation within its body.
+void Kinematics::AddOffset(int body, const Vec3v& shift, const Vec3v& turn,
+                           Pose<Var>& pose) const {
+  pose.position += Mat3::Load(d_->xmat + 9 * body) * shift;
+  pose.rotation.spin += pose.rotation.matrix * turn;
+}
+
+Pose<Var> Kinematics::BodyPose(int body) {
+  return AttachedPose(body, d_->xpos + 3 * body, d_->xmat + 9 * body);
+}
+
+Pose<Var> Kinematics::InertialPose(int body) {
+  Pose<Var> pose =
+      AttachedPose(body, d_->xipos + 3 * body, d_->ximat + 9 * body);
+  if (model_->has_inputs()) {
+    AddOffset(body, model_->Tangent3(ModelField::kBodyCom, 3 * body),
+              model_->Tangent3(ModelField::kBodyInertiaRotation, 3 * body),
+              pose);
+  }
+  return pose;
+}
+
+Pose<Var> Kinematics::SitePose(int site) {
+  return AttachedPose(m()->site_bodyid[site], d_->site_xpos + 3 * site,
+                      d_->site_xmat + 9 * site);
+}
+
+const Pose<Var>& Kinematics::GeomPose(int geom) {
+  return geom_poses_.Get(geom, [&](Pose<Var>& pose) {
+    const int body = m()->geom_bodyid[geom];
+    pose =
+        AttachedPose(body, d_->geom_xpos + 3 * geom, d_->geom_xmat + 9 * geom);
+    if (model_->has_inputs()) {
+      AddOffset(body, model_->Tangent3(ModelField::kGeomPos, 3 * geom),
+                model_->Tangent3(ModelField::kGeomRotation, 3 * geom), pose);
+    }
+  });
+}
+
+void Kinematics::AddPower(int axis, const Spatialv& wrench, Sum& sum) {
+  // δS = Θ × S, and (Θ × S) · W = Θ · (S ×* W).
+  const Spatiald& motion = tree_[axis].motion;
+  const Spatialv& twist = Displacement(tree_[axis].tip);
+  const Spatiald by_twist = CrossForce(motion, Value(wrench));
+  for (int k = 0; k < 3; ++k) {
+    sum.AddScaled(motion.angular[k], wrench.angular[k]);
+    sum.AddScaled(motion.linear[k], wrench.linear[k]);
+    sum.AddTangent(by_twist.angular[k], twist.angular[k]);
+    sum.AddTangent(by_twist.linear[k], twist.linear[k]);
+  }
+}
+
+void Kinematics::AddToRow(int body, const Vec3v& point, const Vec3v& force,
+                          const Vec3v& torque, int stop, SparseRow& row) {
+  if (tree_.OfBody(body) == stop) return;
+  const Spatialv wrench = {AddCross(torque, Arm(body, point), force), force};
+  for (int axis = tree_.OfBody(body); axis != stop; axis = tree_[axis].parent) {
+    if (tree_[axis].dof < 0) continue;
+    Sum power;
+    AddPower(axis, wrench, power);
+    row.Add(tree_[axis].dof, power.Total());
+  }
+}
+
+void Kinematics::AddRelativeToRow(int first_body, const Vec3v& first_point,
+                                  int second_body, const Vec3v& second_point,
+                                  const Vec3v& force, const Vec3v& torque,
+                                  SparseRow& row) {
+  const int common = tree_.Common(first_body, second_body);
+  AddToRow(first_body, first_point, -force, -torque, common, row);
+  AddToRow(second_body, second_point, force, torque, common, row);
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,115 @@
+// The numbers in an mjModel as variables, so that any of them can be an input
+// of the tape.
+
+#ifndef MJGRAD_PLUGIN_TREE_TRACED_MODEL_H_
+#define MJGRAD_PLUGIN_TREE_TRACED_MODEL_H_
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <vector>
+
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+
+namespace mjgrad {
+
+// Unless a comment says otherwise, a field is the mjModel array of that name,
+// with the same indices. Rotations are tangents in the rotated frame.
+enum class ModelField {
+  kGravity,
+  kBodyMass,
+  kBodyCom,               // body_ipos.
+  kBodyInertia,           // About the COM, body frame: xx yy zz xy xz yz.
+  kBodyPrincipalInertia,  // body_inertia. Fluid forces alone read this…
+  kBodyInertiaRotation,   // …and they and sensors read this: body_iquat.
+  kBodyPos,
+  kBodyRotation,
+  kBodyInvWeight,
+  kGeomPos,
+  kGeomRotation,
+  kGeomSize,
+  kGeomFriction,
+  kGeomSolref,
+  kGeomSolimp,
+  kGeomFluid,
+  kPairFriction,
+  kPairSolref,
+  kPairSolimp,
+  kJointStiffness,
+  kDofArmature,
+  kDofDamping,
+  kDofFrictionLoss,
+  kDofInvWeight,
+  kTendonInvWeight,
+  kTendonLength0,
+  kTendonSpringLength,
+  kEqualityData,
+  kActuatorGear,
+  kActuatorGain,
+  kActuatorBias,
+  kActuatorAcc0,
+  kTupleValue,   // tuple_objprm, which holds restitutions by geom and by pair.
+  kRestitution,  // The impact plugin's attribute; one entry.
+  kCount,
+};
+
+inline constexpr int kNumModelFields = static_cast<int>(ModelField::kCount);
+
+// A numbered choice of entries to differentiate by.
+class ModelInputs {
+ public:
+  // The entry's number, which is new unless it was added before.
+  int Add(ModelField field, int index);
+
+  // The entry's number, or -1.
+  int Find(ModelField field, int index) const {
+    const std::vector<int>& numbers = numbers_[static_cast<int>(field)];
+    return index < std::ssize(numbers) ? numbers[index] : -1;
+  }
+
+  int size() const { return size_; }
+
+ private:
+  std::array<std::vector<int>, kNumModelFields> numbers_;
+  int size_ = 0;
+};
+
+class TracedModel {
+ public:
+  // Entry k of `inputs`, which may be null, is the tape's input first_input +
+  // k.
+  void Reset(const mjModel* m, const ModelInputs* inputs = nullptr,
+             int first_input = 0);
+
+  const mjModel* m() const { return m_; }
+  bool has_inputs() const { return inputs_ != nullptr; }
+
+  // The entry's tangent, with the value zero.
+  Var Tangent(ModelField field, int index) const {
+    const int number = has_inputs() ? inputs_->Find(field, index) : -1;
+    return number < 0 ? Var() : Var::Input(0, first_input_ + number);
+  }
+
+  // The entry, for a field that is an array in mjModel.
+  Var Get(ModelField field, int index) const {
+    return Tangent(field, index) + values_[static_cast<int>(field)][index];
+  }
+
+  // The same for the three entries from `index` on.
+  Vec3v Tangent3(ModelField field, int index) const;
+  Vec3v Get3(ModelField field, int index) const;
+
+  // Zero if gravity is disabled.
+  Vec3v Gravity() const;
+
+ private:
+  const mjModel* m_ = nullptr;
+  const ModelInputs* inputs_ = nullptr;
+  int first_input_ = 0;
+  std::array<const double*, kNumModelFields> values_{};
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_TREE_TRACED_MODEL_H_
