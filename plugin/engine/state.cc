@@ -36,36 +36,42 @@ int OwnerOf(int index, const int* address, mjtSize count) {
   return owner;
 }
 
-absl::Status CheckValues(const mjModel* m, const mjData* d) {
-  const auto joint_of_dof = [m](int i) {
-    return Element{m, mjOBJ_JOINT, m->dof_jntid[i]};
-  };
-  const auto in_blocks = [m](mjtObj type, const int* address, mjtSize count) {
-    return [=](int i) { return Element{m, type, OwnerOf(i, address, count)}; };
-  };
+auto JointOfDof(const mjModel* m) {
+  return [m](int i) { return Element{m, mjOBJ_JOINT, m->dof_jntid[i]}; };
+}
+
+auto InBlocks(const mjModel* m, mjtObj type, const int* address,
+              mjtSize count) {
+  return [=](int i) { return Element{m, type, OwnerOf(i, address, count)}; };
+}
+
+absl::Status CheckMotion(const mjModel* m, const mjData* d) {
   const auto mocap_body = [m](int width) {
     return [=](int i) {
       return Element{m, mjOBJ_BODY,
                      OwnerOf(i / width, m->body_mocapid, m->nbody)};
     };
   };
-  MJGRAD_RETURN_IF_ERROR(CheckField(
-      "qpos", d->qpos, m->nq, in_blocks(mjOBJ_JOINT, m->jnt_qposadr, m->njnt)));
-  MJGRAD_RETURN_IF_ERROR(CheckField("qvel", d->qvel, m->nv, joint_of_dof));
   MJGRAD_RETURN_IF_ERROR(
-      CheckField("act", d->act, m->na,
-                 in_blocks(mjOBJ_ACTUATOR, m->actuator_actadr, m->nactuator)));
-  MJGRAD_RETURN_IF_ERROR(
-      CheckField("ctrl", d->ctrl, m->nu,
-                 in_blocks(mjOBJ_ACTUATOR, m->actuator_ctrladr, m->nactuator)));
-  MJGRAD_RETURN_IF_ERROR(
-      CheckField("qfrc_applied", d->qfrc_applied, m->nv, joint_of_dof));
-  MJGRAD_RETURN_IF_ERROR(
-      CheckField("xfrc_applied", d->xfrc_applied, 6 * m->nbody,
-                 [m](int i) { return Element{m, mjOBJ_BODY, i / 6}; }));
+      CheckField("qpos", d->qpos, m->nq,
+                 InBlocks(m, mjOBJ_JOINT, m->jnt_qposadr, m->njnt)));
+  MJGRAD_RETURN_IF_ERROR(CheckField("qvel", d->qvel, m->nv, JointOfDof(m)));
   MJGRAD_RETURN_IF_ERROR(
       CheckField("mocap_pos", d->mocap_pos, 3 * m->nmocap, mocap_body(3)));
   return CheckField("mocap_quat", d->mocap_quat, 4 * m->nmocap, mocap_body(4));
+}
+
+absl::Status CheckForcing(const mjModel* m, const mjData* d) {
+  MJGRAD_RETURN_IF_ERROR(CheckField(
+      "act", d->act, m->na,
+      InBlocks(m, mjOBJ_ACTUATOR, m->actuator_actadr, m->nactuator)));
+  MJGRAD_RETURN_IF_ERROR(CheckField(
+      "ctrl", d->ctrl, m->nu,
+      InBlocks(m, mjOBJ_ACTUATOR, m->actuator_ctrladr, m->nactuator)));
+  MJGRAD_RETURN_IF_ERROR(
+      CheckField("qfrc_applied", d->qfrc_applied, m->nv, JointOfDof(m)));
+  return CheckField("xfrc_applied", d->xfrc_applied, 6 * m->nbody,
+                    [m](int i) { return Element{m, mjOBJ_BODY, i / 6}; });
 }
 
 // mjData's arrays follow each other, each aligned to 64 bytes.
@@ -111,7 +117,7 @@ absl::Status CheckMujocoVersion() {
       mjVERSION_HEADER % 1000, mj_versionString()));
 }
 
-absl::Status CheckModelAndData(const mjModel* m, const mjData* d) {
+absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
   if (m == nullptr) return absl::InvalidArgumentError("the mjModel is null");
   if (d == nullptr) return absl::InvalidArgumentError("the mjData is null");
@@ -123,7 +129,12 @@ absl::Status CheckModelAndData(const mjModel* m, const mjData* d) {
     return absl::InvalidArgumentError(
         "the mjData was made for another model; make it with mj_makeData");
   }
-  return CheckValues(m, d);
+  return CheckMotion(m, d);
+}
+
+absl::Status CheckModelAndData(const mjModel* m, const mjData* d) {
+  MJGRAD_RETURN_IF_ERROR(CheckModelAndMotion(m, d));
+  return CheckForcing(m, d);
 }
 
 }  // namespace mjgrad

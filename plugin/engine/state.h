@@ -38,6 +38,9 @@ absl::Status CheckMujocoVersion();
 // a state or input that MuJoCo would call bad. Names the element.
 absl::Status CheckModelAndData(const mjModel* m, const mjData* d);
 
+// Likewise, but of the values it reads only qpos, qvel and the mocap poses.
+absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d);
+
 }  // namespace mjgrad
 
 #endif  // MJGRAD_PLUGIN_ENGINE_STATE_H_
