@@ -1,0 +1,60 @@
+#include "plugin/whole_body/posture.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
+#include "plugin/engine/state.h"
+
+namespace mjgrad {
+
+absl::Status Posture::Bind(const mjModel* m, const mjData* source) {
+  MJGRAD_RETURN_IF_ERROR(scratch_.Fit(m));
+  model_ = m;
+  source_ = source;
+  if (Enabled(m, mjENBL_SLEEP)) {
+    // With sleep enabled, mj_kinematics skips static bodies.
+    awake_model_ = *m;
+    awake_model_.opt.enableflags &= ~mjENBL_SLEEP;
+    model_ = &awake_model_;
+  }
+  std::copy_n(source->qvel, m->nv, d()->qvel);
+  std::copy_n(source->mocap_pos, 3 * m->nmocap, d()->mocap_pos);
+  std::copy_n(source->mocap_quat, 4 * m->nmocap, d()->mocap_quat);
+  return absl::OkStatus();
+}
+
+void Posture::Place(double time) {
+  std::copy_n(source_->qpos, m()->nq, d()->qpos);
+  if (time != 0) mj_integratePos(m(), d()->qpos, d()->qvel, time);
+  mj_kinematics(m(), d());
+  mj_comPos(m(), d());
+}
+
+absl::Status Posture::PlaceAndAccelerate() {
+  MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m(), source_));
+  state_.resize(mj_stateSize(m(), mjSTATE_INTEGRATION));
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [this] {
+    mj_getState(m(), source_, state_.data(), mjSTATE_INTEGRATION);
+    mj_setState(m(), d(), state_.data(), mjSTATE_INTEGRATION);
+    mj_fwdPosition(m(), d());
+    mj_fwdVelocity(m(), d());
+    mj_fwdActuation(m(), d());
+    mj_fwdAcceleration(m(), d());
+    mj_fwdConstraint(m(), d());
+  }));
+  for (int warning = 0; warning < mjNWARNING; ++warning) {
+    const mjWarningStat& stat = d()->warning[warning];
+    if (stat.number == 0) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat("forward dynamics gave no usable qacc: ",
+                     mju_warningText(warning, stat.lastinfo)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace mjgrad
