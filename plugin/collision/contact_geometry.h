@@ -12,9 +12,9 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
-#include <cstdint>
 #include <optional>
 
+#include "plugin/collision/feature_parts.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/vec3.h"
 
@@ -44,16 +44,6 @@ struct ContactGeometry {
   Vec3<T> tangent_seed;
 };
 
-enum class ContactKind : std::uint8_t {
-  kPlaneSphere,
-  kPlaneCapsule,
-  kPlaneBox,
-  kSphereSphere,
-  kSphereCapsule,
-  kCapsuleCapsule,
-  kParallelCapsules,
-};
-
 // Which parts of two geoms touch. Plain data, cheap to copy.
 struct ContactFeature {
   std::array<int, 2> geom = {-1, -1};
@@ -67,7 +57,10 @@ struct ContactFeature {
 
   // The rest is private to plugin/collision.
   ContactKind kind = ContactKind::kPlaneSphere;
-  std::array<int, 2> choice = {0, 0};
+  std::array<int, 2> choice = {0, 0};  // Each kind's evaluator explains these.
+  Touch touch;
+  Touch first_touch;  // Of the pair's first contact, for kConvexRetry.
+  double margin = 0;  // The pair's margin plus gap, for a height field.
 };
 
 // The features of d->contact[index]. `d` must hold the poses and the contacts

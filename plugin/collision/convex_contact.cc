@@ -1,0 +1,255 @@
+#include "plugin/collision/convex_contact.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "plugin/collision/polytope_contact.h"
+#include "plugin/collision/prism_facet.h"
+#include "plugin/collision/solid.h"
+#include "plugin/collision/touch_measurement.h"
+#include "plugin/collision/touch_search.h"
+
+namespace mjgrad {
+namespace {
+
+// Ever wider searches. Lengths are shares of the smaller solid's size.
+constexpr std::array<SearchRadius, 3> kSearches = {
+    {{5e-3, 1e-2}, {0.1, 0.1}, {2.5, 0.5}}};
+
+// The true contact may be this much shallower or deeper than MuJoCo's, as a
+// share of the smaller solid's size: EPA can run out of iterations.
+constexpr double kDepthSlack = 0.02;
+
+constexpr int kNumRetries = 4;
+constexpr double kRetryAngle = 1e-3;
+
+// What the pair's collider is given as its margin.
+double MarginPlusGap(const mjModel* m, const std::array<int, 2>& geom) {
+  double margin = m->geom_margin[geom[0]] + m->geom_margin[geom[1]];
+  double gap = m->geom_gap[geom[0]] + m->geom_gap[geom[1]];
+  for (int pair = 0; pair < m->npair; ++pair) {
+    if (std::minmax(m->pair_geom1[pair], m->pair_geom2[pair]) ==
+        std::minmax(geom[0], geom[1])) {
+      margin = m->pair_margin[pair];
+      gap = m->pair_gap[pair];
+      break;
+    }
+  }
+  if ((m->opt.enableflags & mjENBL_OVERRIDE) != 0) margin = m->opt.o_margin;
+  return margin + gap;
+}
+
+// A margin leaves other pairs' contacts as they are. A height field rises by it
+// and the geom swells by half of it, and MuJoCo reports the distance of those.
+template <typename T>
+SolidPair<T> SolidsOf(const mjModel* m, const ContactFeature& feature,
+                      const GeomState<T>& first, const GeomState<T>& second) {
+  SolidPair<T> solids = {Solid<T>(m, feature.geom[0], first),
+                         Solid<T>(m, feature.geom[1], second)};
+  solids[0].lift = feature.margin;
+  solids[1].skin = feature.margin / 2;
+  return solids;
+}
+
+// The poses of a MultiCCD retry: the geoms turn in opposite senses about a
+// tangent of their first contact.
+template <typename T>
+SolidPair<T> Tilted(SolidPair<T> solids, const ContactGeometry<T>& first,
+                    int retry) {
+  const T angle = retry % 2 == 0 ? -kRetryAngle : kRetryAngle;
+  Rotation<T> turn = RotationExp(angle * ContactFrame(first)[1 + retry / 2]);
+  for (Solid<T>& solid : solids) {
+    Pose<T>& pose = solid.state.pose;
+    pose = {first.position + turn * (pose.position - first.position),
+            turn * pose.rotation};
+    turn = Inverse(turn);
+  }
+  return solids;
+}
+
+// Keeps the touch that is most like MuJoCo's contact, among several prisms,
+// retries or searches.
+class Matcher {
+ public:
+  explicit Matcher(const ObservedContact& contact)
+      : contact_(contact),
+        scale_(std::min(contact.m->geom_rbound[contact.geom[0]],
+                        contact.m->geom_rbound[contact.geom[1]])) {}
+
+  // Calls attempt(radius) with ever wider radii, until a touch lies within one.
+  template <typename Attempt>
+  std::optional<FoundTouch> Widen(const Attempt& attempt) {
+    for (const SearchRadius& search : kSearches) {
+      runner_up_ = std::numeric_limits<double>::infinity();
+      attempt(SearchRadius{search.length * scale_, search.angle});
+      if (best_ < search.length + search.angle) break;
+    }
+    return found_;
+  }
+
+  // A retry, numbered from 0, does not report its own depth.
+  void Try(const SolidPair<double>& solids, const SearchRadius& radius,
+           int retry = -1) {
+    const std::optional<FoundTouch> found = FindTouch(
+        solids, {contact_.distance, contact_.position, contact_.normal, {}},
+        radius, scale_);
+    if (!found) return;
+    const ContactGeometry<double>& ours = found->contact;
+    const double depth = Abs(ours.distance - contact_.distance);
+    const double turn = Norm(ours.normal - contact_.normal);
+    if (depth > kDepthSlack * scale_ + contact_.m->opt.ccd_tolerance ||
+        turn > kSearches.back().angle) {
+      return;
+    }
+    const double shift = Norm(ours.position - contact_.position);
+    const double mismatch = retry < 0 ? (shift + 10 * depth) / scale_ + turn
+                                      : shift / scale_ + 4 * turn;
+    if (retry != retry_) {
+      runner_up_ = std::min(runner_up_, std::max(mismatch, best_));
+    }
+    if (mismatch < best_) {
+      best_ = mismatch;
+      found_ = found;
+      retry_ = retry;
+    }
+  }
+
+  int retry() const { return retry_; }
+
+  // Another retry explains the contact nearly as well.
+  bool ambiguous() const { return runner_up_ < 1.5 * best_; }
+
+ private:
+  const ObservedContact& contact_;
+  double scale_;
+  std::optional<FoundTouch> found_;
+  int retry_ = -1;
+  double best_ = std::numeric_limits<double>::infinity();
+  double runner_up_ = std::numeric_limits<double>::infinity();
+};
+
+// The contact does not name its prism, so this tries those around its point.
+void TryPrisms(const ObservedContact& contact, SolidPair<double> solids,
+               const SearchRadius& radius, Matcher& matcher) {
+  const mjModel* m = contact.m;
+  const int field = m->geom_dataid[contact.geom[0]];
+  const Vec3d point = contact.state[0].pose.ToLocal(contact.Witness(0));
+  const int columns = m->hfield_ncol[field];
+  const auto [left, right] = CellsNear(solids[0], 0, point, radius.length);
+  const auto [near, far] = CellsNear(solids[0], 1, point, radius.length);
+  for (int row = near; row <= far; ++row) {
+    for (int column = left; column <= right; ++column) {
+      const int node = row * columns + column;
+      for (const int third : {node + columns, node + 1}) {
+        solids[0].prism = {node, node + columns + 1, third};
+        matcher.Try(solids, radius);
+      }
+    }
+  }
+}
+
+std::optional<FoundTouch> MatchTouch(const ObservedContact& contact,
+                                     const SolidPair<double>& solids) {
+  Matcher matcher(contact);
+  return matcher.Widen([&](const SearchRadius& radius) {
+    if (contact.Type(0) == mjGEOM_HFIELD) {
+      TryPrisms(contact, solids, radius, matcher);
+    } else {
+      matcher.Try(solids, radius);
+    }
+  });
+}
+
+bool IdentifyRetry(const ObservedContact& contact,
+                   const SolidPair<double>& solids, ContactFeature& feature) {
+  int index = contact.index;
+  while (contact.SamePair(index - 1)) --index;
+  const std::optional<FoundTouch> first =
+      MatchTouch(ObservedContact(contact.m, contact.d, index), solids);
+  if (!first) return false;
+  Matcher matcher(contact);
+  const std::optional<FoundTouch> found =
+      matcher.Widen([&](const SearchRadius& radius) {
+        for (int retry = 0; retry < kNumRetries; ++retry) {
+          matcher.Try(Tilted(solids, first->contact, retry), radius, retry);
+        }
+      });
+  if (!found) return false;
+  feature.kind = ContactKind::kConvexRetry;
+  feature.choice[0] = matcher.retry();
+  feature.touch = found->touch;
+  feature.first_touch = first->touch;
+  feature.degenerate =
+      first->degenerate || found->degenerate || matcher.ambiguous();
+  return true;
+}
+
+bool IsCurved(int type) {
+  return type == mjGEOM_ELLIPSOID || type == mjGEOM_CYLINDER;
+}
+
+}  // namespace
+
+bool IdentifyConvexContact(const ObservedContact& contact,
+                           ContactFeature& feature) {
+  const mjModel* m = contact.m;
+  if ((m->opt.disableflags & mjDSBL_NATIVECCD) != 0) return false;
+  const double margin = MarginPlusGap(m, contact.geom);
+  const bool field = contact.Type(0) == mjGEOM_HFIELD;
+  const bool clips = contact.Type(0) >= mjGEOM_BOX && margin <= 0 &&
+                     (m->opt.disableflags & mjDSBL_MULTICCD) == 0;
+  if (clips && IdentifyPolytopeContact(contact, feature)) return true;
+  const bool follows = contact.SamePair(contact.index - 1);
+  if (clips && (follows || contact.SamePair(contact.index + 1))) return false;
+
+  feature.margin = field ? margin : 0;
+  const SolidPair<double> solids =
+      SolidsOf(m, feature, contact.state[0], contact.state[1]);
+  if (follows && !field) {
+    if (!IdentifyRetry(contact, solids, feature)) return false;
+  } else {
+    const std::optional<FoundTouch> found = MatchTouch(contact, solids);
+    if (field && contact.Type(1) >= mjGEOM_BOX && margin <= 0 &&
+        !(found && contact.Matches(found->contact, 100 * kExact)) &&
+        IdentifyPrismFacet(contact, feature)) {
+      return true;
+    }
+    if (!found) return false;
+    feature.kind = ContactKind::kConvex;
+    feature.touch = found->touch;
+    feature.degenerate = found->degenerate;
+  }
+  // On a curved or inflated surface, agreement at one pose is only luck.
+  feature.approximate = IsCurved(contact.Type(0)) ||
+                        IsCurved(contact.Type(1)) || margin > 0 ||
+                        !contact.ReproducedBy(feature);
+  return true;
+}
+
+template <typename T>
+ContactGeometry<T> EvaluateConvexContact(const mjModel* m,
+                                         const ContactFeature& feature,
+                                         const GeomState<T>& first,
+                                         const GeomState<T>& second) {
+  const SolidPair<T> solids = SolidsOf(m, feature, first, second);
+  if (feature.kind == ContactKind::kConvex) {
+    return MeasureTouch(solids, feature.touch).contact;
+  }
+  // Retry choice[0] keeps its own point and normal, with the first depth.
+  const ContactGeometry<T> pivot =
+      MeasureTouch(solids, feature.first_touch).contact;
+  ContactGeometry<T> contact =
+      MeasureTouch(Tilted(solids, pivot, feature.choice[0]), feature.touch)
+          .contact;
+  contact.distance = pivot.distance;
+  return contact;
+}
+
+MJGRAD_INSTANTIATE_EVALUATOR(EvaluateConvexContact);
+
+}  // namespace mjgrad

@@ -1,0 +1,222 @@
+#include "plugin/collision/nearby_parts.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <numbers>
+#include <utility>
+
+#include "plugin/collision/touch_measurement.h"
+
+namespace mjgrad {
+namespace {
+
+int CornerCount(const std::array<int, 4>& corners) {
+  return corners[3] < 0 ? 3 : 4;
+}
+
+Part PartAt(PartShape shape, int vertex, int other = -1) {
+  return {.shape = shape, .vertex = {vertex, other, -1, -1}};
+}
+
+}  // namespace
+
+NearbyParts::NearbyParts(const Solid<double>& solid, const Vec3d& witness,
+                         const Vec3d& outward, const SearchRadius& radius)
+    : solid_(solid), witness_(witness), outward_(outward), radius_(radius) {
+  switch (solid.type) {
+    case mjGEOM_SPHERE:
+      parts_[count_++] = PartAt(PartShape::kPoint, 0);
+      break;
+    case mjGEOM_ELLIPSOID:
+      parts_[count_++] = PartAt(PartShape::kEllipsoid, 0);
+      break;
+    case mjGEOM_CAPSULE:
+      AddEdge(0, 1);
+      break;
+    case mjGEOM_CYLINDER:
+      AddCylinder();
+      break;
+    case mjGEOM_BOX:
+      for (int face = 0; face < 6; ++face) AddFace(BoxFaceCorners(face));
+      break;
+    case mjGEOM_HFIELD:
+      AddPrism();
+      break;
+    default:
+      AddMesh();
+  }
+}
+
+void NearbyParts::AddCylinder() {
+  const Vec3d& size = solid_.state.size;
+  const double lean = std::hypot(outward_[0], outward_[1]);
+  const bool on_cap = lean < radius_.angle;
+  if (Abs(outward_[2]) < radius_.angle) Add(PartAt(PartShape::kLine, 0, 1));
+  for (int end = 0; end < 2; ++end) {
+    const double sign = 2 * end - 1;
+    if (sign * outward_[2] < -radius_.angle ||
+        size[1] - sign * witness_[2] >
+            radius_.length + radius_.angle * size[0]) {
+      continue;
+    }
+    if (on_cap) Add(PartAt(PartShape::kPlane, end));
+    // An edge or another rim crosses this one twice, so a wide search starts
+    // from all round it.
+    const int starts = on_cap && radius_.length > size[0] ? 6 : 1;
+    const Vec3d& toward = on_cap ? witness_ : outward_;
+    for (int k = 0; k < starts; ++k) {
+      Part& rim = parts_[count_++] = PartAt(PartShape::kCircle, end);
+      rim.angle = static_cast<float>(std::atan2(toward[1], toward[0]) +
+                                     2 * std::numbers::pi * k / starts);
+    }
+  }
+}
+
+void NearbyParts::AddPrism() {
+  const auto [a, b, c] = solid_.prism;
+  AddFace({2 * a + 1, 2 * b + 1, 2 * c + 1, -1});
+  AddFace({2 * a, 2 * b, 2 * c, -1});
+  for (int k = 0; k < 3; ++k) {
+    const int from = 2 * solid_.prism[k];
+    const int to = 2 * solid_.prism[(k + 1) % 3];
+    AddFace({from, to, to + 1, from + 1});
+  }
+}
+
+void NearbyParts::AddMesh() {
+  const MeshHull hull(solid_.m, solid_.geom);
+  for (std::size_t i = 0; i < hull.triangles.size(); i += 3) {
+    const int* corner = &hull.triangles[i];
+    const Vec3d a = hull.MeshVertex(corner[0]) - witness_;
+    const Vec3d b = hull.MeshVertex(corner[1]) - witness_;
+    const Vec3d c = hull.MeshVertex(corner[2]) - witness_;
+    const auto apart = [&](int k) {
+      return std::min({a[k], b[k], c[k]}) > radius_.length ||
+             std::max({a[k], b[k], c[k]}) < -radius_.length;
+    };
+    if (apart(0) || apart(1) || apart(2)) continue;
+    AddFace({corner[0], corner[1], corner[2], -1});
+  }
+}
+
+void NearbyParts::AddFace(std::array<int, 4> corners) {
+  const int count = CornerCount(corners);
+  for (int k = 0; k < count; ++k) AddEdge(corners[k], corners[(k + 1) % count]);
+  const Vec3d origin = solid_.Vertex(corners[0]);
+  const Vec3d area = Cross(solid_.Vertex(corners[1]) - origin,
+                           solid_.Vertex(corners[2]) - origin);
+  if (Norm(area) < mjMINVAL ||
+      Norm(Cross(area, outward_)) > radius_.angle * Norm(area)) {
+    return;
+  }
+  if (Dot(area, outward_) < 0) std::swap(corners[0], corners[2]);
+  Add({.shape = PartShape::kPlane, .vertex = corners});
+}
+
+void NearbyParts::AddEdge(int from, int to) {
+  if (from > to) std::swap(from, to);
+  const Vec3d edge = solid_.Vertex(to) - solid_.Vertex(from);
+  const double rise = Dot(edge, outward_);
+  const double slack = radius_.angle * Norm(edge);
+  if (Abs(rise) < slack) Add(PartAt(PartShape::kLine, from, to));
+  if (rise < slack) Add(PartAt(PartShape::kPoint, from));
+  if (rise > -slack) Add(PartAt(PartShape::kPoint, to));
+}
+
+void NearbyParts::Add(const Part& part) {
+  // The normal's error moves the witness over a rounded surface.
+  const double rounding = solid_.Radius(part);
+  const Vec3d point = AddScaled(witness_, -rounding, outward_);
+  const Vec3d origin = solid_.Vertex(part.vertex[0]);
+  double gap = Norm(point - origin);
+  if (part.shape == PartShape::kLine) {
+    gap = SegmentDistance(point, origin, solid_.Vertex(part.vertex[1]));
+  } else if (part.shape == PartShape::kPlane) {
+    gap = Abs(Dot(solid_.Direction(part), point - origin)) +
+          Overhang(solid_, part, point);
+  }
+  if (gap > radius_.length + radius_.angle * rounding) return;
+  for (const Part& known : parts()) {
+    if (known.shape == part.shape && known.vertex == part.vertex) return;
+  }
+  // Depth below the witness rules a part out sooner than distance beside it.
+  const double remoteness = gap + 10 * Abs(Dot(outward_, point - origin));
+  std::size_t slot = count_;
+  if (count_ < kCapacity) {
+    ++count_;
+  } else {
+    slot = std::ranges::max_element(remoteness_) - remoteness_.begin();
+    if (remoteness_[slot] <= remoteness) return;
+  }
+  parts_[slot] = part;
+  remoteness_[slot] = remoteness;
+}
+
+double Overhang(const Solid<double>& solid, const Part& part,
+                const Vec3d& point) {
+  if (part.shape == PartShape::kLine) {
+    const Vec3d direction = solid.Direction(part);
+    return std::max({0.0, Dot(direction, solid.Vertex(part.vertex[0]) - point),
+                     Dot(direction, point - solid.Vertex(part.vertex[1]))});
+  }
+  if (part.shape != PartShape::kPlane) return 0;
+  if (solid.type == mjGEOM_CYLINDER) {
+    return std::max(0.0, std::hypot(point[0], point[1]) - solid.state.size[0]);
+  }
+  const Vec3d normal = solid.Direction(part);
+  const int count = CornerCount(part.vertex);
+  bool inside = true;
+  double nearest = std::numeric_limits<double>::infinity();
+  for (int k = 0; k < count; ++k) {
+    const Vec3d from = solid.Vertex(part.vertex[k]);
+    const Vec3d to = solid.Vertex(part.vertex[(k + 1) % count]);
+    const Vec3d foot = AddScaled(point, Dot(normal, from - point), normal);
+    if (Dot(Cross(to - from, foot - from), normal) < 0) {
+      inside = false;
+      nearest = std::min(nearest, SegmentDistance(foot, from, to));
+    }
+  }
+  return inside ? 0 : nearest;
+}
+
+double Extent(const Solid<double>& solid, const Vec3d& direction) {
+  const Vec3d& size = solid.state.size;
+  double extent = -std::numeric_limits<double>::infinity();
+  const auto include = [&](const Vec3d& point) {
+    extent = std::max(extent, Dot(direction, point));
+  };
+  switch (solid.type) {
+    case mjGEOM_SPHERE:
+      extent = size[0];
+      break;
+    case mjGEOM_CAPSULE:
+      extent = size[0] + size[1] * Abs(direction[2]);
+      break;
+    case mjGEOM_CYLINDER:
+      extent = size[0] * std::hypot(direction[0], direction[1]) +
+               size[1] * Abs(direction[2]);
+      break;
+    case mjGEOM_ELLIPSOID:
+      include(EllipsoidSupport(size, direction));
+      break;
+    case mjGEOM_BOX:
+      include(BoxCorner(size, CornerToward(direction)));
+      break;
+    case mjGEOM_HFIELD:
+      for (const int node : solid.prism) {
+        include(solid.Vertex(2 * node + (direction[2] < 0 ? 0 : 1)));
+      }
+      break;
+    default:
+      const MeshHull hull(solid.m, solid.geom);
+      for (int i = 0; i < hull.num_vertices; ++i) include(hull.HullVertex(i));
+  }
+  return extent + solid.skin;
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,419 @@
+// A clipped contact is a point v of the incident geom, at the depth
+// n · (v − p) below the reference face through p with normal n. Its parts say
+// which point:
+//
+//   incident  reference
+//   point     plane      a vertex, or a pinned point;
+//   line      line       where an edge passes over an edge of the face;
+//   plane     point      where the face passes over a corner of the other.
+//
+// ContactFeature::choice holds each geom's face. The normal is the reference
+// face's, except in kAlignedFaces, MultiCCD's face-to-face case, where the
+// first geom is the reference and the normal is the second's.
+
+#include "plugin/collision/polytope_contact.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "plugin/collision/closest_points.h"
+#include "plugin/collision/solid.h"
+
+namespace mjgrad {
+namespace {
+
+// MultiCCD clips faces whose normals have at least this cosine.
+constexpr double kAlignedCosine = 0.996;
+
+// Where edges cross at a smaller angle, rounding decides the point.
+constexpr double kCollinear = 1e-5;
+
+// MuJoCo's polygons merge triangles whose normals differ by up to this angle.
+constexpr double kPolygonWarp = 0.02;
+
+// A face of a box or a polygon of a mesh, in the geom's frame.
+class Face {
+ public:
+  template <typename T>
+  Face(const Solid<T>& solid, int face) {
+    if (solid.type == mjGEOM_BOX) {
+      normal_[face / 2] = face % 2 == 1 ? 1 : -1;
+      box_corners_ = BoxFaceCorners(face);
+      return;
+    }
+    const mjModel* m = solid.m;
+    const int polygon = m->mesh_polyadr[m->geom_dataid[solid.geom]] + face;
+    normal_ = LoadVec3(m->mesh_polynormal + 3 * polygon);
+    mesh_corners_ = m->mesh_polyvert + m->mesh_polyvertadr[polygon];
+    size_ = m->mesh_polyvertnum[polygon];
+  }
+
+  static int Count(const Solid<double>& solid) {
+    if (solid.type == mjGEOM_BOX) return 6;
+    return solid.m->mesh_polynum[solid.m->geom_dataid[solid.geom]];
+  }
+
+  const Vec3d& normal() const { return normal_; }
+  int size() const { return size_; }
+
+  // k may be size(), for the first corner again.
+  int Corner(int k) const {
+    if (k == size_) k = 0;
+    return mesh_corners_ != nullptr ? mesh_corners_[k] : box_corners_[k];
+  }
+
+  // The corner from which MuJoCo measures depth.
+  int Anchor() const { return Corner(size_ - 1); }
+
+ private:
+  Vec3d normal_;
+  int size_ = 4;
+  std::array<int, 4> box_corners_{};
+  const int* mesh_corners_ = nullptr;
+};
+
+int ReferenceSide(ContactKind kind) {
+  return kind == ContactKind::kClippedBySecond ? 1 : 0;
+}
+
+template <typename T>
+T AwayFromZero(const T& x) {
+  return Abs(Value(x)) < mjMINVAL ? T(mjMINVAL) : x;
+}
+
+template <typename T>
+ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
+                                  const ContactFeature& feature) {
+  const int side = ReferenceSide(feature.kind);
+  const Solid<T>& reference = solids[side];
+  const Solid<T>& incident = solids[1 - side];
+  const Pose<T>& base = reference.state.pose;
+  const Pose<T>& other = incident.state.pose;
+  const Part& boundary = feature.touch.part[side];
+  const Part& part = feature.touch.part[1 - side];
+  const Face face(reference, feature.choice[side]);
+  const Face incident_face(incident, feature.choice[1 - side]);
+  const Vec3<T> normal = base.rotation * face.normal();
+
+  Vec3<T> point;
+  if (part.shape == PartShape::kPoint) {
+    point = other.ToWorld(part.pinned ? incident.Unpin(feature.touch.local)
+                                      : incident.Vertex(part.vertex[0]));
+  } else {
+    const Vec3<T> corner = base.ToWorld(reference.Vertex(boundary.vertex[0]));
+    const Vec3<T> start = other.ToWorld(incident.Vertex(part.vertex[0]));
+    if (part.shape == PartShape::kLine) {
+      const Vec3<T> edge =
+          other.ToWorld(incident.Vertex(part.vertex[1])) - start;
+      const Vec3<T> wall =
+          base.rotation * Cross(reference.Direction(boundary), face.normal());
+      const T along = Dot(wall, corner - start) / AwayFromZero(Dot(wall, edge));
+      point = AddScaled(start, Clip(along, 0.0, 1.0), edge);
+    } else {
+      const Vec3<T> tilted = other.rotation * incident_face.normal();
+      point = AddScaled(
+          corner,
+          Dot(tilted, start - corner) / AwayFromZero(Dot(tilted, normal)),
+          normal);
+    }
+  }
+  const T distance =
+      Dot(normal, point - base.ToWorld(reference.Vertex(face.Anchor())));
+  const Vec3<T> outward = feature.kind == ContactKind::kAlignedFaces
+                              ? other.rotation * -incident_face.normal()
+                              : normal;
+  return {distance,
+          AddScaled(point, -0.5 * distance, outward),
+          side == 0 ? outward : -outward,
+          {}};
+}
+
+// choice holds each edge's axis, and each part one of its corners.
+template <typename T>
+ContactGeometry<T> BoxEdges(const SolidPair<T>& solids,
+                            const ContactFeature& feature) {
+  const auto edge = [&](int side) {
+    const GeomState<T>& box = solids[side].state;
+    const int axis = feature.choice[side];
+    Vec3<T> middle = solids[side].Vertex(feature.touch.part[side].vertex[0]);
+    middle[axis] = 0;
+    return Segment<T>{box.pose.ToWorld(middle), box.pose.Axis(axis),
+                      box.size[axis]};
+  };
+  const Segment<T> a = edge(0);
+  const Segment<T> b = edge(1);
+  Vec3<T> normal = Normalized(Cross(a.axis, b.axis));
+  if (Dot(Value(normal),
+          solids[0].state.pose.rotation.matrix * feature.touch.local) < 0) {
+    normal = -normal;
+  }
+  const auto [s, t] = ClosestOnSegments(a, b);
+  const Vec3<T> start = a.At(s);
+  const Vec3<T> gap = b.At(t) - start;
+  return {Dot(normal, gap), AddScaled(start, T(0.5), gap), normal, {}};
+}
+
+bool IdentifyBoxEdges(const ObservedContact& contact, ContactFeature& feature) {
+  feature.kind = ContactKind::kBoxEdges;
+  for (int side = 0; side < 2; ++side) {
+    const Pose<double>& pose = contact.state[side].pose;
+    const Vec3d outward = Unrotate(pose.rotation, contact.Outward(side));
+    const Vec3d witness = pose.ToLocal(contact.Witness(side));
+    // Where the normal leaves a sign open, the contact's position settles it.
+    feature.touch.part[side].vertex[0] =
+        CornerToward(AddScaled(outward, kTie, Normalized(witness)));
+    if (side == 0) feature.touch.local = outward;
+  }
+  for (int axes = 0; axes < 9; ++axes) {
+    feature.choice = {axes / 3, axes % 3};
+    const Vec3d a = contact.state[0].pose.Axis(feature.choice[0]);
+    const Vec3d b = contact.state[1].pose.Axis(feature.choice[1]);
+    if (Abs(Dot(a, contact.normal)) + Abs(Dot(b, contact.normal)) > 1e-7) {
+      continue;
+    }
+    const ContactGeometry<double> ours = contact.Evaluate(feature);
+    if (contact.Matches(ours)) return true;
+    // Rounding moves the point along nearly parallel edges.
+    if (Norm(Cross(a, b)) < 1e-2 &&
+        Abs(ours.distance - contact.distance) < 100 * kExact &&
+        Norm(ours.normal - contact.normal) < 1e-6) {
+      feature.approximate = true;
+      feature.degenerate = true;
+      return true;
+    }
+  }
+  return false;
+}
+
+// The face whose normal is nearest to `direction`, in the geom's frame.
+int FaceToward(const Solid<double>& solid, const Vec3d& direction) {
+  int best = 0;
+  double least = std::numeric_limits<double>::infinity();
+  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
+    const Vec3d error = Face(solid, f).normal() - direction;
+    if (Dot(error, error) < least) {
+      least = Dot(error, error);
+      best = f;
+    }
+  }
+  return best;
+}
+
+// The face roughly toward `direction` that has `point` at `height` above it.
+std::optional<int> FaceBelow(const Solid<double>& solid, const Vec3d& direction,
+                             const Vec3d& point, double height) {
+  std::optional<int> best;
+  double least = kTie;
+  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
+    const Face face(solid, f);
+    if (Dot(face.normal(), direction) < kAlignedCosine - kTie) continue;
+    const double error =
+        Abs(Dot(face.normal(), point - solid.Vertex(face.Anchor())) - height);
+    if (error < least) {
+      least = error;
+      best = f;
+    }
+  }
+  return best;
+}
+
+// The corner or edge of `face` that holds `point`, or else its plane. Offsets
+// along `ignored`, a unit vector or zero, do not count.
+Part Locate(const Solid<double>& solid, const Face& face, const Vec3d& point,
+            const Vec3d& ignored) {
+  const auto offset = [&](int k) {
+    const Vec3d to_corner = solid.Vertex(face.Corner(k)) - point;
+    return AddScaled(to_corner, -Dot(ignored, to_corner), ignored);
+  };
+  Part part{.shape = PartShape::kPlane, .vertex = {face.Corner(0), -1, -1, -1}};
+  Vec3d from = offset(0);
+  for (int k = 0; k < face.size(); ++k) {
+    if (Norm(from) < kExact / 2)
+      return {.vertex = {face.Corner(k), -1, -1, -1}};
+    const Vec3d to = offset(k + 1);
+    if (SegmentDistance({}, from, to) < kExact / 2) {
+      part = {.shape = PartShape::kLine,
+              .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
+    }
+    from = to;
+  }
+  return part;
+}
+
+// The corner or edge of any face turned toward `direction` that holds `point`.
+Part LocateOnAnyFace(const Solid<double>& solid, const Vec3d& direction,
+                     const Vec3d& point) {
+  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
+    const Face face(solid, f);
+    const double height =
+        Dot(face.normal(), point - solid.Vertex(face.Anchor()));
+    if (Dot(face.normal(), direction) < -0.1 ||
+        Abs(height) > 2 * kPolygonWarp * solid.m->geom_rbound[solid.geom]) {
+      continue;
+    }
+    const Part part = Locate(solid, face, point, {});
+    if (part.shape != PartShape::kPlane) return part;
+  }
+  return {.shape = PartShape::kPlane};
+}
+
+// Tries to explain the contact as a clipped point of the given kind.
+bool IdentifyClipped(const ObservedContact& contact,
+                     const SolidPair<double>& solids, ContactKind kind,
+                     ContactFeature& feature) {
+  const int side = ReferenceSide(kind);
+  const Solid<double>& reference = solids[side];
+  const Solid<double>& incident = solids[1 - side];
+  const Pose<double>& base = reference.state.pose;
+  const Pose<double>& other = incident.state.pose;
+  const Vec3d over_face = base.ToLocal(contact.Witness(1 - side));
+  const Vec3d on_incident = other.ToLocal(contact.Witness(1 - side));
+  const Vec3d outward = Unrotate(base.rotation, contact.Outward(side));
+  const Vec3d inward = Unrotate(other.rotation, contact.Outward(1 - side));
+  const std::optional<int> face_index =
+      FaceBelow(reference, outward, over_face, contact.distance);
+  if (!face_index) return false;
+  const Face face(reference, *face_index);
+
+  ContactFeature clipped{.geom = feature.geom, .kind = kind};
+  clipped.choice[side] = *face_index;
+  Part& boundary = clipped.touch.part[side];
+  Part& part = clipped.touch.part[1 - side];
+  boundary = Locate(reference, face, over_face, face.normal());
+  const bool two_boxes = contact.Type(1) == mjGEOM_BOX;
+  if (two_boxes || kind == ContactKind::kAlignedFaces) {
+    clipped.choice[1 - side] = FaceToward(incident, inward);
+    part = Locate(incident, Face(incident, clipped.choice[1 - side]),
+                  on_incident, {});
+  } else {
+    part = LocateOnAnyFace(incident, inward, on_incident);
+    if (part.shape == PartShape::kPlane) return false;
+  }
+
+  bool pinned = false;
+  if (part.shape == PartShape::kPoint) {
+    clipped.degenerate = boundary.shape != PartShape::kPlane;
+  } else if (part.shape == PartShape::kPlane) {
+    // Only clipping along an edge of each face leaves a point elsewhere.
+    if (boundary.shape == PartShape::kPlane) return false;
+    pinned = boundary.shape == PartShape::kLine;
+  } else if (boundary.shape == PartShape::kLine) {
+    const Vec3d wall = Cross(reference.Direction(boundary), face.normal());
+    pinned = Abs(Dot(base.rotation * wall,
+                     other.rotation * incident.Direction(part))) < kCollinear;
+  } else {
+    if (boundary.shape == PartShape::kPlane) return false;
+    pinned = !two_boxes && kind != ContactKind::kAlignedFaces;
+    part.shape = PartShape::kPlane;
+    clipped.degenerate = true;
+  }
+  if (pinned) {
+    part = {.pinned = true};
+    clipped.touch.local = incident.Pin(on_incident);
+    clipped.degenerate = true;
+  }
+
+  const ContactGeometry<double> ours = contact.Evaluate(clipped);
+  if (!contact.Matches(ours)) {
+    if (two_boxes) return false;
+    // MultiCCD interpolates across polygons that are not quite flat.
+    const double warp =
+        part.shape == PartShape::kPlane
+            ? kPolygonWarp * contact.m->geom_rbound[incident.geom]
+            : 0;
+    if (Norm(ours.normal - contact.normal) > kExact + contact.NormalNoise() ||
+        Norm(ours.position - contact.position) > 10 * kExact + warp) {
+      return false;
+    }
+    clipped.approximate = true;
+  }
+  feature = clipped;
+  return true;
+}
+
+// Whether, seen along `axis` of box `outer`, the other box lies within it.
+bool Surrounds(const GeomState<double>& outer, int axis,
+               const GeomState<double>& inner) {
+  const Vec3d center = outer.pose.ToLocal(inner.pose.position);
+  for (const int i : {(axis + 1) % 3, (axis + 2) % 3}) {
+    const Vec3d direction = Unrotate(inner.pose.rotation, outer.pose.Axis(i));
+    const double reach =
+        Dot(direction, BoxCorner(inner.size, CornerToward(direction)));
+    if (Abs(center[i]) + reach > outer.size[i] - kTie) return false;
+  }
+  return true;
+}
+
+// With parallel faces either box may be the reference. If one face surrounds
+// the other, any tilt makes it the reference, so there is no kink.
+bool IdentifyBoxes(const ObservedContact& contact,
+                   const SolidPair<double>& solids, ContactFeature& feature) {
+  std::array<bool, 2> owns_normal{};
+  std::array<int, 2> axis{};
+  for (int side = 0; side < 2; ++side) {
+    const Vec3d outward =
+        Unrotate(contact.state[side].pose.rotation, contact.Outward(side));
+    const int face = FaceToward(solids[side], outward);
+    axis[side] = face / 2;
+    owns_normal[side] =
+        Norm(Face(solids[side], face).normal() - outward) < kTie;
+  }
+  std::array order = {ContactKind::kClippedByFirst,
+                      ContactKind::kClippedBySecond};
+  bool tied = false;
+  if (owns_normal[0] && owns_normal[1]) {
+    if (Surrounds(contact.state[1], axis[1], contact.state[0])) {
+      std::swap(order[0], order[1]);
+    } else {
+      tied = !Surrounds(contact.state[0], axis[0], contact.state[1]);
+    }
+  }
+  for (const ContactKind kind : order) {
+    if (owns_normal[ReferenceSide(kind)] &&
+        IdentifyClipped(contact, solids, kind, feature)) {
+      feature.degenerate |= tied;
+      return true;
+    }
+  }
+  return IdentifyBoxEdges(contact, feature);
+}
+
+}  // namespace
+
+bool IdentifyPolytopeContact(const ObservedContact& contact,
+                             ContactFeature& feature) {
+  const SolidPair<double> solids = {
+      Solid(contact.m, contact.geom[0], contact.state[0]),
+      Solid(contact.m, contact.geom[1], contact.state[1])};
+  if (contact.Type(1) == mjGEOM_BOX) {
+    return IdentifyBoxes(contact, solids, feature);
+  }
+  if (Face::Count(solids[0]) == 0 || Face::Count(solids[1]) == 0) return false;
+  return std::ranges::any_of(
+      std::array{ContactKind::kAlignedFaces, ContactKind::kClippedByFirst,
+                 ContactKind::kClippedBySecond},
+      [&](ContactKind kind) {
+        return IdentifyClipped(contact, solids, kind, feature);
+      });
+}
+
+template <typename T>
+ContactGeometry<T> EvaluatePolytopeContact(const mjModel* m,
+                                           const ContactFeature& feature,
+                                           const GeomState<T>& first,
+                                           const GeomState<T>& second) {
+  const SolidPair<T> solids = {Solid<T>(m, feature.geom[0], first),
+                               Solid<T>(m, feature.geom[1], second)};
+  return feature.kind == ContactKind::kBoxEdges
+             ? BoxEdges(solids, feature)
+             : ClippedContact(solids, feature);
+}
+
+MJGRAD_INSTANTIATE_EVALUATOR(EvaluatePolytopeContact);
+
+}  // namespace mjgrad
