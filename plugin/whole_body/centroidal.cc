@@ -53,12 +53,11 @@ Spatiald CentroidalDrift(const MovingTree& moving, int top_body) {
   Spatiald drift;
   const int end = SubtreeEnd(moving.m, top_body);
   for (int body = top_body; body < end; ++body) {
-    const int axis = moving.tree.OfBody(body);
     const auto inertia = SpatialInertia::Load(moving.d->cinert + 10 * body);
-    const Spatiald& velocity = moving.drift.velocity[axis];
-    drift += ShiftForce(inertia * moving.drift.acceleration[axis] +
-                            CrossForce(velocity, inertia * velocity),
-                        ArmToCom(moving, body, top_body));
+    const auto& [velocity, acceleration] = moving.coasting[body];
+    drift += ShiftForce(
+        inertia * acceleration + CrossForce(velocity, inertia * velocity),
+        ArmToCom(moving, body, top_body));
   }
   return drift;
 }

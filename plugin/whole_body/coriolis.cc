@@ -48,7 +48,7 @@ bool FitsMassMatrix(const mjModel* m, int tendon) {
 
 Vec3d SiteVelocity(const MovingTree& moving, int site) {
   const int body = moving.m->site_bodyid[site];
-  return ShiftMotion(moving.drift.velocity[moving.tree.OfBody(body)],
+  return ShiftMotion(moving.coasting[body].velocity,
                      LoadVec3(moving.d->site_xpos + 3 * site) -
                          Origin(moving.m, moving.d, body))
       .linear;

@@ -17,25 +17,26 @@
 namespace mjgrad {
 namespace {
 
-PointMotion MotionOfPoint(const MovingTree& moving, const MotionSweep& sweep,
-                          int body, const Vec3d& position) {
-  const int axis = moving.tree.OfBody(body);
-  return PointMotion::Of(sweep.velocity[axis], sweep.acceleration[axis],
+PointMotion MotionOfPoint(const MovingTree& moving,
+                          std::span<const BodyMotion> motions, int body,
+                          const Vec3d& position) {
+  return PointMotion::Of(motions[body],
                          position - Origin(moving.m, moving.d, body));
 }
 
 // In world axes.
-PointMotion MotionOfFrame(const MovingTree& moving, const MotionSweep& sweep,
+PointMotion MotionOfFrame(const MovingTree& moving,
+                          std::span<const BodyMotion> motions,
                           const Frame& frame, const Placement& placement) {
   PointMotion motion =
-      MotionOfPoint(moving, sweep, placement.body, placement.position);
+      MotionOfPoint(moving, motions, placement.body, placement.position);
   if (frame.kind != Frame::Kind::kSubtreeCom) return motion;
   Vec3d momentum;
   Vec3d force;
   const int end = SubtreeEnd(moving.m, frame.id);
   for (int body = frame.id; body < end; ++body) {
     const PointMotion part = MotionOfPoint(
-        moving, sweep, body, LoadVec3(moving.d->xipos + 3 * body));
+        moving, motions, body, LoadVec3(moving.d->xipos + 3 * body));
     momentum += moving.m->body_mass[body] * part.velocity.linear;
     force += moving.m->body_mass[body] * part.acceleration.linear;
   }
@@ -84,7 +85,7 @@ void WriteJacobians(const MovingTree& moving, const Frame& frame,
   const AxisTree& tree = moving.tree;
   const Placement placement = Locate(moving.m, moving.d, frame);
   const Spatiald velocity =
-      MotionOfFrame(moving, moving.drift, frame, placement).velocity;
+      MotionOfFrame(moving, moving.coasting, frame, placement).velocity;
   const OutputAxes axes(frame, placement, velocity.angular);
   const auto store = [&](int axis, const Spatiald& column,
                          const Spatiald& column_rate) {
@@ -134,7 +135,7 @@ void WriteFrameTerms(const MovingTree& moving, std::span<const Frame> frames,
       StoreColumn(vector, 0, 1, Block(blocks, i, 6));
     };
     const PointMotion coasting =
-        MotionOfFrame(moving, moving.drift, frame, placement);
+        MotionOfFrame(moving, moving.coasting, frame, placement);
     const OutputAxes axes(frame, placement, coasting.velocity.angular);
     store(axes.Vector(coasting.velocity), terms.velocity);
     store(axes.Rate(coasting.velocity, coasting.acceleration), terms.drift);
@@ -164,7 +165,7 @@ Spatiald DriftFromEngine(const mjModel* m, const mjData* d,
       acceleration += d->qvel[dof] * LoadSpatial(d->cdof_dot + 6 * dof);
     }
   }
-  return PointMotion::Of(velocity, acceleration,
+  return PointMotion::Of({velocity, acceleration},
                          placement.position - Origin(m, d, placement.body))
       .acceleration;
 }

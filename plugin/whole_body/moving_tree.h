@@ -38,13 +38,18 @@ inline void StoreColumn(const Spatiald& vector, int column, int columns,
   }
 }
 
+// A body's spatial velocity and acceleration, without gravity.
+struct BodyMotion {
+  Spatiald velocity;
+  Spatiald acceleration;
+};
+
 // The classical velocity and acceleration of a point fixed to a body.
 struct PointMotion {
   // From the body's spatial motion: p̈ = A(p) + ω × ṗ.
-  static PointMotion Of(const Spatiald& body_velocity,
-                        const Spatiald& body_acceleration, const Vec3d& arm) {
-    PointMotion point = {ShiftMotion(body_velocity, arm),
-                         ShiftMotion(body_acceleration, arm)};
+  static PointMotion Of(const BodyMotion& body, const Vec3d& arm) {
+    PointMotion point = {ShiftMotion(body.velocity, arm),
+                         ShiftMotion(body.acceleration, arm)};
     point.acceleration.linear +=
         Cross(point.velocity.angular, point.velocity.linear);
     return point;
@@ -55,23 +60,28 @@ struct PointMotion {
 };
 
 struct MovingTree {
-  // Needs mj_kinematics and mj_comPos. `qacc` may be null.
+  // Finds the bodies' motions, which is all that a vector term needs. Needs the
+  // bodies' poses and mj_comPos. `qacc` may be null.
   void Update(const mjModel* model, const mjData* data, const double* qacc);
+
+  // Then finds the axes and their velocities, which a matrix term needs too.
+  void FindAxes();
 
   // Ṡ = V × S, with the velocity of the frame that carries the axis. For a ball
   // joint that is the frame just behind the joint, which differs from the
   // body's if a slide follows.
   Spatiald AxisRate(int axis) const {
-    return CrossMotion(drift.velocity[tree[axis].tip], tree[axis].motion);
+    return CrossMotion(sweep.velocity[tree[axis].tip], tree[axis].motion);
   }
 
   int nv() const { return static_cast<int>(m->nv); }
 
   const mjModel* m = nullptr;
   const mjData* d = nullptr;
+  std::vector<BodyMotion> coasting;     // With qacc = 0.
+  std::vector<BodyMotion> accelerated;  // With the qacc given, if any.
   AxisTree tree;
-  MotionSweep drift;        // With qacc = 0. Neither sweep has gravity.
-  MotionSweep accelerated;  // With the qacc given, if any.
+  MotionSweep sweep;
 };
 
 // For each axis, the sum over those bodies of a subtree that it moves.

@@ -3,12 +3,15 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <span>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "mjgrad/whole_body.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/flags.h"
 #include "plugin/engine/state.h"
+#include "plugin/whole_body/body_poses.h"
 
 namespace mjgrad {
 
@@ -32,6 +35,24 @@ void Posture::Place(double time) {
   std::copy_n(source_->qpos, m()->nq, d()->qpos);
   if (time != 0) mj_integratePos(m(), d()->qpos, d()->qvel, time);
   mj_kinematics(m(), d());
+  mj_comPos(m(), d());
+}
+
+void Posture::PlaceFrames(std::span<const Frame> frames) {
+  std::copy_n(source_->qpos, m()->nq, d()->qpos);
+  FindBodyPoses(m(), d());
+  for (int site = 0; site < m()->nsite; ++site) {
+    mj_local2Global(d(), d()->site_xpos + 3 * site, d()->site_xmat + 9 * site,
+                    m()->site_pos + 3 * site, m()->site_quat + 4 * site,
+                    m()->site_bodyid[site], m()->site_sameframe[site]);
+  }
+  for (const Frame& frame : frames) {
+    if (frame.kind != Frame::Kind::kGeom) continue;
+    const int geom = frame.id;
+    mj_local2Global(d(), d()->geom_xpos + 3 * geom, d()->geom_xmat + 9 * geom,
+                    m()->geom_pos + 3 * geom, m()->geom_quat + 4 * geom,
+                    m()->geom_bodyid[geom], m()->geom_sameframe[geom]);
+  }
   mj_comPos(m(), d());
 }
 

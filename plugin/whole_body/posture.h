@@ -1,4 +1,4 @@
-// MuJoCo's kinematics of a caller's state, on private data. The caller's
+// The kinematics of a caller's state, on private data. The caller's
 // derived fields, stack and sleep state are neither read nor written.
 
 #ifndef MJGRAD_PLUGIN_WHOLE_BODY_POSTURE_H_
@@ -6,9 +6,11 @@
 
 #include <mujoco/mujoco.h>
 
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "mjgrad/whole_body.h"
 #include "plugin/engine/scratch_data.h"
 
 namespace mjgrad {
@@ -22,6 +24,9 @@ class Posture {
   // Runs mj_kinematics and mj_comPos at the source's qpos, moved along qvel for
   // `time` seconds.
   void Place(double time = 0);
+
+  // Like Place(), but faster: of the geoms it places only those in `frames`.
+  void PlaceFrames(std::span<const Frame> frames);
 
   // Like Place(), and also finds mj_forward's qacc without mjcb_control.
   absl::Status PlaceAndAccelerate();

@@ -10,7 +10,7 @@
 
 namespace mjgrad {
 
-// Writes Y, nv × 10 nbody, from the accelerated sweep.
+// Writes Y, nv × 10 nbody, from the accelerated motions.
 void WriteRegressor(const MovingTree& moving, std::span<double> regressor);
 
 // Writes θ, 10 nbody.

@@ -13,6 +13,16 @@
 #include "plugin/whole_body/regressor.h"
 
 namespace mjgrad {
+namespace {
+
+bool WantsMatrices(const WholeBodyTerms& terms) {
+  return !terms.jacobian.empty() || !terms.jacobian_rate.empty() ||
+         !terms.centroidal_matrix.empty() || !terms.centroidal_rate.empty() ||
+         !terms.coriolis.empty() || !terms.mass_matrix_rate.empty() ||
+         !terms.regressor.empty();
+}
+
+}  // namespace
 
 absl::Status TermWriter::WriteCentroidal(int top_body,
                                          const WholeBodyTerms& terms) {
@@ -44,10 +54,11 @@ absl::Status TermWriter::Write(Posture& posture, const WholeBodyQuery& query,
     MJGRAD_RETURN_IF_ERROR(posture.PlaceAndAccelerate());
     qacc = posture.d()->qacc;
   } else {
-    posture.Place();
+    posture.PlaceFrames(query.frames);
     if (needs_qacc) qacc = query.qacc.data();
   }
   moving_.Update(posture.m(), posture.d(), qacc);
+  if (WantsMatrices(terms)) moving_.FindAxes();
 
   WriteFrameTerms(moving_, query.frames, composites_, terms);
   MJGRAD_RETURN_IF_ERROR(WriteCentroidal(query.centroidal_body, terms));

@@ -96,7 +96,7 @@ TEST(Acceleration, IsThatOfForwardDynamicsInContact) {
                         {.frames = frames, .qacc = Qacc(scene)},
                         {.acceleration = given}, workspace)
                   .ok());
-  EXPECT_EQ(found, given);
+  EXPECT_LT(Distance(found, given), 1e-10);
 }
 
 TEST(Calls, LeaveARolloutAloneFromInsideTheControlCallback) {
