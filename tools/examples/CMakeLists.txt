@@ -5,3 +5,5 @@ foreach(source ${examples})
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE mjgrad::mjgrad Eigen3::Eigen)
 endforeach()
+
+add_subdirectory(whole_body_qp)
