@@ -1,0 +1,111 @@
+// The callbacks of the MuJoCo plugin mjgrad.soft.
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_format.h"
+#include "plugin/engine/element_name.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/engine/state.h"
+#include "plugin/soft/config.h"
+#include "plugin/soft/soft_body.h"
+#include "plugin/soft/solver.h"
+
+namespace mjgrad::soft {
+namespace {
+
+using Message = std::array<char, 500>;
+
+// Turns a failure into a MuJoCo error, which is a compile error during loading.
+// That leaves by longjmp, so the status is gone by then.
+void RunOrRaise(const mjModel* m, int instance,
+                absl::FunctionRef<absl::Status()> work) {
+  Message message{};
+  if (const absl::Status status = work(); !status.ok()) {
+    absl::SNPrintF(message.data(), message.size(), "%s, %v: %s", kPluginName,
+                   Element{m, mjOBJ_PLUGIN, instance}, status.message());
+  }
+  if (message[0] != '\0') mju_error("%s", message.data());
+}
+
+// The compiler asks before it has copied the flexes. They are checked in the
+// trial step that it takes last.
+int CountStates(const mjModel* m, int instance) {
+  RunOrRaise(m, instance, [=] {
+    Config config;
+    MJGRAD_RETURN_IF_ERROR(ReadConfig(m, instance, config));
+    return CheckOptions(m->opt);
+  });
+  return 0;
+}
+
+int Init(const mjModel* /*m*/, mjData* d, int instance) {
+  d->plugin_data[instance] = reinterpret_cast<std::uintptr_t>(new SoftBody);
+  return 0;
+}
+
+void Destroy(mjData* d, int instance) {
+  delete SoftBody::Find(d, instance);
+  d->plugin_data[instance] = 0;
+}
+
+void Copy(mjData* to, const mjModel* /*m*/, const mjData* from, int instance) {
+  SoftBody* source = SoftBody::Find(from, instance);
+  SoftBody* target = SoftBody::Find(to, instance);
+  if (source == nullptr || target == nullptr) return;
+  target->material_override() = source->material_override();
+}
+
+void Reset(const mjModel* /*m*/, mjtNum* /*state*/, void* body,
+           int /*instance*/) {
+  if (body != nullptr) static_cast<SoftBody*>(body)->ResetWarning();
+}
+
+void Compute(const mjModel* m, mjData* d, int instance, int /*capability*/) {
+  SoftBody* body = SoftBody::Find(d, instance);
+  if (body == nullptr) return;  // The compiler's data, before plugins exist.
+  RunOrRaise(m, instance, [=] { return body->AddForces(m, d, instance); });
+  if (!body->TakeWarning()) return;
+  const SolverSummary& summary = body->solver().summary();
+  Message message{};
+  absl::SNPrintF(message.data(), message.size(),
+                 "%s: the solve for %v did not converge at time %g (residual "
+                 "%.2g after %d iterations); raise iterations or lower the "
+                 "timestep",
+                 kPluginName, Element{m, mjOBJ_FLEX, body->binding().flex},
+                 d->time, summary.residual, summary.iterations);
+  mju_warning("%s", message.data());
+}
+
+// Catches flags, set after loading, that keep Compute from running at all.
+void Advance(const mjModel* m, mjData* /*d*/, int instance) {
+  RunOrRaise(m, instance, [m] { return CheckOptions(m->opt); });
+}
+
+[[gnu::constructor]] void Register() {
+  if (!CheckMujocoVersion().ok() ||
+      mjp_getPlugin(kPluginName, nullptr) != nullptr) {
+    return;
+  }
+  mjpPlugin plugin;
+  mjp_defaultPlugin(&plugin);
+  plugin.name = kPluginName;
+  plugin.nattribute = kAttributes.size();
+  plugin.attributes = kAttributes.data();
+  plugin.capabilityflags = mjPLUGIN_PASSIVE;
+  plugin.nstate = CountStates;
+  plugin.init = Init;
+  plugin.destroy = Destroy;
+  plugin.copy = Copy;
+  plugin.reset = Reset;
+  plugin.compute = Compute;
+  plugin.advance = Advance;
+  mjp_registerPlugin(&plugin);
+}
+
+}  // namespace
+}  // namespace mjgrad::soft

@@ -1,0 +1,49 @@
+// Splits loops over a fixed team of threads. MuJoCo's own pool belongs to the
+// caller's mjData and has no public way to take work.
+
+#ifndef MJGRAD_PLUGIN_SOFT_THREAD_POOL_H_
+#define MJGRAD_PLUGIN_SOFT_THREAD_POOL_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace mjgrad::soft {
+
+class ThreadPool {
+ public:
+  using Task = absl::FunctionRef<void(int begin, int end)>;
+
+  // The caller counts as one of the threads.
+  explicit ThreadPool(int num_threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  int num_threads() const { return num_threads_; }
+
+  // Runs `task` on disjoint ranges that cover [0, count), and waits for them.
+  void ForRanges(int count, Task task);
+
+ private:
+  void Work(int thread);
+  void RunShare(int thread) const;
+
+  int num_threads_;
+  std::mutex mutex_;
+  std::condition_variable started_;
+  std::condition_variable finished_;
+  std::uint64_t round_ = 0;
+  int busy_ = 0;
+  int count_ = 0;
+  const Task* task_ = nullptr;  // Null in a new round: stop.
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace mjgrad::soft
+
+#endif  // MJGRAD_PLUGIN_SOFT_THREAD_POOL_H_
