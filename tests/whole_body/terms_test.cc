@@ -217,6 +217,23 @@ TEST_P(Forest, RegressorGivesInverseDynamicsForAnyInertias) {
   }
 }
 
+TEST(JacDot, IsRightWhereASlideFollowsABall) {
+  const Scene scene = Scene::FromXml(R"(<mujoco><worldbody><body>
+    <joint type="ball"/><joint type="slide" axis="1 0 0"/><geom size=".1"/>
+    </body></worldbody></mujoco>)");
+  // The point is at (t, 0, 0), so the column of a turn about z is (0, t, 0).
+  scene.d()->qvel[3] = 1;
+  const double point[3] = {0, 0, 0};
+  const Vector expected = {0, 0, 0, 0, 0, 0, 1, 0, 0, -1, 0, 0};
+  Vector rate(12);
+  ASSERT_EQ(mjgrad_jacDot(scene.m(), scene.d(), rate.data(), nullptr, point, 1),
+            0);
+  EXPECT_EQ(rate, expected);
+  mj_forward(scene.m(), scene.d());
+  mj_jacDot(scene.m(), scene.d(), rate.data(), nullptr, point, 1);
+  EXPECT_GT(Distance(rate, expected), 0.5);
+}
+
 TEST(InertialParameters, AreAboutTheBodyOrigin) {
   const Scene scene = Scene::FromXml(R"(<mujoco><worldbody>
     <body euler="10 20 30"><freejoint/>
