@@ -78,16 +78,25 @@ class Matcher {
  public:
   explicit Matcher(const ObservedContact& contact)
       : contact_(contact),
+        normal_(contact.normal),
         scale_(std::min(contact.m->geom_rbound[contact.geom[0]],
                         contact.m->geom_rbound[contact.geom[1]])) {}
 
   // Calls attempt(radius) with ever wider radii, until a touch lies within one.
   template <typename Attempt>
   std::optional<FoundTouch> Widen(const Attempt& attempt) {
-    for (const SearchRadius& search : kSearches) {
-      runner_up_ = std::numeric_limits<double>::infinity();
-      attempt(SearchRadius{search.length * scale_, search.angle});
-      if (best_ < search.length + search.angle) break;
+    // At isolated poses EPA finds the right depth but reverses the normal.
+    for (const bool reversed : {false, true}) {
+      normal_ = reversed ? -contact_.normal : contact_.normal;
+      for (const SearchRadius& search : kSearches) {
+        runner_up_ = std::numeric_limits<double>::infinity();
+        attempt(SearchRadius{search.length * scale_, search.angle});
+        if (best_ < search.length + search.angle) break;
+      }
+      if (found_) {
+        found_->degenerate |= reversed;
+        break;
+      }
     }
     return found_;
   }
@@ -95,13 +104,13 @@ class Matcher {
   // A retry, numbered from 0, does not report its own depth.
   void Try(const SolidPair<double>& solids, const SearchRadius& radius,
            int retry = -1) {
-    const std::optional<FoundTouch> found = FindTouch(
-        solids, {contact_.distance, contact_.position, contact_.normal, {}},
-        radius, scale_);
+    const std::optional<FoundTouch> found =
+        FindTouch(solids, {contact_.distance, contact_.position, normal_, {}},
+                  radius, scale_);
     if (!found) return;
     const ContactGeometry<double>& ours = found->contact;
     const double depth = Abs(ours.distance - contact_.distance);
-    const double turn = Norm(ours.normal - contact_.normal);
+    const double turn = Norm(ours.normal - normal_);
     if (depth > kDepthSlack * scale_ + contact_.m->opt.ccd_tolerance ||
         turn > kSearches.back().angle) {
       return;
@@ -126,6 +135,7 @@ class Matcher {
 
  private:
   const ObservedContact& contact_;
+  Vec3d normal_;
   double scale_;
   std::optional<FoundTouch> found_;
   int retry_ = -1;
@@ -189,6 +199,29 @@ bool IdentifyRetry(const ObservedContact& contact,
   return true;
 }
 
+// Where MultiCCD finds no faces to clip, it keeps EPA's one contact.
+bool IdentifyClippedOrSingle(const ObservedContact& contact,
+                             const SolidPair<double>& solids,
+                             ContactFeature& feature) {
+  const bool clipped = IdentifyPolytopeContact(contact, feature);
+  if ((clipped && !feature.approximate) ||
+      contact.SamePair(contact.index - 1) ||
+      contact.SamePair(contact.index + 1)) {
+    return clipped;
+  }
+  const std::optional<FoundTouch> found = MatchTouch(contact, solids);
+  if (!found) return clipped;
+  const bool exact = contact.Matches(found->contact);
+  if (exact || !clipped) {
+    feature = {.geom = feature.geom,
+               .approximate = !exact,
+               .degenerate = found->degenerate,
+               .kind = ContactKind::kConvex,
+               .touch = found->touch};
+  }
+  return true;
+}
+
 bool IsCurved(int type) {
   return type == mjGEOM_ELLIPSOID || type == mjGEOM_CYLINDER;
 }
@@ -201,16 +234,14 @@ bool IdentifyConvexContact(const ObservedContact& contact,
   if ((m->opt.disableflags & mjDSBL_NATIVECCD) != 0) return false;
   const double margin = MarginPlusGap(m, contact.geom);
   const bool field = contact.Type(0) == mjGEOM_HFIELD;
-  const bool clips = contact.Type(0) >= mjGEOM_BOX && margin <= 0 &&
-                     (m->opt.disableflags & mjDSBL_MULTICCD) == 0;
-  if (clips && IdentifyPolytopeContact(contact, feature)) return true;
-  const bool follows = contact.SamePair(contact.index - 1);
-  if (clips && (follows || contact.SamePair(contact.index + 1))) return false;
-
   feature.margin = field ? margin : 0;
   const SolidPair<double> solids =
       SolidsOf(m, feature, contact.state[0], contact.state[1]);
-  if (follows && !field) {
+  if (contact.Type(0) >= mjGEOM_BOX && margin <= 0 &&
+      (m->opt.disableflags & mjDSBL_MULTICCD) == 0) {
+    return IdentifyClippedOrSingle(contact, solids, feature);
+  }
+  if (!field && contact.SamePair(contact.index - 1)) {
     if (!IdentifyRetry(contact, solids, feature)) return false;
   } else {
     const std::optional<FoundTouch> found = MatchTouch(contact, solids);

@@ -11,8 +11,8 @@
 namespace mjgrad {
 namespace {
 
-// Below this tilt, in radians, rounding decides where on its rim an upright
-// cylinder touches.
+// Below this tilt, in radians, rounding decides which way an upright cylinder
+// or capsule leans.
 constexpr double kUpright = 1e-6;
 
 // Mesh vertices are floats, so a flat face is level only to this share of the
@@ -96,7 +96,7 @@ bool IdentifyPlaneContact(const ObservedContact& contact,
     feature.choice[0] = Dot(axis, center - geom.pose.position) > 0 ? 1 : -1;
     // The tangents follow the axis, so they spin about an upright capsule.
     const Vec3d lean = Cross(axis, contact.normal);
-    feature.degenerate = Dot(lean, lean) < kTie * kTie;
+    feature.degenerate = Dot(lean, lean) < kUpright * kUpright;
     return true;
   }
   const Vec3d point = geom.pose.ToLocal(contact.Witness(1));
