@@ -105,7 +105,9 @@ ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
     point = other.ToWorld(part.pinned ? incident.Unpin(feature.touch.local)
                                       : incident.Vertex(part.vertex[0]));
   } else {
-    const Vec3<T> corner = base.ToWorld(reference.Vertex(boundary.vertex[0]));
+    const Vec3<T> corner =
+        base.ToWorld(boundary.pinned ? reference.Unpin(feature.touch.local)
+                                     : reference.Vertex(boundary.vertex[0]));
     const Vec3<T> start = other.ToWorld(incident.Vertex(part.vertex[0]));
     if (part.shape == PartShape::kLine) {
       const Vec3<T> edge =
@@ -245,6 +247,24 @@ Part Locate(const Solid<double>& solid, const Face& face, const Vec3d& point,
   return part;
 }
 
+// A polygon that is not convex also clips along the extensions of its edges.
+// Returns the edge whose extension lies under `point`, a pinned point if two
+// do, or else the plane.
+Part LocateOnExtendedEdges(const Solid<double>& solid, const Face& face,
+                           const Vec3d& point) {
+  Part found{.shape = PartShape::kPlane};
+  for (int k = 0; k < face.size(); ++k) {
+    const Part edge{.shape = PartShape::kLine,
+                    .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
+    const Vec3d wall = Cross(solid.Direction(edge), face.normal());
+    if (Abs(Dot(wall, point - solid.Vertex(face.Corner(k)))) < kExact / 2) {
+      if (found.shape == PartShape::kLine) return {.pinned = true};
+      found = edge;
+    }
+  }
+  return found;
+}
+
 // The corner or edge of any face turned toward `direction` that holds `point`.
 Part LocateOnAnyFace(const Solid<double>& solid, const Vec3d& direction,
                      const Vec3d& point) {
@@ -295,19 +315,23 @@ bool IdentifyClipped(const ObservedContact& contact,
     if (part.shape == PartShape::kPlane) return false;
   }
 
+  if (boundary.shape == PartShape::kPlane && part.shape != PartShape::kPoint) {
+    boundary = LocateOnExtendedEdges(reference, face, over_face);
+    if (boundary.shape == PartShape::kPlane) return false;
+    clipped.touch.local = reference.Pin(over_face);
+  }
+
   bool pinned = false;
   if (part.shape == PartShape::kPoint) {
     clipped.degenerate = boundary.shape != PartShape::kPlane;
   } else if (part.shape == PartShape::kPlane) {
     // Only clipping along an edge of each face leaves a point elsewhere.
-    if (boundary.shape == PartShape::kPlane) return false;
     pinned = boundary.shape == PartShape::kLine;
   } else if (boundary.shape == PartShape::kLine) {
     const Vec3d wall = Cross(reference.Direction(boundary), face.normal());
     pinned = Abs(Dot(base.rotation * wall,
                      other.rotation * incident.Direction(part))) < kCollinear;
   } else {
-    if (boundary.shape == PartShape::kPlane) return false;
     pinned = !two_boxes && kind != ContactKind::kAlignedFaces;
     part.shape = PartShape::kPlane;
     clipped.degenerate = true;
