@@ -80,7 +80,7 @@ absl::Status CheckFrames(const mjModel* m, std::span<const Frame> frames) {
     return absl::InvalidArgumentError("frames is null");
   }
   for (std::size_t i = 0; i < frames.size(); ++i) {
-    const absl::Status status = CheckFrame(m, frames[i]);
+    absl::Status status = CheckFrame(m, frames[i]);
     if (status.ok()) continue;
     if (frames.size() == 1) return status;
     return absl::InvalidArgumentError(

@@ -149,8 +149,8 @@ TEST_P(Forest, AccelerationIsJacobianTimesQaccPlusDrift) {
 }
 
 TEST_P(Forest, PosesMatchTheEngine) {
-  std::vector<Frame> sites;
-  for (int i = 0; i < m->nsite; ++i) sites.push_back(Frame::Site(i).Local());
+  std::vector<Frame> sites(m->nsite);
+  for (int i = 0; i < m->nsite; ++i) sites[i] = Frame::Site(i).Local();
   Vector position(3 * m->nsite), orientation(9 * m->nsite);
   Find({.frames = sites}, {.position = position, .orientation = orientation});
   mj_kinematics(m, scene.d());
