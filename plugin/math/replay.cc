@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <ranges>
 #include <span>
+#include <vector>
 
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
@@ -35,16 +37,18 @@ struct Sweep {
   const std::uint64_t* reach;
   std::uint64_t panel_bit;
   const double** row_of;
-  double* rows;
+  double* rows;  // The free storage, which a sweep advances.
+  int begin;
+  int end;
 };
 
 // Computes the row of each slot in turn, holding it in kVectors registers.
 template <int kVectors>
-[[gnu::always_inline]] inline void SweepRows(const Sweep& sweep) {
+[[gnu::always_inline]] inline void SweepRows(Sweep& sweep) {
   const double** row_of = sweep.row_of;
   double* next_row = sweep.rows;
-  const int num_slots = sweep.tape.num_slots();
-  for (int slot = sweep.tape.num_inputs() + 1; slot < num_slots; ++slot) {
+  const int end = sweep.end;
+  for (int slot = sweep.begin; slot < end; ++slot) {
     if ((sweep.reach[slot] & sweep.panel_bit) == 0) {
       row_of[slot] = ZeroRow();
       continue;
@@ -62,10 +66,11 @@ template <int kVectors>
     row_of[slot] = next_row;
     next_row += kVectors * kLanes;
   }
+  sweep.rows = next_row;
 }
 
 template <int kVectors = 1>
-[[gnu::always_inline]] inline void SweepWidth(const Sweep& sweep, int width) {
+[[gnu::always_inline]] inline void SweepWidth(Sweep& sweep, int width) {
   if constexpr (kVectors * kLanes < kMaxWidth) {
     if (width > kVectors * kLanes) {
       SweepWidth<kVectors + 1>(sweep, width);
@@ -76,12 +81,12 @@ template <int kVectors = 1>
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2,fma")]] void SweepWithAvx2(const Sweep& sweep, int width) {
+[[gnu::target("avx2,fma")]] void SweepWithAvx2(Sweep& sweep, int width) {
   SweepWidth(sweep, width);
 }
 #endif
 
-void RunSweep(const Sweep& sweep, int width) {
+void RunSweep(Sweep& sweep, int width) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     SweepWithAvx2(sweep, width);
@@ -91,12 +96,52 @@ void RunSweep(const Sweep& sweep, int width) {
   SweepWidth(sweep, width);
 }
 
+// Computes the rows of a block's outputs, one column at a time.
+void SweepBlock(const BlockSlots& slots, int width, Sweep& sweep,
+                std::vector<double>& column) {
+  const int num_inputs = slots.first_output - slots.first_input;
+  const int num_outputs = slots.end - slots.first_output;
+  const int stride = (width + kLanes - 1) / kLanes * kLanes;
+  column.resize(num_inputs + num_outputs);
+  const std::span<double> inputs = std::span(column).first(num_inputs);
+  const std::span<double> outputs = std::span(column).last(num_outputs);
+  std::fill_n(sweep.rows, num_outputs * stride, 0);
+  for (int k = 0; k < width; ++k) {
+    for (int i = 0; i < num_inputs; ++i) {
+      inputs[i] = sweep.row_of[slots.first_input + i][k];
+    }
+    slots.block->Apply(inputs, outputs);
+    for (int i = 0; i < num_outputs; ++i)
+      sweep.rows[i * stride + k] = outputs[i];
+  }
+  for (int slot = slots.first_output; slot < slots.end; ++slot) {
+    sweep.row_of[slot] = sweep.rows;
+    sweep.rows += stride;
+  }
+}
+
+std::span<double> Slots(std::vector<double>& values, int begin, int end) {
+  return std::span(values).subspan(begin, end - begin);
+}
+
 bool IsWanted(const JacobianBlock& block) { return !block.matrix.empty(); }
 
 }  // namespace
 
 void SlotValues::Forward(const Tape& tape, int last_seed) {
-  for (int slot = last_seed + 1; slot < tape.num_slots(); ++slot) {
+  int next = last_seed + 1;
+  for (const BlockSlots& slots : tape.blocks()) {
+    if (slots.first_output < next) continue;
+    ForwardRange(tape, next, slots.first_output);
+    slots.block->Apply(Slots(values_, slots.first_input, slots.first_output),
+                       Slots(values_, slots.first_output, slots.end));
+    next = slots.end;
+  }
+  ForwardRange(tape, next, tape.num_slots());
+}
+
+void SlotValues::ForwardRange(const Tape& tape, int begin, int end) {
+  for (int slot = begin; slot < end; ++slot) {
     double sum = 0;
     for (const Term& term : tape.terms(slot)) {
       sum += term.coefficient * values_[term.slot];
@@ -112,7 +157,19 @@ void SlotValues::ForwardFrom(const Tape& tape, const Var& unknown) {
 }
 
 void SlotValues::Backward(const Tape& tape) {
-  for (int slot = tape.num_slots() - 1; slot > tape.num_inputs(); --slot) {
+  int end = tape.num_slots();
+  for (const BlockSlots& slots : std::views::reverse(tape.blocks())) {
+    BackwardRange(tape, slots.end, end);
+    slots.block->ApplyTranspose(
+        Slots(values_, slots.first_output, slots.end),
+        Slots(values_, slots.first_input, slots.first_output));
+    end = slots.first_output;
+  }
+  BackwardRange(tape, tape.num_inputs() + 1, end);
+}
+
+void SlotValues::BackwardRange(const Tape& tape, int begin, int end) {
+  for (int slot = end - 1; slot >= begin; --slot) {
     const double adjoint = values_[slot];
     if (adjoint == 0) continue;
     for (const Term& term : tape.terms(slot)) {
@@ -160,11 +217,21 @@ void JacobianReplay::FindReach(const Tape& tape,
     std::fill_n(reach_.begin() + 1 + panels[p].first_input,
                 panels[p].num_inputs, std::uint64_t{1} << p);
   }
-  for (int slot = tape.num_inputs() + 1; slot < tape.num_slots(); ++slot) {
+  int slot = tape.num_inputs() + 1;
+  const auto spread_until = [&](int end) {
+    for (; slot < end; ++slot) {
+      std::uint64_t reach = 0;
+      for (const Term& term : tape.terms(slot)) reach |= reach_[term.slot];
+      reach_[slot] = reach;
+    }
+  };
+  for (const BlockSlots& slots : tape.blocks()) {
+    spread_until(slots.first_output);
     std::uint64_t reach = 0;
-    for (const Term& term : tape.terms(slot)) reach |= reach_[term.slot];
-    reach_[slot] = reach;
+    for (int i = slots.first_input; i < slot; ++i) reach |= reach_[i];
+    for (; slot < slots.end; ++slot) reach_[slot] = reach;
   }
+  spread_until(tape.num_slots());
 }
 
 void JacobianReplay::Compute(const Tape& tape,
@@ -186,9 +253,21 @@ void JacobianReplay::Compute(const Tape& tape,
     const auto [first, width] = panels_[p];
     std::fill_n(row_of_.begin(), 1 + tape.num_inputs(), ZeroRow());
     for (int i = 0; i < width; ++i) row_of_[1 + first + i] = UnitRow(i);
-    RunSweep({tape, reach_.data(), std::uint64_t{1} << bit, row_of_.data(),
-              static_cast<double*>(rows)},
-             width);
+    Sweep sweep{tape,
+                reach_.data(),
+                std::uint64_t{1} << bit,
+                row_of_.data(),
+                static_cast<double*>(rows),
+                tape.num_inputs() + 1,
+                0};
+    for (const BlockSlots& slots : tape.blocks()) {
+      sweep.end = slots.first_output;
+      RunSweep(sweep, width);
+      SweepBlock(slots, width, sweep, column_);
+      sweep.begin = slots.end;
+    }
+    sweep.end = tape.num_slots();
+    RunSweep(sweep, width);
 
     for (const JacobianBlock& block : blocks) {
       const int begin = std::max(first, block.first_input);

@@ -39,6 +39,9 @@ class SlotValues {
   void Backward(const Tape& tape);
 
  private:
+  void ForwardRange(const Tape& tape, int begin, int end);
+  void BackwardRange(const Tape& tape, int begin, int end);
+
   std::vector<double> values_;
 };
 
@@ -70,6 +73,7 @@ class JacobianReplay {
   std::vector<std::uint64_t> reach_;  // By slot, a bit for each panel.
   std::vector<const double*> row_of_;
   std::vector<double> rows_;
+  std::vector<double> column_;
 };
 
 }  // namespace mjgrad

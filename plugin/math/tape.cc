@@ -1,9 +1,30 @@
 #include "plugin/math/tape.h"
 
 #include <cstddef>
+#include <span>
+#include <string_view>
 
 namespace mjgrad {
 
 void Tape::Grow(std::size_t num_terms) { terms_.resize(2 * num_terms); }
+
+int Tape::PushBlock(std::span<const Term> inputs, int num_outputs) {
+  const int first_input = num_slots();
+  for (const Term& input : inputs) {
+    Push({&input, input.coefficient != 0 ? 1U : 0U});
+  }
+  const int first_output = num_slots();
+  for (int i = 0; i < num_outputs; ++i) Push({});
+  blocks_.push_back(
+      {owned_[blocks_.size()].get(), first_input, first_output, num_slots()});
+  return first_output;
+}
+
+std::string_view Tape::failure() const {
+  for (const BlockSlots& slots : blocks_) {
+    if (!slots.block->failure().empty()) return slots.block->failure();
+  }
+  return {};
+}
 
 }  // namespace mjgrad

@@ -9,7 +9,9 @@
 #define MJGRAD_PLUGIN_MATH_TAPE_H_
 
 #include <cstddef>
+#include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace mjgrad {
@@ -18,6 +20,29 @@ namespace mjgrad {
 struct Term {
   double coefficient;
   int slot;
+};
+
+// A linear map too large to write out as terms, such as an iterative solve.
+// Both products overwrite their result: with NaN, if they fail.
+class LinearBlock {
+ public:
+  virtual ~LinearBlock() = default;
+  virtual void Apply(std::span<const double> inputs,
+                     std::span<double> outputs) = 0;
+  virtual void ApplyTranspose(std::span<const double> outputs,
+                              std::span<double> inputs) = 0;
+
+  // Why a product failed since the block was recorded, or empty.
+  virtual std::string_view failure() const = 0;
+};
+
+// A block on a tape. Its inputs are the slots [first_input, first_output), and
+// its outputs are [first_output, end), which have no terms.
+struct BlockSlots {
+  LinearBlock* block;
+  int first_input;
+  int first_output;
+  int end;
 };
 
 class Tape {
@@ -44,6 +69,7 @@ class Tape {
   void Reset(int num_inputs) {
     num_inputs_ = num_inputs;
     ends_.assign(num_inputs + 2, 0);
+    blocks_.clear();
   }
 
   // Appends the slot Σ terms and returns it.
@@ -58,6 +84,26 @@ class Tape {
     ends_.push_back(end);
     return num_slots() - 1;
   }
+
+  // The block for the next PushBlock to record, for the caller to set up. The
+  // tape owns it, and reuses the one that held this place before Reset.
+  template <typename Block>
+  Block& NextBlock() {
+    if (owned_.size() == blocks_.size()) owned_.emplace_back();
+    std::shared_ptr<LinearBlock>& next = owned_[blocks_.size()];
+    if (next.use_count() != 1 || dynamic_cast<Block*>(next.get()) == nullptr) {
+      next = std::make_shared<Block>();
+    }
+    return static_cast<Block&>(*next);
+  }
+
+  // Appends that block, applied to `inputs`, and returns its first output slot.
+  int PushBlock(std::span<const Term> inputs, int num_outputs);
+
+  std::span<const BlockSlots> blocks() const { return blocks_; }
+
+  // Why a replay gave NaN, or empty.
+  std::string_view failure() const;
 
   int num_inputs() const { return num_inputs_; }
   int num_slots() const { return static_cast<int>(ends_.size()) - 1; }
@@ -75,6 +121,8 @@ class Tape {
   int num_inputs_ = 0;
   std::vector<Term> terms_;        // Only the first num_terms() are in use.
   std::vector<std::size_t> ends_;  // Slot s owns [ends_[s], ends_[s + 1]).
+  std::vector<BlockSlots> blocks_;
+  std::vector<std::shared_ptr<LinearBlock>> owned_;  // Shared with copies.
 };
 
 }  // namespace mjgrad
