@@ -107,12 +107,13 @@ double MixedFriction(const mjModel* m, int flex, int geom) {
 
 }  // namespace
 
+bool DampsJointsImplicitly(const mjModel* m) {
+  const int flags =
+      mjDSBL_DAMPER | (m->opt.integrator == mjINT_EULER ? mjDSBL_EULERDAMP : 0);
+  return (m->opt.disableflags & flags) == 0;
+}
+
 double ImplicitDamping(const mjModel* m, const mjData* d, int dof) {
-  const auto disabled = [m](int flag) {
-    return (m->opt.disableflags & flag) != 0;
-  };
-  const bool euler = m->opt.integrator == mjINT_EULER;
-  if (euler && disabled(mjDSBL_EULERDAMP)) return 0;
   double passive = m->dof_damping[dof];
   double servo = 0;
   const int joint = m->dof_jntid[dof];
@@ -135,8 +136,10 @@ double ImplicitDamping(const mjModel* m, const mjData* d, int dof) {
     }
     servo -= gear * gear * m->actuator_biasprm[mjNBIAS * i + 2];
   }
-  return std::max(0.0, (disabled(mjDSBL_DAMPER) ? 0 : passive) +
-                           (euler || disabled(mjDSBL_ACTUATION) ? 0 : servo));
+  const bool damps_servos = m->opt.integrator != mjINT_EULER &&
+                            (m->opt.disableflags & mjDSBL_ACTUATION) == 0;
+  return std::max(0.0, (DampsJointsImplicitly(m) ? passive : 0) +
+                           (damps_servos ? servo : 0));
 }
 
 SoftBody* SoftBody::Find(const mjData* d, int instance) {

@@ -30,6 +30,8 @@
 
 namespace mjgrad::soft {
 
+bool DampsJointsImplicitly(const mjModel* m);
+
 // The linear damping on `dof` that the integrator takes implicitly: the joint's
 // own, and that of unsaturated servos on it.
 double ImplicitDamping(const mjModel* m, const mjData* d, int dof);

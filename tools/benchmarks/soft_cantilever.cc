@@ -69,7 +69,8 @@ std::string BeamXml(int along, int across, bool stock) {
       stock ? "" : R"(<plugin instance="rubber"/>)", along, across, across,
       spacing, spacing, spacing, 1000 * kWidth * kWidth * spacing * (along - 1),
       across - 1, across - 1,
-      stock ? R"(<elasticity young="1e5" poisson="0.3"/>)" : "");
+      stock ? R"(<elasticity young="1e5" poisson="0.3"/>)"
+            : R"(<elasticity damping="1"/>)");
 }
 
 class Beam {
