@@ -13,7 +13,7 @@
 namespace mjgrad {
 
 struct BlockCheck {
-  // max |candidate − reference| / max(1, max |reference|) over the block.
+  // max |candidate − reference| / max(0.01, max |reference|) over the block.
   double error = 0;
   // Where the worst entry is, or -1 if the block is empty.
   int row = -1;

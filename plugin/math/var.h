@@ -196,6 +196,8 @@ class Sum {
     AddTangent(y.value, x);
   }
 
+  double value() const { return value_; }
+
   // The sum so far. More may be added afterwards.
   Var Total();
 

@@ -1,0 +1,59 @@
+// Solves for impulses p under Coulomb's law, given velocities u = W p + b.
+//
+// A block of rows is one of
+//   bilateral:   u = 0;
+//   unilateral:  0 ≤ u ⊥ p ≥ 0;
+//   frictional:  unilateral in its first row; the other two, scaled by their
+//                friction coefficients, have |pₜ| ≤ pₙ and oppose any slip.
+// This is the exact law, not a convex relaxation: slip does not lift a contact.
+
+#ifndef MJGRAD_PLUGIN_IMPACT_COULOMB_SOLVER_H_
+#define MJGRAD_PLUGIN_IMPACT_COULOMB_SOLVER_H_
+
+#include <span>
+#include <vector>
+
+#include "plugin/math/block_solver.h"
+
+namespace mjgrad {
+
+class CoulombSolver {
+ public:
+  struct Block {
+    int first_row;
+    int size;  // 3 with friction, else 1.
+    bool bilateral;
+  };
+
+  // `w` is n × n and positive definite. `impulses` holds a first guess. False
+  // if the iteration does not converge.
+  [[nodiscard]] bool Solve(std::span<const Block> blocks,
+                           std::span<const double> w, std::span<const double> b,
+                           std::span<double> impulses);
+
+  // ∂p/∂b at the solution, n × n.
+  std::span<const double> sensitivity() const { return by_velocity_; }
+
+ private:
+  double Velocity(int row, std::span<const double> p) const;
+  double Compliance(const Block& block) const;
+  void Relax(std::span<double> p) const;
+
+  // Sets the residual p − project(p − u / compliance) and its two slopes, and
+  // returns its size.
+  double Linearize(std::span<const double> p);
+  [[nodiscard]] bool Polish(std::span<double> p, double tolerance);
+
+  std::span<const Block> blocks_;
+  std::span<const double> w_;
+  std::span<const double> b_;
+  int n_ = 0;
+  std::vector<double> residual_;
+  std::vector<double> by_impulse_;
+  std::vector<double> by_velocity_;
+  std::vector<double> trial_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_IMPACT_COULOMB_SOLVER_H_

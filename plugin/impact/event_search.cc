@@ -1,0 +1,320 @@
+#include "plugin/impact/event_search.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "mjgrad/report.h"
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/engine/element_name.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/impact/step_path.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/simulation/simulator.h"
+
+namespace mjgrad {
+namespace {
+
+// A gap this small is zero to within rounding.
+constexpr double kOnBoundary = 1e-12;
+
+// Bisections for a contact whose features changed on its way in.
+constexpr int kMaxDepth = 8;
+
+constexpr int kMaxSweepSamples = 20000;
+
+// Positive on the side where the boundary has its tracked state.
+double Orientation(const Boundary& boundary) {
+  return boundary.closed ? -1 : 1;
+}
+
+bool IsContact(const Boundary& boundary) {
+  return boundary.kind == Boundary::Kind::kContact;
+}
+
+}  // namespace
+
+void EventSearch::Reset(const mjModel* m, const mjData* start,
+                        std::span<const std::optional<ContactFeature>> features,
+                        std::span<const Boundary> held, double min_speed) {
+  min_speed_ = min_speed;
+  status_ = absl::OkStatus();
+  tracked_.assign(held.begin(), held.end());
+  for (int row = start->ne + start->nf; row < start->nefc; ++row) {
+    const std::optional<Boundary> boundary =
+        BoundaryOfRow(m, start, features, row);
+    if (boundary.has_value() && FindSame(m, start, held, *boundary) < 0)
+      tracked_.push_back(*boundary);
+  }
+}
+
+void EventSearch::AddNewContacts(const Simulator& probe) {
+  const mjModel* m = probe.m();
+  const mjData* d = probe.d();
+  for (int i = 0; i < d->ncon; ++i) {
+    const mjContact& contact = d->contact[i];
+    if (contact.exclude != 0) continue;
+    if (!probe.features()[i].has_value() || contact.adhesion != 0) {
+      probe.reporter().Add(Note::Kind::kStockTiming,
+                           "%v and %v meet and part on step boundaries",
+                           ContactSide(m, contact, 0),
+                           ContactSide(m, contact, 1));
+      continue;
+    }
+    bool known = false;
+    for (std::size_t k = 0; k < tracked_.size() && !known; ++k) {
+      known = IsSamePoint(m, contact, tracked_[k].feature, tracked_points_[k]);
+    }
+    if (!known)
+      candidates_.push_back(
+          {.feature = *probe.features()[i], .contact = contact});
+  }
+}
+
+void EventSearch::AddNewLimits(const Simulator& probe, Boundary::Kind kind,
+                               std::span<const mjtBool> limited) {
+  const mjModel* m = probe.m();
+  const bool joints = kind == Boundary::Kind::kJointLimit;
+  for (int id = 0; id < std::ssize(limited); ++id) {
+    if (!limited[id]) continue;
+    for (int side = joints && m->jnt_type[id] == mjJNT_BALL ? 1 : -1; side <= 1;
+         side += 2) {
+      if (LimitDistance(m, probe.d(), kind, id, side) >=
+          (joints ? m->jnt_margin : m->tendon_margin)[id])
+        continue;
+      const Boundary limit = {.kind = kind, .id = id, .side = side};
+      if (FindSame(m, probe.d(), tracked_, limit) < 0)
+        candidates_.push_back(limit);
+    }
+  }
+}
+
+void EventSearch::Probe(StepPath& path, double earliest, double time) {
+  Simulator& probe = path.probe();
+  const mjModel* m = probe.m();
+  path.MoveTo(time);
+  status_.Update(probe.Collide());
+  candidates_.clear();
+  has_unexplained_contact_ = false;
+  if (!status_.ok()) return;
+
+  tracked_points_.resize(tracked_.size());
+  for (std::size_t k = 0; k < tracked_.size(); ++k) {
+    const Boundary& boundary = tracked_[k];
+    double gap = 0;
+    if (IsContact(boundary)) {
+      const ContactGeometry<double> geometry =
+          GeometryAt(m, probe.d(), boundary.feature);
+      tracked_points_[k] = geometry.position;
+      gap = geometry.distance - Margin(m, boundary);
+    } else {
+      gap = Gap(m, probe.d(), boundary);
+    }
+    if ((gap < 0) != boundary.closed) candidates_.push_back(boundary);
+  }
+  AddNewContacts(probe);
+  if (!Disabled(m, mjDSBL_LIMIT) && !Disabled(m, mjDSBL_CONSTRAINT)) {
+    AddNewLimits(probe, Boundary::Kind::kJointLimit,
+                 std::span(m->jnt_limited, m->njnt));
+    AddNewLimits(probe, Boundary::Kind::kTendonLimit,
+                 std::span(m->tendon_limited, m->ntendon));
+  }
+
+  gaps_.clear();
+  for (Boundary& candidate : candidates_)
+    gaps_.push_back(path.GapAt(&candidate, time));
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    Boundary& candidate = candidates_[i];
+    const double before = path.GapAt(&candidate, earliest);
+    // Features can be closed at the start on a pair that did not touch.
+    if (Orientation(candidate) * before < -2 * kEventWindow) {
+      has_unexplained_contact_ |=
+          IsContact(candidate) &&
+          std::ranges::none_of(tracked_, [&](const Boundary& other) {
+            return other.feature.geom == candidate.feature.geom;
+          });
+    } else if (std::abs(gaps_[i] - before) >
+               0.25 * min_speed_ * (time - earliest)) {
+      candidates_[kept++] = candidate;
+    }
+  }
+  candidates_.resize(kept);
+}
+
+std::optional<double> EventSearch::FastCrossing(StepPath& path,
+                                                Boundary& boundary,
+                                                double earliest,
+                                                double latest) const {
+  const double sign = Orientation(boundary);
+  if (sign * path.GapAt(&boundary, latest) > 0) return std::nullopt;
+  if (sign * path.GapAt(&boundary, earliest) <= kOnBoundary) {
+    // It starts on the boundary: it crosses at once, or leaves and returns.
+    if (sign * path.SpeedAt(&boundary, earliest) < -min_speed_) return earliest;
+    double span = latest - earliest;
+    do {
+      span /= 2;
+      if (span < 1e-3 * (latest - earliest)) return std::nullopt;
+    } while (sign * path.GapAt(&boundary, earliest + span) <= kOnBoundary);
+    earliest += span;
+  }
+  Boundary* const one = &boundary;
+  const double root = path.Root({&one, 1}, earliest, latest);
+
+  // The derivative divides by the slope along the path, so that must be clear
+  // of zero too.
+  const double nudge = 1e-5 * path.probe().m()->opt.timestep;
+  const double gap = path.GapAt(one, root);
+  const double speed = path.SpeedAt(one, root);
+  if (std::abs(gap) > 1e-9 || sign * speed >= -min_speed_ ||
+      sign * (path.GapAt(one, root + nudge) - gap) >=
+          -0.5 * min_speed_ * nudge) {
+    return std::nullopt;
+  }
+  return root;
+}
+
+std::optional<Crossing> EventSearch::FirstCrossing(StepPath& path,
+                                                   double earliest,
+                                                   double latest) {
+  std::optional<Crossing> first;
+  for (Boundary& candidate : candidates_) {
+    if (first.has_value() && first->time == earliest) break;
+    // One that ties with the first need not be solved for.
+    if (first.has_value() &&
+        Orientation(candidate) * path.GapAt(&candidate, first->time) >
+            -kOnBoundary)
+      continue;
+    const std::optional<double> time = FastCrossing(
+        path, candidate, earliest, first.has_value() ? first->time : latest);
+    if (time.has_value()) first = {*time, &candidate};
+  }
+  return first;
+}
+
+// The window is short, so the gaps are linear in it.
+void EventSearch::ListNeighbours(StepPath& path, const Crossing& first,
+                                 double latest,
+                                 std::vector<Crossing>& crossings) {
+  gaps_.clear();
+  for (Boundary& candidate : candidates_)
+    gaps_.push_back(path.GapAt(&candidate, latest));
+  crossings.assign(1, first);
+  const double span = latest - first.time;
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    Boundary& candidate = candidates_[i];
+    const double gap = path.GapAt(&candidate, first.time);
+    const double slope = (gaps_[i] - gap) / span;
+    if (&candidate != first.boundary &&
+        Orientation(candidate) * slope < -min_speed_) {
+      crossings.push_back(
+          {first.time + std::max(-gap / slope, 0.0), &candidate});
+    }
+  }
+  std::ranges::sort(crossings.begin() + 1, crossings.end(), {},
+                    &Crossing::time);
+}
+
+bool EventSearch::Search(StepPath& path, double earliest, double latest,
+                         int depth,
+                         absl::FunctionRef<bool(const Boundary&)> hold,
+                         std::vector<Crossing>& crossings) {
+  const auto probe_and_solve = [&](double time) {
+    Probe(path, earliest, time);
+    bool changed = false;
+    for (const Boundary& candidate : candidates_) changed |= hold(candidate);
+    if (changed) path.Invalidate();
+    return FirstCrossing(path, earliest, time);
+  };
+  std::optional<Crossing> first = probe_and_solve(latest);
+  if (!status_.ok() || !path.status().ok()) return true;
+
+  double resume = (earliest + latest) / 2;
+  if (first.has_value()) {
+    // The features are surest just past the root, and an earlier point may show
+    // only there. This probe may lie beyond the step.
+    for (int attempt = 0; attempt < kMaxDepth && first.has_value(); ++attempt) {
+      const double root = first->time;
+      const double window =
+          kEventWindow / std::abs(path.SpeedAt(first->boundary, root));
+      resume = root + window;
+      first = probe_and_solve(resume);
+      if (!first.has_value() || first->time > latest + 1e-9 * window) break;
+      if (std::abs(first->time - root) < 0.1 * window) {
+        first->time = std::min(first->time, latest);
+        ListNeighbours(path, *first, resume, crossings);
+        return true;
+      }
+    }
+  } else if (!has_unexplained_contact_ || depth >= kMaxDepth) {
+    return false;
+  } else if (Search(path, earliest, resume, depth + 1, hold, crossings)) {
+    return true;
+  }
+  return resume < latest && depth < kMaxDepth &&
+         Search(path, resume, latest, depth + 1, hold, crossings);
+}
+
+absl::Status EventSearch::Scan(StepPath& path,
+                               absl::FunctionRef<bool(double, double)> look) {
+  Simulator& probe = path.probe();
+  if (probe.m()->opt.integrator == mjINT_RK4) {
+    path.MoveAlongLine(path.duration());
+  } else {
+    path.MoveTo(path.duration());
+  }
+  swept_.Select(probe.m(), probe.d(), path.duration());
+
+  double earliest = 0;
+  bool found = false;
+  for (int sample = 0; !found && swept_.NextTime() < path.duration();
+       ++sample) {
+    if (sample == kMaxSweepSamples) {
+      probe.reporter().Add(
+          Note::Kind::kStockTiming,
+          "geoms move too far in this step to be swept, and may tunnel");
+      break;
+    }
+    const double time = swept_.NextTime();
+    path.MoveAlongLine(time);
+    bool touches = false;
+    MJGRAD_RETURN_IF_ERROR(TrapErrors(probe.d(), [&] {
+      touches = swept_.Measure(probe.m(), probe.d(), time);
+    }));
+    found = touches && look(earliest, time);
+    // The line is not quite the path, so a probe alone can clear an interval.
+    if (touches) earliest = time;
+  }
+  if (!found) look(earliest, path.duration());
+  status_.Update(path.status());
+  return status_;
+}
+
+absl::StatusOr<bool> EventSearch::Screen(StepPath& path) {
+  bool suspect = false;
+  MJGRAD_RETURN_IF_ERROR(Scan(path, [&](double earliest, double latest) {
+    Probe(path, earliest, latest);
+    suspect = !candidates_.empty() || has_unexplained_contact_;
+    return suspect;
+  }));
+  return suspect;
+}
+
+absl::Status EventSearch::Find(StepPath& path,
+                               absl::FunctionRef<bool(const Boundary&)> hold,
+                               std::vector<Crossing>& crossings) {
+  crossings.clear();
+  return Scan(path, [&](double earliest, double latest) {
+    return Search(path, earliest, latest, 0, hold, crossings);
+  });
+}
+
+}  // namespace mjgrad

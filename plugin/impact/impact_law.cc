@@ -1,0 +1,270 @@
+#include "plugin/impact/impact_law.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "mjgrad/report.h"
+#include "plugin/engine/report_writer.h"
+#include "plugin/impact/impact_settings.h"
+#include "plugin/math/var.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/step/contact_forces.h"
+#include "plugin/step/contact_parameters.h"
+#include "plugin/step/limit_row.h"
+#include "plugin/step/stage.h"
+#include "plugin/tree/sparse_row.h"
+
+namespace mjgrad {
+namespace {
+
+constexpr int kMaxRounds = 64;
+
+double Speed(const SparseRow& row, std::span<const Var> qvel) {
+  double speed = 0;
+  for (const auto& entry : row.entries())
+    speed += entry.value.value * qvel[entry.dof].value;
+  return speed;
+}
+
+}  // namespace
+
+ImpactLaw::Participant& ImpactLaw::AddParticipant() {
+  if (count_ == participants_.size()) participants_.emplace_back();
+  Participant& added = participants_[count_++];
+  added = {.rows = std::move(added.rows)};
+  for (SparseRow& row : added.rows) row.Clear();
+  return added;
+}
+
+ImpactLaw::Participant& ImpactLaw::AddBoundary(Stage& stage,
+                                               const Boundary& boundary) {
+  Participant& added = AddParticipant();
+  added.boundary = boundary;
+  if (boundary.kind != Boundary::Kind::kContact) {
+    TraceLimit(stage, boundary.kind, boundary.id, boundary.side, added.rows[0]);
+    return added;
+  }
+  const TracedContact contact = stage.TraceContact(boundary.feature);
+  const auto parameters = ContactParameters::Of(stage, boundary.contact);
+  const Vec3v surface =
+      stage.m()->flg_surfacevel
+          ? SurfaceVelocity(stage, boundary.contact, contact).linear
+          : Vec3v();
+  // MuJoCo raises a friction of zero to mjMINMU.
+  added.size =
+      boundary.contact.dim > 1 && parameters.friction[0].value > mjMINMU ? 3
+                                                                         : 1;
+  for (int k = 0; k < added.size; ++k) {
+    const Vec3v direction = k == 0
+                                ? contact.frame[0]
+                                : parameters.friction[k - 1] * contact.frame[k];
+    stage.kinematics().AddRelativeToRow(contact.body[0], contact.position,
+                                        contact.body[1], contact.position,
+                                        direction, {}, added.rows[k]);
+    added.directions[k] = Value(direction);
+    if (k > 0) added.surface_velocity[k] = Dot(direction, surface);
+  }
+  return added;
+}
+
+void ImpactLaw::AddEquality(Stage& stage, int id) {
+  const int type = stage.m()->eq_type[id];
+  if (type != mjEQ_CONNECT && type != mjEQ_WELD && type != mjEQ_JOINT &&
+      type != mjEQ_TENDON)
+    return;
+  equality_.Trace(stage, id);
+  for (int k = 0; k < equality_.size; ++k) {
+    Participant& added = AddParticipant();
+    added.bilateral = true;
+    added.rows[0] = equality_.jacobian[k];
+  }
+}
+
+// Everything closed in the constraint islands that the struck boundaries touch.
+void ImpactLaw::AddNeighbours(Stage& stage, const ImpactSettings& settings,
+                              std::span<const Var> qvel) {
+  const mjModel* m = stage.m();
+  const mjData* d = stage.d();
+  if (d->nisland == 0) return;
+  islands_.clear();
+  for (const Participant& struck : participants()) {
+    for (const auto& entry : struck.rows[0].entries())
+      islands_.push_back(d->dof_island[entry.dof]);
+  }
+  for (int row = 0; row < d->nefc; ++row) {
+    if (std::ranges::count(islands_, d->efc_island[row]) == 0) continue;
+    if (row < d->ne && (row == 0 || d->efc_id[row - 1] != d->efc_id[row])) {
+      AddEquality(stage, d->efc_id[row]);
+    }
+    const std::optional<Boundary> boundary =
+        BoundaryOfRow(m, d, stage.simulator().features(), row);
+    if (!boundary.has_value()) continue;
+    Participant& added = AddBoundary(stage, *boundary);
+    // One that was sinking fast already is in the middle of a soft contact.
+    if (Speed(added.rows[0], qvel) >= -settings.min_speed) {
+      added.restitution = settings.Restitution(stage.model(), *boundary);
+    }
+  }
+}
+
+void ImpactLaw::KeepCoupled(Stage& stage, std::vector<Boundary*>& candidates) {
+  count_ = 0;
+  for (const Boundary* candidate : candidates) AddBoundary(stage, *candidate);
+  if (!system_.Reset(stage)) return;
+  for (const Participant& each : participants()) {
+    system_.AddBlock(std::span(each.rows).first(each.size), false);
+  }
+  system_.Assemble();
+  cluster_.assign(1, 0);
+  for (std::size_t next = 0; next < cluster_.size(); ++next) {
+    for (int other = 1; other < std::ssize(candidates); ++other) {
+      if (system_.AreCoupled(cluster_[next], other) &&
+          std::ranges::count(cluster_, other) == 0) {
+        cluster_.push_back(other);
+      }
+    }
+  }
+  kept_.clear();
+  for (const int index : cluster_) kept_.push_back(candidates[index]);
+  candidates = kept_;
+}
+
+// The gain of kinetic energy is p · (u + J Δv / 2). Between the inelastic
+// outcome (s = 0) and the elastic one (s = 1) that is a quadratic in s.
+bool ImpactLaw::LimitEnergy() {
+  const int n = system_.size();
+  double gain = 0;
+  double scale = 0;
+  for (int i = 0; i < n; ++i) {
+    gain += impulses_[i].value *
+            (before_[i].value + Speed(system_.row(i), change_) / 2);
+    scale += std::abs(impulses_[i].value * before_[i].value);
+  }
+  if (gain <= 1e-12 * scale) return true;
+  if (!system_.Solve(inelastic_offsets_, inelastic_impulses_)) return false;
+  system_.Respond(inelastic_impulses_, inelastic_change_);
+
+  Var constant;
+  Var linear;
+  Var quadratic;
+  for (int i = 0; i < n; ++i) {
+    const Var response = system_.row(i).Times(inelastic_change_);
+    const Var extra = impulses_[i] - inelastic_impulses_[i];
+    constant += inelastic_impulses_[i] * (before_[i] + response / 2);
+    linear += extra * (before_[i] + response);
+    quadratic += extra * (system_.row(i).Times(change_) - response) / 2;
+  }
+  // Only a moving surface can make the inelastic outcome gain, and rightly so.
+  if (constant.value >= 0) return true;
+  const Var share = -2 * constant /
+                    (linear + Sqrt(linear * linear - 4 * quadratic * constant));
+  const auto blend = [&share](const std::vector<Var>& inelastic,
+                              std::vector<Var>& elastic) {
+    for (std::size_t i = 0; i < elastic.size(); ++i) {
+      elastic[i] = MultiplyAdd(inelastic[i], share, elastic[i] - inelastic[i]);
+    }
+  };
+  blend(inelastic_impulses_, impulses_);
+  blend(inelastic_change_, change_);
+  return true;
+}
+
+bool ImpactLaw::SolveRound(bool inelastic, bool friction, std::span<Var> qvel) {
+  const auto row_count = [&](const Participant& each) {
+    if (each.restitution.has_value() && !each.rebounds && !inelastic) return 0;
+    return friction ? each.size : 1;
+  };
+  system_.ClearRows();
+  before_.clear();
+  offsets_.clear();
+  inelastic_offsets_.clear();
+  for (const Participant& each : participants()) {
+    if (row_count(each) == 0) continue;
+    system_.AddBlock(std::span(each.rows).first(row_count(each)),
+                     each.bilateral);
+    for (int k = 0; k < row_count(each); ++k) {
+      Var velocity = each.rows[k].Times(qvel) + each.surface_velocity[k];
+      before_.push_back(velocity);
+      // What holds keeps its own motion, and takes no more.
+      if (k == 0 && !each.restitution.has_value())
+        velocity = each.bilateral ? 0 : Max(velocity, 0);
+      inelastic_offsets_.push_back(velocity);
+      const bool restitutes = k == 0 && each.rebounds && !inelastic;
+      offsets_.push_back(restitutes ? (1 + *each.restitution) * velocity
+                                    : velocity);
+    }
+  }
+  system_.Assemble();
+  if (!system_.Solve(offsets_, impulses_)) return false;
+  system_.Respond(impulses_, change_);
+  if (!LimitEnergy()) return false;
+
+  for (std::size_t dof = 0; dof < qvel.size(); ++dof) qvel[dof] += change_[dof];
+  auto impulse = impulses_.begin();
+  for (Participant& each : participants()) {
+    for (int k = 0; k < row_count(each); ++k)
+      each.impulse += (impulse++)->value * each.directions[k];
+  }
+  return true;
+}
+
+absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
+                              std::span<Boundary* const> struck,
+                              std::span<Var> qvel) {
+  ReportWriter& reporter = stage.simulator().reporter();
+  count_ = 0;
+  for (const Boundary* boundary : struck) {
+    AddBoundary(stage, *boundary).restitution =
+        settings.Restitution(stage.model(), *boundary);
+  }
+  AddNeighbours(stage, settings, qvel);
+  if (!system_.Reset(stage))
+    return absl::InternalError("the inertia matrix is singular");
+
+  for (int round = 0; round <= kMaxRounds; ++round) {
+    bool any = false;
+    for (Participant& each : participants()) {
+      const bool is_struck =
+          round == 0 && &each < participants_.data() + struck.size();
+      each.rebounds =
+          is_struck || (each.restitution.has_value() &&
+                        Speed(each.rows[0], qvel) < -settings.min_speed);
+      each.ever_rebounded |= each.rebounds;
+      any |= each.rebounds;
+    }
+    if (!any) break;
+    const bool inelastic = round == kMaxRounds;
+    if (inelastic) {
+      reporter.Add(
+          Note::Kind::kInfo,
+          "an impact reached its bound of %d rounds, and ended inelastically",
+          kMaxRounds);
+    }
+    if (SolveRound(inelastic, /*friction=*/true, qvel)) continue;
+    reporter.Add(Note::Kind::kInfo,
+                 "Coulomb's law did not converge in an impact, so friction was "
+                 "left out of it");
+    if (!SolveRound(inelastic, /*friction=*/false, qvel)) {
+      return absl::InternalError(
+          "no impulses satisfy the impact law; look for conflicting "
+          "constraints");
+    }
+  }
+  outcomes_.clear();
+  for (const Participant& each : participants()) {
+    if (each.ever_rebounded)
+      outcomes_.push_back(
+          {&each.boundary, each.impulse, Speed(each.rows[0], qvel)});
+  }
+  return stage.status();
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,54 @@
+// What a model says about impacts: the attributes of mjgrad.impact, and the
+// restitutions in <custom><tuple name="mjgrad.restitution">.
+
+#ifndef MJGRAD_PLUGIN_IMPACT_IMPACT_SETTINGS_H_
+#define MJGRAD_PLUGIN_IMPACT_IMPACT_SETTINGS_H_
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "plugin/math/var.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad {
+
+inline constexpr std::array<const char*, 3> kImpactAttributes = {
+    "restitution", "min_speed", "substeps"};
+
+inline constexpr int kMaxSubsteps = 1000;
+
+struct ImpactSettings {
+  // The attributes of one plugin instance. Fails naming a bad one.
+  static absl::StatusOr<ImpactSettings> OfInstance(const mjModel* m,
+                                                   int instance);
+
+  // Those of the model's instance, if it has one, and its tuple.
+  static absl::StatusOr<ImpactSettings> Of(const mjModel* m);
+
+  // A boundary's coefficient of restitution; nothing if its law is soft.
+  //   1. A listed pair, joint or tendon has its own value.
+  //   2. Else the listed geom's: of two, the one with higher priority, then the
+  //      larger.
+  //   3. Else, for contacts, the plugin's attribute.
+  // A negative value means soft.
+  std::optional<Var> Restitution(const TracedModel& model,
+                                 const Boundary& boundary) const;
+
+  std::optional<double> restitution;
+  double min_speed = 0.05;
+  int substeps = 1;
+  int tuple = -1;
+};
+
+// The model's instance of mjgrad.impact, or −1.
+int FindImpactPlugin(const mjModel* m);
+
+inline constexpr const char* kRestitutionTupleName = "mjgrad.restitution";
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_IMPACT_IMPACT_SETTINGS_H_

@@ -1,0 +1,69 @@
+// The traced impulses p that a set of rows J needs, and the change of velocity
+// Δv = M⁻¹ Jᵀ p that they cause.
+
+#ifndef MJGRAD_PLUGIN_IMPACT_IMPULSE_SYSTEM_H_
+#define MJGRAD_PLUGIN_IMPACT_IMPULSE_SYSTEM_H_
+
+#include <span>
+#include <vector>
+
+#include "plugin/impact/coulomb_solver.h"
+#include "plugin/math/block_solver.h"
+#include "plugin/math/var.h"
+#include "plugin/step/joint_space_inertia.h"
+#include "plugin/step/stage.h"
+#include "plugin/tree/force_sum.h"
+#include "plugin/tree/sparse_row.h"
+
+namespace mjgrad {
+
+class ImpulseSystem {
+ public:
+  using Block = CoulombSolver::Block;
+
+  // Starts with no rows, at the stage's pose. False if M is singular.
+  [[nodiscard]] bool Reset(Stage& stage);
+
+  void ClearRows();
+
+  // Adds one block. Its rows must outlive their use.
+  void AddBlock(std::span<const SparseRow> rows, bool bilateral);
+
+  // Finds W = J M⁻¹ Jᵀ, once the blocks are added.
+  void Assemble();
+
+  int size() const { return static_cast<int>(rows_.size()); }
+  const SparseRow& row(int i) const { return *rows_[i]; }
+
+  // True if impulses on one of the blocks change the other's velocity.
+  bool AreCoupled(int first_block, int second_block) const;
+
+  // Solves Coulomb's law for the velocities J Δv + offsets. False if it fails.
+  [[nodiscard]] bool Solve(std::span<const Var> offsets,
+                           std::vector<Var>& impulses);
+
+  // Δv.
+  void Respond(std::span<const Var> impulses, std::vector<Var>& change);
+
+ private:
+  Stage* stage_ = nullptr;
+  JointSpaceInertia inertia_;
+  ForceSum forces_;
+  BlockSolver mass_;
+  CoulombSolver solver_;
+  std::vector<const SparseRow*> rows_;
+  std::vector<Block> blocks_;
+  std::vector<double> w_;
+  std::vector<double> regularized_;
+  std::vector<double> b_;
+  std::vector<double> p_;
+  std::vector<double> response_;
+  std::vector<Var> fixed_;
+  std::vector<Var> change_;
+
+  std::vector<Var> velocities_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_IMPACT_IMPULSE_SYSTEM_H_

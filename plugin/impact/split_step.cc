@@ -1,0 +1,340 @@
+#include "plugin/impact/split_step.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mjgrad/report.h"
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/engine/element_name.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
+#include "plugin/engine/report_writer.h"
+#include "plugin/engine/state.h"
+#include "plugin/impact/event_search.h"
+#include "plugin/impact/impact_law.h"
+#include "plugin/impact/impact_settings.h"
+#include "plugin/math/tape.h"
+#include "plugin/math/var.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/simulation/simulator.h"
+#include "plugin/step/stage.h"
+#include "plugin/step/step_tracer.h"
+
+namespace mjgrad {
+namespace {
+
+// Events closer than this, as a share of the timestep, are at the same instant.
+constexpr double kTie = 1e-8;
+
+int MaxEvents(const mjModel* m) { return 64 + 4 * static_cast<int>(m->ntree); }
+
+}  // namespace
+
+bool SplitStep::IsImpact(const Boundary& boundary) const {
+  return !boundary.closed &&
+         settings_.Restitution(constant_model_, boundary).has_value();
+}
+
+// A rigid boundary that starts barely closed, by rounding or by the window, has
+// its impact still ahead.
+bool SplitStep::StrikesAtOnce(const mjData* d, int row,
+                              const Boundary& boundary) const {
+  const bool pyramid = d->efc_type[row] == mjCNSTR_CONTACT_PYRAMIDAL;
+  const double speed =
+      pyramid ? (d->efc_vel[row] + d->efc_vel[row + 1]) / 2 : d->efc_vel[row];
+  return d->efc_pos[row] - d->efc_margin[row] > -kEventWindow &&
+         speed < -settings_.min_speed &&
+         settings_.Restitution(constant_model_, boundary).has_value();
+}
+
+int SplitStep::Hold(const Boundary& boundary, const mjData* posed) {
+  const int index = FindSame(simulator_->m(), posed, held_, boundary);
+  if (index >= 0) return index;
+  held_.push_back(boundary);
+  simulator_->Hold(held_);
+  return static_cast<int>(held_.size()) - 1;
+}
+
+Stage& SplitStep::ConstantStage(Simulator& simulator) {
+  constant_inputs_.Reset(simulator.m(), simulator.d(), {});
+  constant_stage_.Reset(constant_model_, simulator, constant_inputs_);
+  return constant_stage_;
+}
+
+absl::Status SplitStep::Restart() {
+  start_.WriteTo(simulator_->d());
+  simulator_->Hold(held_);
+  return simulator_->Forward(/*sensors=*/false);
+}
+
+absl::Status SplitStep::OpenFreshImpacts() {
+  const mjData* d = simulator_->d();
+  const std::size_t count = held_.size();
+  for (int row = d->ne + d->nf; row < d->nefc; ++row) {
+    if (d->efc_pos[row] - d->efc_margin[row] <= -kEventWindow) continue;
+    std::optional<Boundary> boundary =
+        BoundaryOfRow(simulator_->m(), d, simulator_->features(), row);
+    if (!boundary.has_value() || !StrikesAtOnce(d, row, *boundary)) continue;
+    boundary->closed = false;
+    Hold(*boundary, d);
+  }
+  return held_.size() == count ? absl::OkStatus() : Restart();
+}
+
+absl::Status SplitStep::FindCrossings(double duration, State& end) {
+  const mjModel* m = simulator_->m();
+  search_.Reset(m, simulator_->d(), simulator_->features(), held_,
+                settings_.min_speed);
+  MJGRAD_RETURN_IF_ERROR(simulator_->Advance(duration, end));
+  path_.Reset(simulator_, probe_, start_, end, duration);
+  // Only RK4 evaluates the dynamics again along the way.
+  return search_.Find(
+      path_,
+      [&](const Boundary& boundary) {
+        const std::size_t count = held_.size();
+        if (m->opt.integrator == mjINT_RK4) Hold(boundary, probe_.d());
+        return held_.size() > count;
+      },
+      crossings_);
+}
+
+// Fills members_, and finds their time.
+absl::Status SplitStep::ChooseEvent(double duration, double& time) {
+  time = crossings_[0].time;
+  const auto is_tied = [&](const Crossing& crossing) {
+    return crossing.time - time < kTie * simulator_->m()->opt.timestep;
+  };
+  // Rounding must not decide the order of a tie.
+  const auto tied = std::span(crossings_.begin(),
+                              std::ranges::find_if_not(crossings_, is_tied));
+  const Crossing* first = &*std::ranges::min_element(
+      tied, [&](const Crossing& a, const Crossing& b) {
+        return order_ == TieOrder::kFirst ? a.boundary < b.boundary
+                                          : a.boundary > b.boundary;
+      });
+  members_.assign(1, first->boundary);
+  double latest = time;
+  for (const Crossing& crossing : crossings_) {
+    if (&crossing != first && IsImpact(*first->boundary) &&
+        IsImpact(*crossing.boundary)) {
+      members_.push_back(crossing.boundary);
+      latest = std::max(latest, crossing.time);
+    }
+  }
+
+  // Coupled rigid impacts within the window are one impact, at the root of
+  // their mean gap. One after the other, their outcome would jump with their
+  // order.
+  path_.MoveTo(time);
+  if (members_.size() > 1) {
+    MJGRAD_RETURN_IF_ERROR(probe_.Position());
+    law_.KeepCoupled(ConstantStage(probe_), members_);
+  }
+  if (members_.size() > 1 && path_.GapAt(members_, time) > 0) {
+    latest = std::min(latest + kTie * duration, duration);
+    time = path_.GapAt(members_, latest) < 0
+               ? path_.Root(members_, time, latest)
+               : latest;
+  }
+  met_tie_ |= std::ranges::any_of(tied, [&](const Crossing& crossing) {
+    return std::ranges::count(members_, crossing.boundary) == 0;
+  });
+  return path_.status();
+}
+
+absl::Status SplitStep::AdvanceToEvent(double time, Var& remaining) {
+  if (tracer_ == nullptr) {
+    remaining -= time;
+    MJGRAD_RETURN_IF_ERROR(simulator_->Advance(time, start_));
+    start_.WriteTo(simulator_->d());
+    return simulator_->Place();
+  }
+  const Var unknown = Record(time, {});
+  MJGRAD_RETURN_IF_ERROR(tracer_->Advance(unknown, start_));
+  start_.WriteTo(simulator_->d());
+  MJGRAD_RETURN_IF_ERROR(simulator_->Place());
+  Stage& stage = tracer_->BeginStage();
+  Var gap;
+  for (const Boundary* member : members_) {
+    gap +=
+        member->kind == Boundary::Kind::kContact
+            ? stage.TraceContact(member->feature).distance
+            : TraceLimit(stage, member->kind, member->id, member->side, row_);
+  }
+  by_time_.ForwardFrom(Tape::Current(), unknown);
+  const Var shift = Chain(0, -1 / by_time_.Tangent(gap), gap);
+  for (Var& entry : tracer_->state()) entry += by_time_.Tangent(entry) * shift;
+  remaining -= time + shift;
+  return stage.status();
+}
+
+void SplitStep::ReportEvent(const Boundary& boundary, Event::Kind kind,
+                            const Vec3d& impulse) {
+  const mjModel* m = simulator_->m();
+  Event& event = simulator_->reporter().AddEvent();
+  event.kind = kind;
+  event.time = start_.time;
+  absl::StrAppend(&event.text, kind == Event::Kind::kImpact    ? "impact"
+                               : kind == Event::Kind::kClosing ? "closing"
+                                                               : "opening");
+  if (boundary.kind != Boundary::Kind::kContact) {
+    (boundary.kind == Boundary::Kind::kJointLimit ? event.joint
+                                                  : event.tendon) = boundary.id;
+    absl::StrAppendFormat(&event.text, " of the limit of %v",
+                          LimitElement(m, boundary));
+    return;
+  }
+  const ContactGeometry<double> geometry =
+      GeometryAt(m, simulator_->d(), boundary.feature);
+  event.geom = boundary.feature.geom;
+  event.point = geometry.position.entries;
+  event.normal = geometry.normal.entries;
+  event.impulse = impulse.entries;
+  absl::StrAppendFormat(&event.text, " between %v and %v",
+                        Element{m, mjOBJ_GEOM, event.geom[0]},
+                        Element{m, mjOBJ_GEOM, event.geom[1]});
+}
+
+absl::Status SplitStep::ApplyEvent() {
+  const mjModel* m = simulator_->m();
+  const mjData* d = simulator_->d();
+  // Near its surface a boundary's gap cannot say which side it is on, so it is
+  // held. Elsewhere MuJoCo decides.
+  std::erase_if(held_, [&](const Boundary& boundary) {
+    return std::abs(Gap(m, d, boundary)) > 2 * kEventWindow;
+  });
+  for (const Crossing& crossing : crossings_) Hold(*crossing.boundary, d);
+  simulator_->Hold(held_);
+
+  if (const Boundary& first = *members_[0]; !IsImpact(first)) {
+    held_[Hold(first, d)].closed = !first.closed;
+    ReportEvent(first,
+                first.closed ? Event::Kind::kOpening : Event::Kind::kClosing,
+                {});
+    return absl::OkStatus();
+  }
+  MJGRAD_RETURN_IF_ERROR(simulator_->Position());
+  Stage& stage =
+      tracer_ != nullptr ? tracer_->BeginStage() : ConstantStage(*simulator_);
+  qvel_.assign(stage.qvel().begin(), stage.qvel().end());
+  MJGRAD_RETURN_IF_ERROR(law_.Apply(stage, settings_, members_, qvel_));
+  if (tracer_ != nullptr) std::ranges::copy(qvel_, tracer_->qvel().begin());
+  for (std::size_t dof = 0; dof < qvel_.size(); ++dof)
+    start_.qvel[dof] = qvel_[dof].value;
+  for (const ImpactLaw::Outcome& outcome : law_.outcomes()) {
+    ReportEvent(*outcome.boundary, Event::Kind::kImpact, outcome.impulse);
+    // What barely rebounds goes on as a soft contact.
+    if (std::abs(Gap(m, d, *outcome.boundary)) <= 2 * kEventWindow) {
+      held_[Hold(*outcome.boundary, d)].closed =
+          outcome.speed < settings_.min_speed;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SplitStep::RunInterval(double duration, State& end) {
+  const mjModel* m = simulator_->m();
+  MJGRAD_RETURN_IF_ERROR(OpenFreshImpacts());
+  Var remaining = duration;
+  int count = 0;
+  for (; count < MaxEvents(m); ++count) {
+    MJGRAD_RETURN_IF_ERROR(FindCrossings(remaining.value, end));
+    if (crossings_.empty()) break;
+    double time = 0;
+    MJGRAD_RETURN_IF_ERROR(ChooseEvent(remaining.value, time));
+    MJGRAD_RETURN_IF_ERROR(AdvanceToEvent(time, remaining));
+    MJGRAD_RETURN_IF_ERROR(ApplyEvent());
+    MJGRAD_RETURN_IF_ERROR(Restart());
+    remaining.value = std::max(remaining.value, 0.0);
+    was_split_ = true;
+  }
+  if (count == MaxEvents(m)) {
+    simulator_->reporter().Add(Note::Kind::kStockTiming,
+                               "the step reached its bound of %d events; the "
+                               "rest keep MuJoCo's timing",
+                               count);
+  }
+  const bool release = !held_.empty() && (count == 0 || count == MaxEvents(m));
+  if (release) {
+    held_.clear();
+    MJGRAD_RETURN_IF_ERROR(Restart());
+  }
+  if (tracer_ != nullptr) return tracer_->Advance(remaining, end);
+  // The search has found the end already, unless what is held has changed.
+  return count == 0 && !release ? absl::OkStatus()
+                                : simulator_->Advance(remaining.value, end);
+}
+
+absl::Status SplitStep::Run(Simulator& simulator,
+                            const ImpactSettings& settings, StepTracer* tracer,
+                            TieOrder order, State& end) {
+  const mjModel* m = simulator.m();
+  simulator_ = &simulator;
+  tracer_ = tracer;
+  settings_ = settings;
+  order_ = order;
+  constant_model_.Reset(m);
+  was_split_ = met_tie_ = false;
+  if (MayUseFlexMetric(m)) {
+    simulator.reporter().Add(
+        Note::Kind::kStockTiming,
+        "implicit flexes with the CG solver keep MuJoCo's timing throughout");
+    return tracer != nullptr ? tracer->Advance(m->opt.timestep, end)
+                             : simulator.Advance(m->opt.timestep, end);
+  }
+  was_split_ = settings.substeps > 1;
+  MJGRAD_RETURN_IF_ERROR(probe_.Bind(m, simulator.d(), simulator.reporter()));
+  start_.ReadFrom(m, simulator.d());
+  const double end_time = start_.time + m->opt.timestep;
+  for (int substep = 0; substep < settings.substeps; ++substep) {
+    held_.clear();
+    if (substep > 0) {
+      start_ = end;
+      MJGRAD_RETURN_IF_ERROR(Restart());
+    }
+    MJGRAD_RETURN_IF_ERROR(
+        RunInterval(m->opt.timestep / settings.substeps, end));
+  }
+  end.time = end_time;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> SplitStep::Screen(const mjModel* m, const mjData* d,
+                                       const ImpactSettings& settings,
+                                       const State& start, const State& end,
+                                       ReportWriter& reporter) {
+  if (settings.substeps > 1) return true;
+  settings_ = settings;
+  constant_model_.Reset(m);
+  MJGRAD_RETURN_IF_ERROR(probe_.Bind(m, d, reporter));
+  // RK4 leaves its last stage in `d`, and sleeping trees have no contacts
+  // there.
+  std::span<const std::optional<ContactFeature>> features;
+  if (m->opt.integrator == mjINT_RK4 || Enabled(m, mjENBL_SLEEP)) {
+    start.WriteTo(probe_.d());
+    MJGRAD_RETURN_IF_ERROR(probe_.Position());
+    mj_mulJacVec(probe_.m(), probe_.d(), probe_.d()->efc_vel,
+                 start.qvel.data());
+    d = probe_.d();
+    features = probe_.features();
+  }
+  for (int row = d->ne + d->nf; row < d->nefc; ++row) {
+    if (d->efc_pos[row] - d->efc_margin[row] <= -kEventWindow) continue;
+    const std::optional<Boundary> boundary = BoundaryOfRow(m, d, features, row);
+    if (boundary.has_value() && StrikesAtOnce(d, row, *boundary)) return true;
+  }
+  search_.Reset(m, d, features, {}, settings.min_speed);
+  path_.Reset(nullptr, probe_, start, end, m->opt.timestep);
+  return search_.Screen(path_);
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,112 @@
+#include "plugin/impact/step_path.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "absl/status/status.h"
+#include "plugin/engine/state.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/simulation/simulator.h"
+
+namespace mjgrad {
+
+void StepPath::Reset(Simulator* simulator, Simulator& probe, const State& start,
+                     const State& end, double duration) {
+  simulator_ = simulator;
+  probe_ = &probe;
+  start_ = &start;
+  end_ = &end;
+  end_known_ = true;
+  duration_ = duration;
+  placed_at_.reset();
+  status_ = absl::OkStatus();
+}
+
+void StepPath::Invalidate() {
+  end_known_ = false;
+  placed_at_.reset();
+}
+
+void StepPath::Place(const State& state) {
+  state.WriteTo(probe_->d());
+  status_.Update(probe_->Place());
+}
+
+void StepPath::MoveTo(double time) {
+  if (placed_at_ == time) return;
+  if (time == 0) {
+    Place(*start_);
+  } else if (time == duration_ && end_known_) {
+    Place(*end_);
+  } else if (exact()) {
+    status_.Update(simulator_->Advance(time, state_));
+    Place(status_.ok() ? state_ : *start_);
+  } else {
+    MoveAlongLine(time);
+  }
+  placed_at_ = time;
+}
+
+void StepPath::MoveAlongLine(double time) {
+  // A semi-implicit step moves at its final velocity.
+  const mjModel* m = probe_->m();
+  state_ = *start_;
+  state_.qvel = end_->qvel;
+  for (int i = 0; m->opt.integrator == mjINT_RK4 && i < m->nv; ++i) {
+    state_.qvel[i] = (start_->qvel[i] + end_->qvel[i]) / 2;
+  }
+  mj_integratePos(m, state_.qpos.data(), state_.qvel.data(), time);
+  Place(state_);
+  placed_at_.reset();
+}
+
+double StepPath::GapAt(std::span<Boundary* const> boundaries, double time) {
+  MoveTo(time);
+  double sum = 0;
+  for (const Boundary* boundary : boundaries)
+    sum += Gap(probe_->m(), probe_->d(), *boundary);
+  return sum / static_cast<double>(boundaries.size());
+}
+
+double StepPath::SpeedAt(Boundary* boundary, double time) {
+  constexpr double kNudge = 1e-8;  // s
+  const double gap = GapAt(boundary, time);
+  mjData* d = probe_->d();
+  mj_integratePos(probe_->m(), d->qpos, d->qvel, kNudge);
+  status_.Update(probe_->Place());
+  placed_at_.reset();
+  return (Gap(probe_->m(), d, *boundary) - gap) / kNudge;
+}
+
+// Regula falsi with the Anderson-Björck weights, to rounding accuracy: noise in
+// the root would be noise in the step.
+double StepPath::Root(std::span<Boundary* const> boundaries, double earliest,
+                      double latest) {
+  constexpr int kMaxIterations = 60;
+  double other = earliest;
+  double other_gap = GapAt(boundaries, earliest);
+  double best = latest;
+  double gap = GapAt(boundaries, latest);
+  const double resolution = 1e-14 * duration_;
+  for (int i = 0;
+       i < kMaxIterations && std::abs(gap) > 1e-16 && gap != other_gap; ++i) {
+    const double time = best - gap * (best - other) / (gap - other_gap);
+    if (std::abs(time - best) <= resolution && std::abs(gap) < 1e-11) break;
+    const double new_gap = GapAt(boundaries, time);
+    if ((new_gap < 0) != (gap < 0)) {
+      other = best;
+      other_gap = gap;
+    } else {
+      const double weight = 1 - new_gap / gap;
+      other_gap *= weight > 0 ? weight : 0.5;
+    }
+    best = time;
+    gap = new_gap;
+  }
+  return std::clamp(best, earliest, latest);
+}
+
+}  // namespace mjgrad

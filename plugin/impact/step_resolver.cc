@@ -1,0 +1,62 @@
+// The split step treats every tree as awake. One that nothing disturbed must
+// not move at all, or MuJoCo would wake it.
+
+#include "plugin/impact/step_resolver.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
+#include "plugin/engine/report_writer.h"
+#include "plugin/engine/state.h"
+#include "plugin/impact/impact_settings.h"
+#include "plugin/impact/split_step.h"
+
+namespace mjgrad {
+
+void StepResolver::KeepSleepers(const mjModel* m, const mjData* d) {
+  for (int tree = 0; tree < m->ntree; ++tree) {
+    const int first = m->tree_dofadr[tree];
+    const int last = first + m->tree_dofnum[tree] - 1;
+    bool disturbed = d->tree_asleep[tree] < 0;
+    for (int dof = first; dof <= last; ++dof) {
+      disturbed |= std::abs(end_.qvel[dof]) * m->dof_length[dof] >
+                   10 * m->opt.sleep_tolerance;
+    }
+    if (disturbed) continue;
+    const int next_joint = m->dof_jntid[last] + 1;
+    const int begin = m->jnt_qposadr[m->dof_jntid[first]];
+    const mjtSize end =
+        next_joint < m->njnt ? m->jnt_qposadr[next_joint] : m->nq;
+    std::copy(d->qpos + begin, d->qpos + end, &end_.qpos[begin]);
+    std::copy(d->qvel + first, d->qvel + last + 1, &end_.qvel[first]);
+  }
+}
+
+absl::Status StepResolver::Resolve(const mjModel* m, mjData* d,
+                                   const State& start, ReportWriter& reporter) {
+  const absl::StatusOr<ImpactSettings> settings = ImpactSettings::Of(m);
+  MJGRAD_RETURN_IF_ERROR(settings.status());
+  end_.ReadFrom(m, d);
+  const absl::StatusOr<bool> suspect =
+      split_.Screen(m, d, *settings, start, end_, reporter);
+  if (!suspect.value_or(false)) return suspect.status();
+
+  MJGRAD_RETURN_IF_ERROR(simulator_.Bind(m, d, reporter));
+  start.WriteTo(simulator_.d());
+  std::copy_n(d->qacc, m->nv, simulator_.d()->qacc_warmstart);
+  MJGRAD_RETURN_IF_ERROR(simulator_.Forward(/*sensors=*/false));
+  MJGRAD_RETURN_IF_ERROR(split_.Run(simulator_, *settings, nullptr,
+                                    SplitStep::TieOrder::kFirst, end_));
+  if (!split_.was_split()) return absl::OkStatus();
+  if (Enabled(m, mjENBL_SLEEP)) KeepSleepers(m, d);
+  end_.WriteTo(d);
+  return absl::OkStatus();
+}
+
+}  // namespace mjgrad

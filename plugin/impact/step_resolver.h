@@ -1,0 +1,35 @@
+// Turns a step that MuJoCo has just taken into the time-of-impact step. Both
+// StepToi and the plugin work this way, so a step without events is untouched.
+
+#ifndef MJGRAD_PLUGIN_IMPACT_STEP_RESOLVER_H_
+#define MJGRAD_PLUGIN_IMPACT_STEP_RESOLVER_H_
+
+#include <mujoco/mujoco.h>
+
+#include "absl/status/status.h"
+#include "plugin/engine/report_writer.h"
+#include "plugin/engine/state.h"
+#include "plugin/impact/split_step.h"
+#include "plugin/simulation/simulator.h"
+
+namespace mjgrad {
+
+class StepResolver {
+ public:
+  // `d` holds the result of a step from `start`, and that step's inputs and
+  // derived fields. Only its qpos, qvel and act may change, and only on
+  // success.
+  absl::Status Resolve(const mjModel* m, mjData* d, const State& start,
+                       ReportWriter& reporter);
+
+ private:
+  void KeepSleepers(const mjModel* m, const mjData* d);
+
+  State end_;
+  Simulator simulator_;
+  SplitStep split_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_IMPACT_STEP_RESOLVER_H_

@@ -1,0 +1,190 @@
+#include "plugin/sensors/frame_sensors.h"
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <numbers>
+#include <optional>
+#include <span>
+
+#include "plugin/math/quaternion.h"
+#include "plugin/math/rotation.h"
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+#include "plugin/step/stage.h"
+#include "plugin/tree/kinematics.h"
+#include "plugin/tree/motion_field.h"
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad {
+namespace {
+
+struct Frame {
+  int body = 0;
+  Pose<Var> pose;
+  const double* local_quaternion = nullptr;  // In the body; null: the identity.
+};
+
+// The world for id −1. Nothing for a camera that tracks or aims.
+std::optional<Frame> FrameOf(Kinematics& kinematics, int type, int id) {
+  const mjModel* m = kinematics.m();
+  const mjData* d = kinematics.d();
+  if (id < 0) return Frame{};
+  switch (type) {
+    case mjOBJ_XBODY:
+      return Frame{id, kinematics.BodyPose(id)};
+    case mjOBJ_BODY:
+      return Frame{id, kinematics.InertialPose(id), m->body_iquat + 4 * id};
+    case mjOBJ_GEOM:
+      return Frame{m->geom_bodyid[id], kinematics.GeomPose(id),
+                   m->geom_quat + 4 * id};
+    case mjOBJ_SITE:
+      return Frame{m->site_bodyid[id], kinematics.SitePose(id),
+                   m->site_quat + 4 * id};
+    default:
+      if (type != mjOBJ_CAMERA || m->cam_mode[id] != mjCAMLIGHT_FIXED)
+        return std::nullopt;
+      return Frame{
+          m->cam_bodyid[id],
+          kinematics.AttachedPose(m->cam_bodyid[id], d->cam_xpos + 3 * id,
+                                  d->cam_xmat + 9 * id),
+          m->cam_quat + 4 * id};
+  }
+}
+
+Quaternion QuaternionOf(const mjData* d, const Frame& frame) {
+  constexpr std::array<double, 4> kIdentity = {1, 0, 0, 0};
+  std::array<double, 4> value;
+  mju_mulQuat(value.data(), d->xquat + 4 * frame.body,
+              frame.local_quaternion != nullptr ? frame.local_quaternion
+                                                : kIdentity.data());
+  return Quaternion::Of(value.data(), frame.pose.rotation.spin);
+}
+
+// Pixel coordinates of a point in the camera's frame.
+void ProjectOnCamera(const mjModel* m, int camera, const Vec3v& point,
+                     std::span<Var> out) {
+  const int* resolution = m->cam_resolution + 2 * camera;
+  const float* size = m->cam_sensorsize + 2 * camera;
+  for (int k = 0; k < 2; ++k) {
+    const double focal =
+        size[0] != 0 && size[1] != 0
+            ? m->cam_intrinsic[4 * camera + k] / size[k] *
+                  static_cast<float>(resolution[k])
+            : resolution[1] /
+                  (2 * std::tan(m->cam_fovy[camera] * std::numbers::pi / 360));
+    out[k] =
+        (k == 0 ? -focal : focal) * point[k] / point[2] + resolution[k] / 2.0;
+  }
+}
+
+// To first order, the ray meets the tangent plane at the point that it hit.
+Var RayDistance(Stage& stage, const Frame& frame) {
+  const Vec3v direction = frame.pose.Axis(2);
+  int geom = -1;
+  Vec3d normal;
+  const double distance =
+      mj_ray(stage.m(), stage.d(), Value(frame.pose.position).entries.data(),
+             Value(direction).entries.data(), nullptr, true, frame.body, &geom,
+             normal.entries.data());
+  if (geom < 0) return distance;
+  const Vec3v end = AddScaled(frame.pose.position, distance, direction);
+  const Pose<Var>& target = stage.kinematics().GeomPose(geom);
+  const Vec3v surface = target.ToWorld(Value(target.ToLocal(Value(end))));
+  return distance +
+         Dot(Vec3v(normal), surface - end) / Dot(normal, Value(direction));
+}
+
+// Whether a geom's size is an input, which RayDistance cannot follow.
+bool SizesMove(const TracedModel& model) {
+  for (int i = 0; model.has_inputs() && i < 3 * model.m()->ngeom; ++i) {
+    if (model.Tangent(ModelField::kGeomSize, i).active()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool TraceFrameSensor(Stage& stage, AccelerationField& acceleration, int id,
+                      std::span<Var> out) {
+  const mjModel* m = stage.m();
+  const std::optional<Frame> found =
+      FrameOf(stage.kinematics(), m->sensor_objtype[id], m->sensor_objid[id]);
+  const std::optional<Frame> found_reference =
+      FrameOf(stage.kinematics(), m->sensor_reftype[id], m->sensor_refid[id]);
+  if (!found.has_value() || !found_reference.has_value()) return false;
+  const Frame& frame = *found;
+  const Frame& reference = *found_reference;
+  const Vec3v& point = frame.pose.position;
+  MotionField& velocity = stage.velocity();
+  const auto put_local = [&](const Vec3v& world) {
+    Put(Unrotate(frame.pose.rotation, world), out);
+  };
+  const auto put_relative = [&](const Vec3v& world) {
+    Put(Unrotate(reference.pose.rotation, world), out);
+  };
+  // MuJoCo gives a body without dofs no acceleration, not even minus gravity.
+  const auto linear_acceleration = [&] {
+    return m->body_treeid[frame.body] < 0
+               ? Vec3v()
+               : acceleration.AtPoint(frame.body, point);
+  };
+
+  switch (const int type = m->sensor_type[id]) {
+    case mjSENS_MAGNETOMETER:
+      put_local(LoadVec3(m->opt.magnetic));
+      break;
+    case mjSENS_CAMPROJECTION:
+      ProjectOnCamera(m, m->sensor_refid[id], reference.pose.ToLocal(point),
+                      out);
+      break;
+    case mjSENS_RANGEFINDER:
+      if (m->sensor_objtype[id] != mjOBJ_SITE || SizesMove(stage.model()) ||
+          m->sensor_intprm[mjNSENS * id] != 1 << mjRAYDATA_DIST) {
+        return false;
+      }
+      out[0] = RayDistance(stage, frame);
+      break;
+    case mjSENS_FRAMEPOS:
+      Put(reference.pose.ToLocal(point), out);
+      break;
+    case mjSENS_FRAMEXAXIS:
+    case mjSENS_FRAMEYAXIS:
+    case mjSENS_FRAMEZAXIS:
+      put_relative(frame.pose.Axis(type - mjSENS_FRAMEXAXIS));
+      break;
+    case mjSENS_FRAMEQUAT:
+      Put(QuaternionOf(stage.d(), reference).Conjugate() *
+              QuaternionOf(stage.d(), frame),
+          out);
+      break;
+    case mjSENS_VELOCIMETER:
+      put_local(velocity.AtPoint(frame.body, point));
+      break;
+    case mjSENS_GYRO:
+      put_local(velocity.OfBody(frame.body).angular);
+      break;
+    case mjSENS_FRAMELINVEL:
+      put_relative(velocity.AtPoint(frame.body, point) -
+                   velocity.AtPoint(reference.body, point));
+      break;
+    case mjSENS_FRAMEANGVEL:
+      put_relative(velocity.OfBody(frame.body).angular -
+                   velocity.OfBody(reference.body).angular);
+      break;
+    case mjSENS_ACCELEROMETER:
+      put_local(linear_acceleration());
+      break;
+    case mjSENS_FRAMELINACC:
+      Put(linear_acceleration(), out);
+      break;
+    case mjSENS_FRAMEANGACC:
+      Put(acceleration.OfBody(frame.body).angular, out);
+      break;
+    default:
+      return false;
+  }
+  return true;
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,256 @@
+#include "plugin/sensors/sensor_tracer.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <span>
+
+#include "absl/status/status.h"
+#include "mjgrad/report.h"
+#include "plugin/engine/element_name.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/math/quaternion.h"
+#include "plugin/math/rotation.h"
+#include "plugin/math/spatial.h"
+#include "plugin/math/var.h"
+#include "plugin/sensors/frame_sensors.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/step/actuation.h"
+#include "plugin/step/contact_forces.h"
+#include "plugin/step/coverage.h"
+#include "plugin/step/dynamics.h"
+#include "plugin/step/limit_row.h"
+#include "plugin/step/passive_forces.h"
+#include "plugin/step/stage.h"
+#include "plugin/tree/force_sum.h"
+#include "plugin/tree/kinematics.h"
+
+namespace mjgrad {
+namespace {
+
+// The normal forces of the body's contacts whose normals meet the site.
+Var Touch(Stage& stage, Dynamics& dynamics, int site) {
+  const mjModel* m = stage.m();
+  const mjData* d = stage.d();
+  const int body = m->site_bodyid[site];
+  Sum total;
+  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
+    const bool second = m->geom_bodyid[contact.geom[1]] == body;
+    if (contact.efc_address < 0 ||
+        (!second && m->geom_bodyid[contact.geom[0]] != body))
+      continue;
+    const Vec3d ray = (second ? -1 : 1) * LoadVec3(contact.frame);
+    if (mju_rayGeom(d->site_xpos + 3 * site, d->site_xmat + 9 * site,
+                    m->site_size + 3 * site, contact.pos, ray.entries.data(),
+                    m->site_type[site], nullptr) < 0) {
+      continue;
+    }
+    const int count =
+        m->opt.cone == mjCONE_PYRAMIDAL ? RowCount(m, contact) : 1;
+    Var normal = -contact.adhesion;
+    for (const Var& force :
+         dynamics.RowForces(stage).subspan(contact.efc_address, count)) {
+      normal += force;
+    }
+    if (normal.value > 0) total.Add(normal);
+  }
+  return total.Total();
+}
+
+Var KineticEnergy(Stage& stage, Dynamics& dynamics) {
+  ForceSum& momentum = dynamics.forces();
+  momentum.Reset(stage.kinematics());
+  dynamics.inertia().AddProduct(0.5, stage, stage.qvel(), momentum);
+  Sum energy;
+  const std::span<Sum> halves = momentum.Project();
+  for (std::size_t i = 0; i < halves.size(); ++i)
+    energy.AddProduct(halves[i].Total(), stage.qvel()[i]);
+  return energy.Total();
+}
+
+// Applies the cutoff, and takes MuJoCo's values. False if they are not ours.
+bool Settle(const Stage& stage, int id, std::span<Var> out) {
+  const mjModel* m = stage.m();
+  const double cutoff = m->sensor_cutoff[id];
+  const double* engines = stage.d()->sensordata + m->sensor_adr[id];
+  const double scale =
+      1 + mju_norm(engines, m->sensor_dim[id]) +
+      (m->sensor_needstage[id] == mjSTAGE_ACC ? stage.simulator().force_scale()
+                                              : 0);
+  for (std::size_t k = 0; k < out.size(); ++k) {
+    if (cutoff > 0 && m->sensor_datatype[id] == mjDATATYPE_REAL) {
+      out[k] = Clip(out[k], -cutoff, cutoff);
+    } else if (cutoff > 0 && m->sensor_datatype[id] == mjDATATYPE_POSITIVE) {
+      out[k] = Min(out[k], cutoff);
+    }
+    if (!(std::abs(out[k].value - engines[k]) <= 1e-7 * scale)) return false;
+    out[k].value = engines[k];
+  }
+  return true;
+}
+
+}  // namespace
+
+bool SensorTracer::TraceActuatorSensor(const Stage& stage,
+                                       const Actuation& actuation, int id,
+                                       std::span<Var> out) {
+  const mjModel* m = stage.m();
+  const int object = m->sensor_objid[id];
+  const int type = m->sensor_type[id];
+  if (type == mjSENS_JOINTACTFRC) {
+    out[0] = actuation.joint_forces()[m->jnt_dofadr[object]];
+  } else if (type == mjSENS_TENDONACTFRC) {
+    out[0] = 0;
+    for (int i = 0; i < m->nactuator; ++i) {
+      if (m->actuator_trntype[i] == mjTRN_TENDON &&
+          m->actuator_trnid[2 * i] == object) {
+        out[0] += actuation.forces()[m->actuator_outadr[i]];
+      }
+    }
+  } else {
+    for (std::size_t k = 0; k < out.size(); ++k) {
+      const std::size_t i = m->actuator_outadr[object] + k;
+      out[k] = type == mjSENS_ACTUATORPOS   ? actuation.outputs()[i].length
+               : type == mjSENS_ACTUATORVEL ? actuation.outputs()[i].velocity
+                                            : actuation.forces()[i];
+    }
+  }
+  return true;
+}
+
+// Of the element's first limit row, or zero.
+bool SensorTracer::TraceLimitSensor(Stage& stage, Dynamics& dynamics, int id,
+                                    std::span<Var> out) {
+  const mjModel* m = stage.m();
+  const mjData* d = stage.d();
+  const int object = m->sensor_objid[id];
+  const int row_type = m->sensor_objtype[id] == mjOBJ_JOINT
+                           ? mjCNSTR_LIMIT_JOINT
+                           : mjCNSTR_LIMIT_TENDON;
+  out[0] = 0;
+  for (int row = d->ne + d->nf; row < d->ne + d->nf + d->nl; ++row) {
+    if (d->efc_type[row] != row_type || d->efc_id[row] != object) continue;
+    const Var distance = TraceLimit(stage, LimitKind(d, row), object,
+                                    LimitSide(m, d, row), row_);
+    out[0] = m->sensor_needstage[id] == mjSTAGE_POS
+                 ? distance - d->efc_margin[row]
+             : m->sensor_needstage[id] == mjSTAGE_VEL
+                 ? row_.Times(stage.qvel())
+                 : dynamics.RowForces(stage)[row];
+    break;
+  }
+  return true;
+}
+
+bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
+                               std::span<Var> out) {
+  const mjModel* m = stage.m();
+  Kinematics& kinematics = stage.kinematics();
+  const int object = m->sensor_objid[id];
+  switch (const int type = m->sensor_type[id]) {
+    case mjSENS_JOINTPOS:
+      out[0] = kinematics.JointPosition(object);
+      return true;
+    case mjSENS_JOINTVEL:
+    case mjSENS_BALLANGVEL:
+      std::copy_n(&stage.qvel()[m->jnt_dofadr[object]], out.size(),
+                  out.begin());
+      return true;
+    case mjSENS_BALLQUAT:
+      Put(Quaternion::Of(stage.d()->sensordata + m->sensor_adr[id],
+                         kinematics.JointRotation(object).spin),
+          out);
+      return true;
+    case mjSENS_TENDONPOS:
+      out[0] = stage.Tendon(object).length;
+      return true;
+    case mjSENS_TENDONVEL:
+      out[0] = stage.Tendon(object).velocity;
+      return true;
+    case mjSENS_ACTUATORPOS:
+    case mjSENS_ACTUATORVEL:
+    case mjSENS_ACTUATORFRC:
+    case mjSENS_JOINTACTFRC:
+    case mjSENS_TENDONACTFRC:
+      return TraceActuatorSensor(stage, dynamics.actuation(), id, out);
+    case mjSENS_JOINTLIMITPOS:
+    case mjSENS_JOINTLIMITVEL:
+    case mjSENS_JOINTLIMITFRC:
+    case mjSENS_TENDONLIMITPOS:
+    case mjSENS_TENDONLIMITVEL:
+    case mjSENS_TENDONLIMITFRC:
+      return TraceLimitSensor(stage, dynamics, id, out);
+    case mjSENS_SUBTREECOM:
+      Put(subtrees_.CenterOfMass(object), out);
+      return true;
+    case mjSENS_SUBTREELINVEL:
+      Put(subtrees_.Velocity(object), out);
+      return true;
+    case mjSENS_SUBTREEANGMOM:
+      Put(subtrees_.AngularMomentum(object), out);
+      return true;
+    case mjSENS_E_POTENTIAL:
+      out[0] = subtrees_.GravityEnergy() + SpringEnergy(stage);
+      return true;
+    case mjSENS_E_KINETIC:
+      out[0] = KineticEnergy(stage, dynamics);
+      return true;
+    case mjSENS_TOUCH:
+      out[0] = Touch(stage, dynamics, object);
+      return true;
+    case mjSENS_FORCE:
+    case mjSENS_TORQUE: {
+      const int body = m->site_bodyid[object];
+      const Spatialv& wrench = subtrees_.InteractionWrench(body);
+      const Pose<Var> site = kinematics.SitePose(object);
+      Put(Unrotate(site.rotation,
+                   type == mjSENS_FORCE
+                       ? wrench.linear
+                       : AddCross(wrench.angular, wrench.linear,
+                                  kinematics.Arm(body, site.position))),
+          out);
+      return true;
+    }
+    case mjSENS_CLOCK:
+    case mjSENS_INSIDESITE:
+      return true;  // Constant, almost everywhere.
+    case mjSENS_USER:
+      return mjcb_sensor == nullptr;
+    case mjSENS_PLUGIN:
+      // The last impact belongs to earlier steps.
+      return mjp_getPluginAtSlot(m->plugin[m->sensor_plugin[id]])->name ==
+             kImpactPluginName;
+    default:
+      return TraceFrameSensor(stage, acceleration_, id, out);
+  }
+}
+
+absl::Status SensorTracer::Trace(Stage& stage, Dynamics& dynamics,
+                                 std::span<Var> sensordata) {
+  const mjModel* m = stage.m();
+  const double* values = stage.d()->sensordata;
+  std::copy_n(values, m->nsensordata, sensordata.begin());
+  if (Disabled(m, mjDSBL_SENSOR)) return absl::OkStatus();
+  acceleration_.Reset(stage.velocity(), dynamics.qacc(),
+                      stage.model().Gravity());
+  subtrees_.Reset(stage, dynamics, acceleration_);
+  differenced_ids_.clear();
+  for (int id = 0; id < m->nsensor; ++id) {
+    const std::span<Var> out =
+        sensordata.subspan(m->sensor_adr[id], m->sensor_dim[id]);
+    if (TraceSensor(stage, dynamics, id, out) && Settle(stage, id, out))
+      continue;
+    std::copy_n(values + m->sensor_adr[id], out.size(), out.begin());
+    differenced_ids_.push_back(id);
+    stage.simulator().reporter().Add(Note::Kind::kSensorFallback,
+                                     "%v was differenced",
+                                     Element{m, mjOBJ_SENSOR, id});
+  }
+  MJGRAD_RETURN_IF_ERROR(stage.status());
+  if (differenced_ids_.empty()) return absl::OkStatus();
+  return differenced_.Trace(stage, dynamics, differenced_ids_, sensordata);
+}
+
+}  // namespace mjgrad
