@@ -10,6 +10,7 @@
 #include "mjgrad/plugins.h"
 #include "mjgrad/status.h"
 #include "plugin/engine/state.h"
+#include "plugin/impact/impact_settings.h"
 #include "plugin/step/coverage.h"
 
 namespace mjgrad {

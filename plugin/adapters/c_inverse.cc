@@ -32,8 +32,9 @@ struct InverseBuffers {
 
 // `arrays` is in mjd_inverseFD's order: force by q, v and a, sensors likewise,
 // and inertia by q.
-Status Inverse(const mjModel* m, const mjData* d, double eps, bool actuation,
-               const std::array<mjtNum*, 7>& arrays, Workspace& workspace) {
+Status InverseDerivative(const mjModel* m, const mjData* d, double eps,
+                         bool actuation, const std::array<mjtNum*, 7>& arrays,
+                         Workspace& workspace) {
   constexpr std::array kNames = {"DfDq", "DfDv", "DfDa", "DsDq",
                                  "DsDv", "DsDa", "DmDq"};
   constexpr std::array kInputs = {InputGroup::kPosition, InputGroup::kVelocity,
@@ -89,8 +90,8 @@ int mjgrad_inverse(const mjModel* m, mjData* d, mjtNum eps,
                    mjtNum* DfDa, mjtNum* DsDq, mjtNum* DsDv, mjtNum* DsDa,
                    mjtNum* DmDq) {
   return mjgrad::CallFromC("mjgrad_inverse", [&](mjgrad::Workspace& workspace) {
-    return mjgrad::Inverse(m, d, eps, flg_actuation,
-                           {DfDq, DfDv, DfDa, DsDq, DsDv, DsDa, DmDq},
-                           workspace);
+    return mjgrad::InverseDerivative(m, d, eps, flg_actuation,
+                                     {DfDq, DfDv, DfDa, DsDq, DsDv, DsDa, DmDq},
+                                     workspace);
   });
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mjgrad/report.h"
+#include "plugin/math/vec3.h"
 
 namespace mjgrad {
 

@@ -16,6 +16,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
 #include "plugin/impact/step_path.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/simulation/simulator.h"

@@ -19,6 +19,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/impact/step_path.h"
 #include "plugin/impact/swept_pairs.h"
+#include "plugin/math/vec3.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/simulation/simulator.h"
 

@@ -15,6 +15,7 @@
 #include "plugin/engine/report_writer.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/step/contact_forces.h"
 #include "plugin/step/contact_parameters.h"

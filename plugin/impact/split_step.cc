@@ -24,8 +24,10 @@
 #include "plugin/impact/impact_settings.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/simulation/simulator.h"
+#include "plugin/step/limit_row.h"
 #include "plugin/step/stage.h"
 #include "plugin/step/step_tracer.h"
 

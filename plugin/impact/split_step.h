@@ -25,6 +25,7 @@
 #include "plugin/impact/step_path.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/simulation/simulator.h"
 #include "plugin/simulation/traced_inputs.h"

@@ -12,6 +12,8 @@
 #include <array>
 #include <vector>
 
+#include "plugin/math/vec3.h"
+
 namespace mjgrad {
 
 class SweptPairs {

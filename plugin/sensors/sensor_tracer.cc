@@ -11,10 +11,12 @@
 #include "mjgrad/report.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
 #include "plugin/math/quaternion.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
 #include "plugin/sensors/frame_sensors.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/step/actuation.h"
@@ -31,7 +33,7 @@ namespace mjgrad {
 namespace {
 
 // The normal forces of the body's contacts whose normals meet the site.
-Var Touch(Stage& stage, Dynamics& dynamics, int site) {
+Var TouchForce(Stage& stage, Dynamics& dynamics, int site) {
   const mjModel* m = stage.m();
   const mjData* d = stage.d();
   const int body = m->site_bodyid[site];
@@ -198,7 +200,7 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
       out[0] = KineticEnergy(stage, dynamics);
       return true;
     case mjSENS_TOUCH:
-      out[0] = Touch(stage, dynamics, object);
+      out[0] = TouchForce(stage, dynamics, object);
       return true;
     case mjSENS_FORCE:
     case mjSENS_TORQUE: {

@@ -11,6 +11,7 @@
 
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/engine/element_name.h"
+#include "plugin/math/vec3.h"
 
 namespace mjgrad {
 

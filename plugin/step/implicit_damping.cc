@@ -7,6 +7,7 @@
 #include <cmath>
 #include <span>
 
+#include "plugin/engine/flags.h"
 #include "plugin/laws/polynomial.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"

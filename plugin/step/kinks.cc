@@ -7,6 +7,7 @@
 #include <span>
 
 #include "plugin/engine/element_name.h"
+#include "plugin/engine/flags.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/step/stage.h"
 

@@ -13,6 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "plugin/math/spatial.h"
+#include "plugin/math/vec3.h"
 
 namespace mjgrad {
 

@@ -5,6 +5,7 @@
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
+#include "plugin/tree/axis_tree.h"
 #include "plugin/tree/kinematics.h"
 
 namespace mjgrad {
