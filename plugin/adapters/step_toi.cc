@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "mjgrad/status.h"
+#include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "plugin/adapters/impact_plugin.h"
 #include "plugin/adapters/workspace_access.h"
