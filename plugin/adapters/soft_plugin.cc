@@ -54,10 +54,7 @@ void Destroy(mjData* d, int instance) {
 }
 
 void Copy(mjData* to, const mjModel* /*m*/, const mjData* from, int instance) {
-  SoftBody* source = SoftBody::Find(from, instance);
-  SoftBody* target = SoftBody::Find(to, instance);
-  if (source == nullptr || target == nullptr) return;
-  target->material_override() = source->material_override();
+  SoftBody::CopyOverride(from, to, instance);
 }
 
 void Reset(const mjModel* /*m*/, mjtNum* /*state*/, void* body,
@@ -87,13 +84,14 @@ void Advance(const mjModel* m, mjData* /*d*/, int instance) {
 }
 
 [[gnu::constructor]] void Register() {
-  if (!CheckMujocoVersion().ok() ||
-      mjp_getPlugin(kPluginName, nullptr) != nullptr) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal.
+  const char* name = kPluginName.data();
+  if (!CheckMujocoVersion().ok() || mjp_getPlugin(name, nullptr) != nullptr) {
     return;
   }
   mjpPlugin plugin;
   mjp_defaultPlugin(&plugin);
-  plugin.name = kPluginName;
+  plugin.name = name;
   plugin.nattribute = kAttributes.size();
   plugin.attributes = kAttributes.data();
   plugin.capabilityflags = mjPLUGIN_PASSIVE;

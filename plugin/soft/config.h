@@ -15,7 +15,7 @@
 
 namespace mjgrad::soft {
 
-inline constexpr const char* kPluginName = "mjgrad.soft";
+inline constexpr std::string_view kPluginName = "mjgrad.soft";
 
 inline constexpr std::array kAttributes = {"flex",
                                            "young",

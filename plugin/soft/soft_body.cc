@@ -154,6 +154,13 @@ SoftBody* SoftBody::Find(const mjData* d, int instance) {
                                                                 : nullptr;
 }
 
+void SoftBody::CopyOverride(const mjData* from, mjData* to, int instance) {
+  const SoftBody* source = Find(from, instance);
+  SoftBody* target = Find(to, instance);
+  if (source != nullptr && target != nullptr)
+    target->override_ = source->override_;
+}
+
 absl::Status SoftBody::AddForces(const mjModel* m, mjData* d, int instance) {
   solved_ = false;
   MJGRAD_RETURN_IF_ERROR(CheckOptions(m->opt));

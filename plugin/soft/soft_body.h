@@ -47,6 +47,9 @@ class SoftBody {
   // Null if `instance` is another plugin's, or was made by another release.
   static SoftBody* Find(const mjData* d, int instance);
 
+  // Does nothing if `instance` is another plugin's.
+  static void CopyOverride(const mjData* from, mjData* to, int instance);
+
   // The passive stage. On failure `d` gains no force. On scratch data, where
   // derivatives are taken, a solve that stops short is a failure.
   absl::Status AddForces(const mjModel* m, mjData* d, int instance);
