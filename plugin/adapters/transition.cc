@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -93,6 +94,13 @@ absl::Status Linearize(const mjModel* m, mjData* d,
   });
 }
 
+// A soft body's part of a replay is an iterative solve, which can fail.
+absl::Status ReplayStatus(const Linearization& linearization) {
+  const std::string_view failure = linearization.tape.failure();
+  return failure.empty() ? absl::OkStatus()
+                         : absl::FailedPreconditionError(failure);
+}
+
 // Only what the wanted matrices need is traced.
 template <std::size_t N>
 Status ComputeMatrices(const mjModel* m, mjData* d,
@@ -125,7 +133,7 @@ Status ComputeMatrices(const mjModel* m, mjData* d,
            static_cast<int>(ColumnCount(m, matrix.columns)), matrix.values});
     }
     buffers.replay.Compute(linearization.tape, buffers.blocks);
-    return absl::OkStatus();
+    return ReplayStatus(linearization);
   });
 }
 
@@ -219,7 +227,7 @@ Status TransitionJvp(const mjModel* m, mjData* d, const StepOptions& options,
     ApplyForward(buffers.linearization,
                  {.state = direction.state, .ctrl = direction.ctrl}, result,
                  buffers.slots);
-    return absl::OkStatus();
+    return ReplayStatus(buffers.linearization);
   });
 }
 
@@ -234,7 +242,7 @@ Status TransitionVjp(const mjModel* m, mjData* d, const StepOptions& options,
         m, d, options, {result.state, result.ctrl}, weights, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
     ApplyBackward(buffers.linearization, weights, result, buffers.slots);
-    return absl::OkStatus();
+    return ReplayStatus(buffers.linearization);
   });
 }
 

@@ -17,6 +17,7 @@
 #include "plugin/engine/report_writer.h"
 #include "plugin/engine/state.h"
 #include "plugin/simulation/boundary.h"
+#include "plugin/soft/soft_body.h"
 
 namespace mjgrad {
 namespace {
@@ -67,6 +68,9 @@ absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
 void Simulator::Restart(const mjData* source) {
   held_ = {};
   mj_copyState(model_, source, d(), mjSTATE_INTEGRATION);
+  for (int instance = 0; instance < model_->nplugin; ++instance) {
+    soft::SoftBody::CopyOverride(source, d(), instance);
+  }
 }
 
 void Simulator::IdentifyContacts() {

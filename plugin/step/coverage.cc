@@ -8,9 +8,12 @@
 #include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
 #include "plugin/engine/element_name.h"
+#include "plugin/engine/error_trap.h"
 #include "plugin/engine/flags.h"
 #include "plugin/engine/report_writer.h"
+#include "plugin/soft/config.h"
 #include "plugin/step/passive_forces.h"
+#include "plugin/step/soft_forces.h"
 
 namespace mjgrad {
 
@@ -34,10 +37,7 @@ absl::Status RefuseDelays(const mjModel* m, bool sensors) {
 }
 
 absl::Status CheckAnalytic(const mjModel* m, const mjData* d) {
-  if (m->nflex > 0) {
-    return absl::UnimplementedError(
-        absl::StrFormat("%v has no analytic form", Element{m, mjOBJ_FLEX, 0}));
-  }
+  MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(m, d));
   if (d->nefc == 0) return absl::OkStatus();
   const bool has_friction =
       d->nf > 0 ||
@@ -68,7 +68,8 @@ bool ReportForeignPassiveForces(const mjModel* m, ReportWriter& reporter) {
   for (int instance = 0; instance < m->nplugin; ++instance) {
     const mjpPlugin* plugin = mjp_getPluginAtSlot(m->plugin[instance]);
     if ((plugin->capabilityflags & mjPLUGIN_PASSIVE) == 0 ||
-        plugin->name == kImpactPluginName) {
+        plugin->name == kImpactPluginName ||
+        plugin->name == soft::kPluginName) {
       continue;
     }
     found = true;

@@ -14,6 +14,7 @@
 #include "plugin/step/coverage.h"
 #include "plugin/step/kinks.h"
 #include "plugin/step/passive_forces.h"
+#include "plugin/step/soft_forces.h"
 #include "plugin/step/stage.h"
 
 namespace mjgrad {
@@ -92,12 +93,35 @@ absl::Status Dynamics::TraceActuators(Stage& stage) {
   return absl::OkStatus();
 }
 
+// A soft body's solve takes the other smooth forces as inputs.
+absl::Status Dynamics::TraceSoftBodies(Stage& stage) {
+  if (rows_follow_qacc_) {
+    return absl::UnimplementedError(
+        "mjgrad.soft has no analytic inverse dynamics");
+  }
+  if (ReportForeignPassiveForces(stage.m(), stage.simulator().reporter())) {
+    return absl::UnimplementedError(
+        "mjgrad.soft has no analytic form beside other custom passive forces");
+  }
+  forces_.Reset(stage.kinematics());
+  MJGRAD_RETURN_IF_ERROR(AddPassive(stage));
+  MJGRAD_RETURN_IF_ERROR(TraceActuators(stage));
+  for (int dof = 0; dof < stage.m()->nv; ++dof) {
+    forces_.dofs()[dof].Add(actuation_.joint_forces()[dof]);
+  }
+  AddAppliedForces(stage, forces_);
+  return soft_.Trace(stage, inertia_, forces_);
+}
+
 absl::Status Dynamics::AddReactions(Stage& stage) {
   MJGRAD_RETURN_IF_ERROR(CheckAnalytic(stage.m(), stage.d()));
   NoteKinks(stage);
   actuation_.TraceTransmissions(stage);
   TraceGravityCompensation(stage);
+  const bool has_soft_bodies = HasSoftBodies(stage.d());
+  if (has_soft_bodies) MJGRAD_RETURN_IF_ERROR(TraceSoftBodies(stage));
   forces_.Reset(stage.kinematics());
+  if (has_soft_bodies) soft_.AddTo(forces_);
   MJGRAD_RETURN_IF_ERROR(AddPassive(stage));
   MJGRAD_RETURN_IF_ERROR(TraceActuators(stage));
   constraints_.Add(stage, qacc_, forces_);

@@ -16,6 +16,7 @@
 #include "plugin/step/constraint_hessian.h"
 #include "plugin/step/joint_space_inertia.h"
 #include "plugin/step/local_differences.h"
+#include "plugin/step/soft_forces.h"
 #include "plugin/step/stage.h"
 #include "plugin/tree/force_sum.h"
 
@@ -45,6 +46,7 @@ class Dynamics {
  private:
   void TraceGravityCompensation(Stage& stage);
   absl::Status AddPassive(Stage& stage);
+  absl::Status TraceSoftBodies(Stage& stage);
   absl::Status TraceActuators(Stage& stage);
 
   // forces_ = passive + constraint − inertial forces, at qacc_. Also traces the
@@ -53,6 +55,7 @@ class Dynamics {
 
   ForceSum forces_;
   Actuation actuation_;
+  SoftForces soft_;
   ConstraintForces constraints_;
   JointSpaceInertia inertia_;
   ConstraintHessian hessian_;

@@ -51,6 +51,8 @@ enum class ModelField {
   kActuatorAcc0,
   kTupleValue,   // tuple_objprm, which holds restitutions by geom and by pair.
   kRestitution,  // The impact plugin's attribute; one entry.
+  kSoftYoung,    // These two are attributes of mjgrad.soft, by plugin instance.
+  kSoftPoisson,
   kCount,
 };
 
