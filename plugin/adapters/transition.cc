@@ -76,10 +76,9 @@ std::span<const Var> RowsOf(const mjModel* m,
 }
 
 LinearizationRequest RequestFor(const StepOptions& options) {
-  using enum DifferenceScheme::Side;
   return {.time_of_impact = options.time_of_impact,
           .outputs = false,
-          .scheme = {options.eps, options.centered ? kCentered : kForward}};
+          .scheme = SchemeOf(options)};
 }
 
 absl::Status Linearize(const mjModel* m, mjData* d,

@@ -266,4 +266,11 @@ absl::Status Linearizer::Step(const mjModel* m, const mjData* d,
   return EvaluateStep(end, sensordata);
 }
 
+absl::Status Linearizer::Sense(const mjModel* m, const mjData* d,
+                               ReportWriter& reporter,
+                               std::span<double> sensordata) {
+  MJGRAD_RETURN_IF_ERROR(Begin(m, d, {.outputs = false}, reporter));
+  return EvaluateStep(nudged_end_, sensordata);
+}
+
 }  // namespace mjgrad

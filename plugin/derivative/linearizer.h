@@ -67,6 +67,15 @@ class Linearizer {
                     ReportWriter& reporter, State& end,
                     std::span<double> sensordata);
 
+  // The sensors alone.
+  absl::Status Sense(const mjModel* m, const mjData* d, ReportWriter& reporter,
+                     std::span<double> sensordata);
+
+  // For the step after the last one taken or linearised.
+  std::span<const double> warm_start() const {
+    return std::span(simulator_.d()->qacc_warmstart, simulator_.m()->nv);
+  }
+
  private:
   absl::Status Begin(const mjModel* m, const mjData* d,
                      const LinearizationRequest& request,

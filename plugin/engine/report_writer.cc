@@ -79,6 +79,11 @@ void ReportWriter::AddSolverResidual(double residual) {
   report_.solver_residual_ = std::max(report_.solver_residual_, residual);
 }
 
+void ReportWriter::AddNotesOf(const Report& other) {
+  for (const Note& note : other.notes()) Add(note.kind, "%s", note.text);
+  AddSolverResidual(other.solver_residual());
+}
+
 void ReportWriter::Print(const Report& report, std::string& text) {
   text.clear();
   absl::StrAppendFormat(&text, "%s; solver residual %.1e\n", Method(report),

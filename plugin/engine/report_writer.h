@@ -33,6 +33,9 @@ class ReportWriter {
 
   void AddSolverResidual(double residual);
 
+  // Adds another report's notes and residual.
+  void AddNotesOf(const Report& other);
+
   // Report::ToString, into storage that the caller keeps.
   static void Print(const Report& report, std::string& text);
 

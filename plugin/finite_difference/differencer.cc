@@ -46,7 +46,7 @@ Stencil StencilFor(const mjModel* m, const TracedInputs& inputs, int index,
     }
   }
   if (scheme.side == kCentered) return {{{eps, 0.5 / eps}, {-eps, -0.5 / eps}}};
-  return OneSided(scheme.side == kForward ? eps : -eps, false);
+  return OneSided(eps, false);
 }
 
 }  // namespace

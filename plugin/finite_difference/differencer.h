@@ -11,17 +11,23 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "mjgrad/transition.h"
 #include "plugin/math/var.h"
 #include "plugin/simulation/traced_inputs.h"
 
 namespace mjgrad {
 
 struct DifferenceScheme {
-  enum class Side { kForward, kCentered, kBackward };
+  enum class Side { kForward, kCentered };
 
   double eps = 1e-6;
   Side side = Side::kCentered;
 };
+
+inline DifferenceScheme SchemeOf(const StepOptions& options) {
+  using enum DifferenceScheme::Side;
+  return {options.eps, options.centered ? kCentered : kForward};
+}
 
 class Differencer {
  public:

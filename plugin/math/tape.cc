@@ -1,12 +1,19 @@
 #include "plugin/math/tape.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string_view>
 
 namespace mjgrad {
 
-void Tape::Grow(std::size_t num_terms) { terms_.resize(2 * num_terms); }
+void Tape::Grow(std::size_t num_terms) {
+  // Rollouts keep thousands of tapes, so the slack is small.
+  const std::size_t size =
+      std::max(num_terms + num_terms / 8 + 64, terms_.size());
+  terms_.reserve(size);
+  terms_.resize(size);
+}
 
 int Tape::PushBlock(std::span<const Term> inputs, int num_outputs) {
   const int first_input = num_slots();

@@ -105,6 +105,14 @@ class Tape {
   // Why a replay gave NaN, or empty.
   std::string_view failure() const;
 
+  // Makes room for a tape like one of `num_terms` terms.
+  void Reserve(std::size_t num_terms) { Grow(num_terms); }
+
+  std::size_t bytes() const {
+    return terms_.capacity() * sizeof(Term) +
+           ends_.capacity() * sizeof(ends_[0]);
+  }
+
   int num_inputs() const { return num_inputs_; }
   int num_slots() const { return static_cast<int>(ends_.size()) - 1; }
   std::size_t num_terms() const { return ends_.back(); }

@@ -1,0 +1,127 @@
+// Gradients of a loss over a whole motion, and batches of work across threads.
+// The conventions of transition.h apply.
+//
+// A rollout takes the converged steps that Transition differentiates, so its
+// gradient is exact for the motion that it returns. It does not call
+// mjcb_control: use a Policy. It never changes the starting mjData.
+
+#ifndef MJGRAD_ROLLOUT_H_
+#define MJGRAD_ROLLOUT_H_
+
+#include <mujoco/mujoco.h>
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "mjgrad/export.h"
+#include "mjgrad/status.h"
+#include "mjgrad/transition.h"
+#include "mjgrad/workspace.h"
+
+namespace mjgrad {
+
+// The motion at the start of one step. At the end of the motion, `step` is the
+// number of steps and `ctrl` is still the last step's.
+struct RolloutPoint {
+  int step = 0;
+  double time = 0;
+  std::span<const double> qpos;
+  std::span<const double> qvel;
+  std::span<const double> act;
+  std::span<const double> ctrl;
+  std::span<const double> sensordata;  // Empty unless the problem uses sensors.
+};
+
+// Where a loss adds its gradient. It starts at zero.
+struct PointGradient {
+  std::span<double> state;       // nx; see AddQposGradient.
+  std::span<double> ctrl;        // nu
+  std::span<double> sensordata;  // As large as the point's.
+};
+
+// Returns the loss at one point. It is called once for each, in no fixed order.
+using Loss = std::function<double(const RolloutPoint&, const PointGradient&)>;
+
+// Closed-loop control: ctrl = the step's row of `controls` + a feedback term.
+struct Policy {
+  // Adds the feedback to `ctrl`. It sees no sensors yet. It may be called again
+  // for the same point, and must then give the same result.
+  std::function<void(const RolloutPoint&, std::span<double> ctrl)> control;
+
+  // Given the loss's gradient by ctrl, adds (∂feedback/∂x)ᵀ times it to
+  // `by_state`. Called once for each step, last first, so it can also add up
+  // the gradient by the policy's own weights.
+  std::function<void(const RolloutPoint&, std::span<const double> by_ctrl,
+                     std::span<double> by_state)>
+      backward;
+};
+
+struct RolloutProblem {
+  int steps = 0;
+  std::span<const double> controls;  // steps × nu. Empty: the start's ctrl.
+  Loss running_loss;                 // At points 0 to steps − 1. May be empty.
+  Loss final_loss;                   // At point `steps`. May be empty.
+  bool uses_sensors = false;
+  Policy policy;
+  StepOptions options;
+
+  // In bytes. Steps keep their linearisation while it fits; the others are
+  // simulated again from checkpoints. Time stays linear in `steps`.
+  std::size_t memory_budget = std::size_t{128} << 20;
+};
+
+// The caller owns the arrays. Without gradients there is no backward pass.
+struct RolloutResult {
+  std::span<double> by_start;     // nx
+  std::span<double> by_controls;  // steps × nu
+  std::span<double> states;       // (steps + 1) × (nq + nv + na)
+  std::span<double> sensors;      // (steps + 1) × nsensordata
+
+  double loss = 0;
+
+  // The largest entry of the gradient by any step's state, over the largest
+  // that the losses put in. Beyond about 1e6 the gradient is exact but of
+  // little use, and the report says so.
+  double growth = 0;
+};
+
+// Simulates from `start`, whose applied forces and mocap poses stay fixed. A
+// step that diverges, or a gradient that overflows, is an error that names the
+// step. The report keeps the first 4096 events.
+MJGRAD_API Status Rollout(const mjModel* m, const mjData* start,
+                          const RolloutProblem& problem, RolloutResult& result,
+                          Workspace& workspace);
+
+// Adds a gradient by qpos (nq entries) to one by the tangent state (at least
+// nv).
+MJGRAD_API Status AddQposGradient(const mjModel* m,
+                                  std::span<const double> qpos,
+                                  std::span<const double> by_qpos,
+                                  std::span<double> by_state);
+
+// The batches below use one thread for each workspace, and their results do not
+// depend on how many there are. Callbacks must be safe to call from any of
+// them. The first workspace's report gets every item's notes. If items fail,
+// the error is the first one's, and the others still run.
+
+// `starts`, `problems` and `results` have one entry for each rollout.
+MJGRAD_API Status RolloutBatch(const mjModel* m,
+                               std::span<const mjData* const> starts,
+                               std::span<const RolloutProblem> problems,
+                               std::span<RolloutResult> results,
+                               std::span<Workspace> workspaces);
+
+// Transition at each knot of a trajectory. `states` is knots × (nq + nv + na)
+// and `controls` is knots × nu. Knot k is k timesteps after `d`, which gives
+// the other inputs. Each array in `jacobians` holds one matrix after another.
+MJGRAD_API Status TransitionBatch(const mjModel* m, const mjData* d,
+                                  std::span<const double> states,
+                                  std::span<const double> controls,
+                                  const StepOptions& options,
+                                  const TransitionJacobians& jacobians,
+                                  std::span<Workspace> workspaces);
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_ROLLOUT_H_
