@@ -4,11 +4,14 @@ include(GoogleTest)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(mjgrad_test_support STATIC ${support_sources})
 target_link_libraries(mjgrad_test_support PUBLIC mjgrad_objects GTest::gmock)
-target_compile_definitions(mjgrad_test_support PRIVATE
+set_property(SOURCE support/models.cc PROPERTY COMPILE_DEFINITIONS
   MJGRAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   MJGRAD_SAMPLE_MODELS="${MJGRAD_SAMPLE_MODELS}")
 # The work is in the library and in MuJoCo, so tests favour compile time.
 target_compile_options(mjgrad_test_support PUBLIC -O0 -U_FORTIFY_SOURCE)
+target_precompile_headers(mjgrad_test_support PRIVATE
+  <functional> <random> <span> <mujoco/mujoco.h> <gmock/gmock.h>
+  <absl/status/statusor.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>)
 
 # One program for each folder, such as build/bin/step_test. A folder with
 # other needs brings its own CMakeLists.txt.
@@ -22,6 +25,7 @@ foreach(folder ${folders})
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test PRIVATE
       mjgrad_objects mjgrad_test_support GTest::gmock_main)
+    target_precompile_headers(${folder}_test REUSE_FROM mjgrad_test_support)
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
   endif()
 endforeach()
