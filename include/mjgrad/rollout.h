@@ -15,6 +15,7 @@
 #include <span>
 
 #include "mjgrad/export.h"
+#include "mjgrad/parameters.h"
 #include "mjgrad/status.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
@@ -69,6 +70,21 @@ struct RolloutProblem {
   // In bytes. Steps keep their linearisation while it fits; the others are
   // simulated again from checkpoints. Time stays linear in `steps`.
   std::size_t memory_budget = std::size_t{128} << 20;
+
+  // For derivatives by np model parameters. The rollout's model must then be
+  // parameters->model(). The starting state is held fixed.
+  const Parameters* parameters = nullptr;
+};
+
+// Derivatives of the whole motion, for Gauss-Newton and multiple shooting: one
+// matrix for each of the steps + 1 points. They are carried forward with the
+// motion, and need no loss. The controls are held fixed, so there must be no
+// policy.
+struct RolloutJacobians {
+  std::span<double> sensors_by_parameters;  // (steps + 1) × nsensordata × np
+  std::span<double> sensors_by_start;       // (steps + 1) × nsensordata × nx
+  std::span<double> states_by_parameters;   // (steps + 1) × nx × np
+  std::span<double> states_by_start;        // (steps + 1) × nx × nx
 };
 
 // The caller owns the arrays. Without gradients there is no backward pass.
@@ -84,6 +100,9 @@ struct RolloutResult {
   // that the losses put in. Beyond about 1e6 the gradient is exact but of
   // little use, and the report says so.
   double growth = 0;
+
+  std::span<double> by_parameters;  // np, by the parameters' coordinates.
+  RolloutJacobians jacobians;
 };
 
 // Simulates from `start`, whose applied forces and mocap poses stay fixed. A

@@ -1,0 +1,100 @@
+// Numbers of a model as unknowns, for system identification and design. Pass a
+// Parameters to Rollout (rollout.h) for gradients and Jacobians by them.
+//
+// A name is KIND/ELEMENT/PROPERTY; docs/parameters.md says what each holds
+// fixed.
+//
+//   body/NAME/      mass com inertia pos quat; inertial is the first three
+//   geom/NAME/      pos quat size friction solref solimp restitution
+//   pair/NAME/      friction solref solimp restitution
+//   joint/NAME/     armature damping stiffness frictionloss restitution
+//   tendon/NAME/    restitution
+//   actuator/NAME/  gear gain kp kv
+//   soft/INSTANCE/  young poisson
+//   option/gravity
+//   impact/restitution
+//
+// NAME may contain slashes. `#3` is the element with that id, and `*` is every
+// element that has the property. A name may end with a starting value that
+// replaces the model's, as in `joint/elbow/damping=0.1` or
+// `body/arm/com=0 0 0.1`; a positive quantity needs one if the model has zero.
+//
+// An optimiser works on coordinates. They are zero at the starting values, have
+// no bounds and no units, and every choice of them is a physical model.
+
+#ifndef MJGRAD_PARAMETERS_H_
+#define MJGRAD_PARAMETERS_H_
+
+#include <mujoco/mujoco.h>
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "mjgrad/export.h"
+#include "mjgrad/status.h"
+
+namespace mjgrad {
+
+// One name, and where its numbers are.
+struct Parameter {
+  std::string name;  // Without `*`, `inertial` or a starting value.
+  int first_coordinate = 0;
+  int num_coordinates = 0;
+  int first_value = 0;
+  int num_values = 0;
+};
+
+// Threads may share one through its const methods and through Rollout.
+class MJGRAD_API Parameters {
+ public:
+  // Empty, with no model, until Select succeeds.
+  Parameters();
+  ~Parameters();
+  Parameters(Parameters&&) noexcept;
+  Parameters& operator=(Parameters&&) noexcept;
+
+  // Copies `spec`, which need not be compiled and may then be deleted, and
+  // chooses the unknowns. A name that is unknown, repeated or unsupported is an
+  // error that lists the valid ones. On failure nothing changes.
+  Status Select(const mjSpec* spec, std::span<const std::string> names);
+
+  // In the order of the names.
+  std::span<const Parameter> list() const;
+
+  // np, the number of coordinates.
+  int size() const;
+  std::span<const double> coordinates() const;
+
+  // Moves to `coordinates` (np entries), and updates model() and values(). On
+  // failure, as when a value overflows, nothing changes.
+  Status SetCoordinates(std::span<const double> coordinates);
+
+  // The model that editing the values and compiling gives. Its address and its
+  // sizes last until the next Select, so an mjData made for it stays valid.
+  const mjModel* model() const;
+
+  // The physical values, in MJCF's units, and a label for each: the name, with
+  // a suffix if it has several, as in `body/arm/inertia.xy`. There may be more
+  // values than coordinates: a quaternion has four, and three coordinates.
+  std::span<const double> values() const;
+  std::span<const std::string> labels() const;
+
+  // J = ∂values/∂coordinates, row-major. A covariance Σ of the coordinates is
+  // J Σ Jᵀ of the values.
+  std::span<const double> values_by_coordinates() const;
+
+  // Writes the values into `spec`: the one given to Select, or a copy of it.
+  // Compiling it then gives model(). On failure it is unchanged.
+  Status WriteTo(mjSpec* spec) const;
+
+ private:
+  friend class ParametersAccess;
+  class Impl;
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PARAMETERS_H_
