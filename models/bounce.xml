@@ -11,7 +11,8 @@
   <option timestep="0.0020833333333333333" gravity="0 0 0"/>
 
   <default>
-    <geom condim="1"/>
+    <!-- Without the plugin, this undamped spring makes the bounce. -->
+    <geom condim="1" solref="-100000 0"/>
   </default>
 
   <worldbody>

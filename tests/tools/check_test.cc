@@ -1,0 +1,147 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <mujoco/mujoco.h>
+
+#include <cstddef>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_replace.h"
+#include "mjgrad/status.h"
+#include "mjgrad/transition.h"
+#include "mjgrad/workspace.h"
+#include "tests/tools/program_fixture.h"
+#include "tools/cli/check/rollout_check.h"
+#include "tools/cli/check/summary.h"
+#include "tools/support/model.h"
+
+namespace mjgrad::tools {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+using CheckTest = ProgramTest;
+
+std::string PendulumWith(const std::string& element) {
+  return absl::StrReplaceAll(kPendulum, {{"<mujoco>", "<mujoco>" + element}});
+}
+
+TEST_F(CheckTest, AWrongEntryInAnyBlockFails) {
+  Write("model.xml", kPendulum);
+  const ModelPtr model = LoadModel(folder() / "model.xml");
+  const CheckOptions options = {.rollout = {.steps = 20}, .states = 2};
+  ASSERT_EQ(CheckRollout(model.get(), options).verdict(), Verdict::kPass);
+
+  for (std::size_t block = 0; block < 4; ++block) {
+    for (const double fault :
+         {1e-4, std::numeric_limits<double>::quiet_NaN()}) {
+      const CheckResult result = CheckRollout(
+          model.get(), options,
+          [&](const mjModel* m, mjData* d, const StepOptions& step,
+              const TransitionJacobians& out, Workspace& workspace) {
+            const Status status = Transition(m, d, step, out, workspace);
+            const std::span<double> blocks[] = {out.A, out.B, out.C, out.D};
+            blocks[block].back() += fault;
+            return status;
+          });
+      EXPECT_EQ(result.verdict(), Verdict::kMismatch) << block << " " << fault;
+      EXPECT_EQ(result.worst[block].check.row, 1);
+      EXPECT_THAT(SummaryText("", model.get(), options, result),
+                  HasSubstr("FAIL: 2 of 2"));
+    }
+  }
+}
+
+TEST_F(CheckTest, HumanoidPassesOnTheAnalyticPath) {
+  const std::string path = MJGRAD_SAMPLE_MODELS "/humanoid/humanoid.xml";
+  const Outcome run = Mjgrad({"check", path, "--json", "--states", "4"});
+  ASSERT_EQ(run.status, 0) << run.out << run.err;
+  const auto json = nlohmann::json::parse(run.out);
+  EXPECT_EQ(json["verdict"], "pass");
+  EXPECT_EQ(json["states"]["analytic"], 4);
+  EXPECT_LT(json["blocks"]["A"]["error"].get<double>(), 1e-6);
+  EXPECT_EQ(json["speed"]["peer"], "mjd_transitionFD");
+}
+
+TEST_F(CheckTest, AMismatchExitsWithOne) {
+  Write("model.xml", kPendulum);
+  const Outcome run = Mjgrad({"check", "model.xml", "--tolerance", "1e-30"});
+  EXPECT_EQ(run.status, 1) << run.err;
+  EXPECT_THAT(run.out, HasSubstr("MISMATCH"));
+}
+
+TEST_F(CheckTest, NoJudgedStateIsNotAPass) {
+  // The ball floats at exactly zero distance from the floor.
+  Write("model.xml", R"(<mujoco><option gravity="0 0 0"/><worldbody>
+    <geom type="plane" size="1 1 1"/>
+    <body pos="0 0 0.5"><freejoint/><geom size="0.5"/></body>
+    </worldbody></mujoco>)");
+  const Outcome run = Mjgrad({"check", "model.xml", "--steps", "3"});
+  EXPECT_EQ(run.status, 3) << run.out << run.err;
+  EXPECT_THAT(run.out, HasSubstr("INCONCLUSIVE"));
+  EXPECT_THAT(run.out, Not(HasSubstr("PASS")));
+}
+
+TEST_F(CheckTest, RunsWhereStockDifferencesDoNot) {
+  for (const char* option : {R"(<option integrator="RK4"/>)",
+                             R"(<option><flag sleep="enable"/></option>)"}) {
+    Write("model.xml", PendulumWith(option));
+    const Outcome run = Mjgrad({"check", "model.xml", "--states", "2"});
+    EXPECT_EQ(run.status, 0) << run.out << run.err;
+    EXPECT_THAT(run.out, HasSubstr("forward TransitionByDifferences"));
+  }
+}
+
+TEST_F(CheckTest, ReadsOrdinaryFilesAlike) {
+  Write("clean.xml", kPendulum);
+  Write("windows \xe9.XML",
+        "\xef\xbb\xbf" + absl::StrReplaceAll(kPendulum, {{"\n", "\r\n"}}));
+  mj_saveModel(LoadModel(folder() / "clean.xml").get(),
+               (folder() / "binary.mjb").c_str(), nullptr, 0);
+  const auto blocks = [&](const char* name) {
+    const Outcome run = Mjgrad({"check", name, "--json", "--states", "2"});
+    EXPECT_EQ(run.status, 0) << run.err;
+    return nlohmann::json::parse(run.out).at("blocks");
+  };
+  EXPECT_EQ(blocks("windows \xe9.XML"), blocks("clean.xml"));
+  EXPECT_EQ(blocks("binary.mjb"), blocks("clean.xml"));
+}
+
+TEST_F(CheckTest, BadInputNamesItsCause) {
+  Write("good.xml", kPendulum);
+  Write("empty.xml", "");
+  Write("cut.xml", "<mujoco><worldbody>");
+  Write("cut.mjb", "not a model");
+  Write("wide.xml", std::string("\xff\xfe<\0m\0", 6));
+  Write("still.xml", "<mujoco/>");
+  Write("wild.xml", PendulumWith(R"(<option gravity="0 0 -1e20"/>)"));
+  const std::pair<std::vector<std::string>, const char*> cases[] = {
+      {{"check"}, "MODEL is required"},
+      {{"check", "missing.xml"}, "missing.xml: No such file"},
+      {{"check", "."}, "it is a folder"},
+      {{"check", "empty.xml"}, "is empty"},
+      {{"check", "cut.xml"}, "XML parse error"},
+      {{"check", "cut.mjb"}, "not a whole .mjb"},
+      {{"check", "wide.xml"}, "UTF-16"},
+      {{"check", "still.xml"}, "no joints"},
+      {{"check", "wild.xml"}, "diverged at step 0"},
+      {{"check", "good.xml", "--steps", "0"}, "--steps"},
+      {{"check", "good.xml", "--states", "-1"}, "--states"},
+      {{"check", "good.xml", "--tolerance", "nan"}, "--tolerance"},
+      {{"check", "good.xml", "--keyframe", "home"}, "no keyframe 'home'"},
+      {{"demo", "nothing"}, "bounce"},
+  };
+  for (const auto& [arguments, cause] : cases) {
+    const Outcome run = Mjgrad(arguments);
+    EXPECT_EQ(run.status, 2) << cause;
+    EXPECT_THAT(run.err, HasSubstr(cause));
+    EXPECT_EQ(run.out, "");
+  }
+}
+
+}  // namespace
+}  // namespace mjgrad::tools

@@ -1,0 +1,60 @@
+// mjgrad check MODEL
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "tools/cli/check/rollout_check.h"
+#include "tools/cli/check/summary.h"
+#include "tools/cli/command.h"
+#include "tools/support/model.h"
+
+namespace mjgrad::tools {
+namespace {
+
+class CheckCommand : public Command {
+ public:
+  std::vector<Argument> Arguments() override {
+    RolloutOptions& rollout = options_.rollout;
+    return {
+        {"MODEL", &path_, "An MJCF, URDF or .mjb file"},
+        {"--steps", &rollout.steps, "Length of the rollout"},
+        {"--states", &options_.states, "Evenly spaced states to check"},
+        {"--seed", &rollout.seed, "Seed of the random controls"},
+        {"--amplitude", &rollout.amplitude,
+         "Their size, as a share of the range"},
+        {"--keyframe", &keyframe_, "Name or number of the starting keyframe"},
+        {"--tolerance", &options_.tolerance, "Largest error that passes"},
+        {"--toi", &rollout.time_of_impact,
+         "Check the time-of-impact step, with extra states at its events"},
+        {"--json", &json_, "Print JSON instead of text"},
+    };
+  }
+
+  std::string Footer() const override {
+    return "Exit status: 0 pass, 1 mismatch, 2 error, 3 no state was judged.";
+  }
+
+  int Run() override {
+    const ModelPtr m = LoadModel(path_);
+    if (!keyframe_.empty()) {
+      options_.rollout.keyframe = FindKeyframe(m.get(), keyframe_);
+    }
+    const CheckResult result = CheckRollout(m.get(), options_);
+    const auto summary = json_ ? SummaryJson : SummaryText;
+    std::fputs(summary(path_, m.get(), options_, result).c_str(), stdout);
+    return static_cast<int>(result.verdict());
+  }
+
+ private:
+  std::string path_;
+  std::string keyframe_;
+  CheckOptions options_;
+  bool json_ = false;
+};
+
+const bool kRegistered = RegisterCommand<CheckCommand>(
+    "check", "Compare a model's step derivatives with finite differences");
+
+}  // namespace
+}  // namespace mjgrad::tools

@@ -1,0 +1,59 @@
+// A repeatable rollout under smooth random controls.
+
+#ifndef MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_H_
+#define MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_H_
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <vector>
+
+#include "mjgrad/workspace.h"
+#include "tools/support/model.h"
+
+namespace mjgrad::tools {
+
+struct RolloutOptions {
+  int steps = 400;
+  int seed = 0;
+  int keyframe = -1;  // -1: the model's default state.
+  // The largest swing of a control, as a share of half its range. A control
+  // without a range counts as ±1.
+  double amplitude = 0.3;
+  bool time_of_impact = false;
+};
+
+class Rollout {
+ public:
+  // Throws Error on bad options.
+  Rollout(const mjModel* m, const RolloutOptions& options);
+
+  // The state before the next step, with that step's controls.
+  const mjData* data() const { return data_.get(); }
+
+  // True if asked for, or if the model has the mjgrad.impact plugin.
+  bool time_of_impact() const { return time_of_impact_; }
+
+  // Returns whether the step resolved an event. Throws Error if it diverges.
+  bool Step();
+
+ private:
+  // u(t) = center + swing · mean of sin(frequency t + phase).
+  struct Signal {
+    double center, swing;
+    std::array<double, 3> frequency, phase;
+  };
+
+  void SetControls();
+
+  const mjModel* m_;
+  DataPtr data_;
+  bool time_of_impact_;
+  int step_ = 0;
+  std::vector<Signal> signals_;
+  Workspace workspace_;
+};
+
+}  // namespace mjgrad::tools
+
+#endif  // MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_H_

@@ -1,0 +1,83 @@
+// Compares step derivatives with finite differences along a rollout.
+
+#ifndef MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_CHECK_H_
+#define MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_CHECK_H_
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mjgrad/check.h"
+#include "mjgrad/report.h"
+#include "mjgrad/status.h"
+#include "mjgrad/transition.h"
+#include "mjgrad/workspace.h"
+#include "tools/cli/check/rollout.h"
+
+namespace mjgrad::tools {
+
+// The derivative under test. It has the signature of Transition.
+using Derivative =
+    std::function<Status(const mjModel*, mjData*, const StepOptions&,
+                         const TransitionJacobians&, Workspace&)>;
+
+struct CheckOptions {
+  RolloutOptions rollout;
+  int states = 20;  // Evenly spaced. Up to as many steps with events are added.
+  double tolerance = 1e-6;
+};
+
+// The value is the program's exit status.
+enum class Verdict { kPass = 0, kMismatch = 1, kInconclusive = 3 };
+
+struct WorstEntry {
+  char block;
+  BlockCheck check;  // Its row is -1 if the block is empty or was never judged.
+  int step = -1;
+};
+
+struct CheckedEvent {
+  int step;
+  Event event;
+};
+
+struct CheckResult {
+  Verdict verdict() const;
+
+  bool time_of_impact = false;
+  std::array<WorstEntry, 4> worst = {{{'A'}, {'B'}, {'C'}, {'D'}}};
+
+  // Step numbers, counted from 0. Every state is matched, mismatched or
+  // non-smooth.
+  std::vector<int> states, matched, mismatched, non_smooth;
+
+  // Counts of states.
+  int analytic = 0;
+  int analytic_judged = 0;
+  int true_geometry = 0;
+  int with_events = 0;
+  int with_events_judged = 0;
+  std::map<std::pair<Note::Kind, std::string>, int> notes;
+
+  std::vector<CheckedEvent> events;
+  double solver_residual = 0;  // The largest.
+
+  // Mean CPU time of one call, in s.
+  double seconds = 0;
+  double peer_seconds = 0;
+  std::string peer;
+  std::string peer_reason;  // Why the peer is not mjd_transitionFD, if so.
+};
+
+// Throws Error on bad options, a diverging rollout or a failed call.
+CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
+                         const Derivative& derivative = Transition);
+
+}  // namespace mjgrad::tools
+
+#endif  // MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_CHECK_H_

@@ -1,0 +1,64 @@
+// A rigid bounce, whose derivatives are known in closed form.
+
+#include <mujoco/mujoco.h>
+
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "tools/cli/demo.h"
+#include "tools/cli/demos/flight.h"
+#include "tools/support/chart.h"
+#include "tools/support/model.h"
+
+namespace mjgrad::tools {
+namespace {
+
+constexpr double kDuration = 1;
+
+// The same scene without the plugin, so that its solref makes the ball bounce.
+ModelPtr CompileWithoutPlugin() {
+  const SpecPtr spec = ParseProjectModel("bounce.xml");
+  mjs_findBody(spec.get(), "world")->plugin.active = false;
+  mjs_delete(spec.get(), mjs_findElement(spec.get(), mjOBJ_PLUGIN, "impacts"));
+  return Compile(spec.get());
+}
+
+void Bounce(const std::filesystem::path& out) {
+  const ModelPtr rigid = Compile(ParseProjectModel("bounce.xml").get());
+  const ModelPtr soft = CompileWithoutPlugin();
+  const double speed = -rigid->key_qvel[kZ];
+  const std::vector<Flight> stock =
+      SweepImpactPhase(soft.get(), Method::kStock, kDuration, speed);
+  const std::vector<Flight> corrected =
+      SweepImpactPhase(rigid.get(), Method::kCorrected, kDuration, speed);
+
+  // The floor mirrors the path about z = r, so z(T) = 2 r − (z₀ + v₀ T).
+  constexpr double kByHeight = -1;
+  constexpr double kByVelocity = -kDuration;
+
+  absl::PrintF(
+      "A ball bounces once without losing speed. Slopes of its height after "
+      "%g s,\nas mean +- standard deviation over %d impact phases:\n\n",
+      kDuration, stock.size());
+  constexpr char kRow[] = "  %-22s %-19s %-19s %s\n";
+  absl::PrintF(kRow, "", " stock", " corrected", " true");
+  absl::PrintF(kRow, "by starting height", MeanSlope(stock, kZ, kZ),
+               MeanSlope(corrected, kZ, kZ),
+               absl::StrFormat("%7.4f", kByHeight));
+  absl::PrintF(kRow, "by vertical velocity", MeanSlope(stock, kZ, kVelocityZ),
+               MeanSlope(corrected, kZ, kVelocityZ),
+               absl::StrFormat("%7.4f", kByVelocity));
+  absl::PrintF(
+      "\nStock MuJoCo has no rigid impact, so its ball bounces on an undamped "
+      "spring.\nTrue is the closed form.\n");
+  SavePicture(out / "bounce.svg",
+              DrawChart({"An elastic bounce",
+                         FlightPanels(stock, corrected, kZ, kByHeight)}));
+}
+
+const bool kRegistered =
+    RegisterDemo("bounce", "a rigid impact, against the closed form", Bounce);
+
+}  // namespace
+}  // namespace mjgrad::tools
