@@ -19,6 +19,7 @@
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "tools/cli/check/rollout.h"
+#include "tools/cli/check/whole_body_check.h"
 #include "tools/support/cpu_time.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
@@ -197,12 +198,13 @@ class Checker {
 }  // namespace
 
 Verdict CheckResult::verdict() const {
-  if (!mismatched.empty()) return Verdict::kMismatch;
+  if (!mismatched.empty() || !wrong_terms.empty()) return Verdict::kMismatch;
   return matched.empty() ? Verdict::kInconclusive : Verdict::kPass;
 }
 
 CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
-                         const Derivative& derivative) {
+                         const Derivative& derivative,
+                         const WholeBodyFunction& whole_body) {
   if (options.states < 1) throw Error("--states must be at least 1");
   if (!(options.tolerance > 0 && std::isfinite(options.tolerance))) {
     throw Error("--tolerance must be a positive number");
@@ -212,15 +214,24 @@ CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
   const std::set<int> steps = ChooseSteps(m, options);
   Rollout rollout(m, options.rollout);
   Checker checker(m, rollout.time_of_impact(), options.tolerance, derivative);
+  WholeBodyChecker terms(m, whole_body);
   for (int step = 0; step < options.rollout.steps; ++step) {
     try {
-      if (steps.contains(step)) checker.Add(step, rollout.data());
+      if (steps.contains(step)) {
+        checker.Add(step, rollout.data());
+        terms.Add(step, rollout.data());
+      }
     } catch (const Error& error) {
       throw Error(absl::StrFormat("step %d: %s", step, error.what()));
     }
     rollout.Step();
   }
-  return checker.result();
+  CheckResult result = checker.result();
+  result.whole_body = terms.errors();
+  for (const TermError& term : result.whole_body) {
+    if (term.error > options.tolerance) result.wrong_terms.push_back(term.term);
+  }
+  return result;
 }
 
 }  // namespace mjgrad::tools

@@ -16,8 +16,10 @@
 #include "mjgrad/report.h"
 #include "mjgrad/status.h"
 #include "mjgrad/transition.h"
+#include "mjgrad/whole_body.h"
 #include "mjgrad/workspace.h"
 #include "tools/cli/check/rollout.h"
+#include "tools/cli/check/whole_body_check.h"
 
 namespace mjgrad::tools {
 
@@ -56,6 +58,9 @@ struct CheckResult {
   // non-smooth.
   std::vector<int> states, matched, mismatched, non_smooth;
 
+  std::vector<TermError> whole_body;
+  std::vector<std::string> wrong_terms;  // Those beyond the tolerance.
+
   // Counts of states.
   int analytic = 0;
   int analytic_judged = 0;
@@ -76,7 +81,8 @@ struct CheckResult {
 
 // Throws Error on bad options, a diverging rollout or a failed call.
 CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
-                         const Derivative& derivative = Transition);
+                         const Derivative& derivative = Transition,
+                         const WholeBodyFunction& whole_body = WholeBody);
 
 }  // namespace mjgrad::tools
 

@@ -90,11 +90,25 @@ std::string ErrorTable(const CheckResult& result, double tolerance) {
   return text;
 }
 
+std::string TermTable(const CheckResult& result, double tolerance) {
+  std::string text = "\nWhole-body term            Worst error\n";
+  for (const auto& [term, error, step] : result.whole_body) {
+    absl::StrAppendFormat(&text, "  %-24s %.1e  at step %d%s\n", term, error,
+                          step, error > tolerance ? "  MISMATCH" : "");
+  }
+  return text;
+}
+
 std::string Conclusion(const CheckResult& result, double tolerance) {
   const std::size_t judged = result.matched.size() + result.mismatched.size();
   if (result.verdict() == Verdict::kInconclusive) {
     return "INCONCLUSIVE: finite differences could judge no state. Try another "
            "--seed or --keyframe, or more --states.";
+  }
+  if (result.mismatched.empty() && !result.wrong_terms.empty()) {
+    return absl::StrFormat(
+        "FAIL: whole-body terms differ by more than %g (%s).", tolerance,
+        absl::StrJoin(result.wrong_terms, ", "));
   }
   if (result.verdict() == Verdict::kMismatch) {
     return absl::StrFormat(
@@ -120,9 +134,10 @@ std::string SummaryText(const std::string& path, const mjModel* m,
       path, m->nv, m->nu, m->nsensordata, states, options.rollout.steps,
       result.time_of_impact ? "mjgrad_stepTOI" : "mj_step",
       options.rollout.seed);
-  if (result.verdict() != Verdict::kInconclusive) {
+  if (!result.matched.empty() || !result.mismatched.empty()) {
     text += ErrorTable(result, options.tolerance);
   }
+  text += TermTable(result, options.tolerance);
 
   text += "\nStates\n";
   const auto count = [&](const char* label, int value,
@@ -192,6 +207,9 @@ std::string SummaryJson(const std::string& path, const mjModel* m,
              {"step", worst.step},
              {"row", worst.check.row},
              {"column", worst.check.column}};
+  }
+  for (const auto& [term, error, step] : result.whole_body) {
+    json["whole_body"][term] = {{"error", error}, {"step", step}};
   }
   json["steps"] = {{"matched", result.matched},
                    {"mismatched", result.mismatched},
