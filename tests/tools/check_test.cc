@@ -96,6 +96,42 @@ TEST_F(CheckTest, RunsWhereStockDifferencesDoNot) {
   }
 }
 
+TEST_F(CheckTest, SurvivesAFatalErrorInStockDifferences) {
+  // mjd_transitionFD keeps its 60 × 60 output in the arena, which is too small.
+  Write("model.xml", R"(<mujoco><size memory="24K"/><worldbody>
+    <replicate count="5" offset="1 0 0">
+      <body><freejoint/><geom size="0.1"/></body>
+    </replicate></worldbody></mujoco>)");
+  const Outcome run = Mjgrad({"check", "model.xml", "--states", "2"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, HasSubstr("forward TransitionByDifferences"));
+  EXPECT_THAT(run.out, HasSubstr("mjd_transitionFD failed: "));
+}
+
+TEST_F(CheckTest, SaysWhichStatesWereJudgedOnTheTrueGeometry) {
+  Write("model.xml", R"(<mujoco><worldbody>
+    <geom type="ellipsoid" size="1 0.8 0.5"/>
+    <body pos="0.05 0.02 0.59" euler="10 20 30">
+      <freejoint/><geom type="ellipsoid" size="0.2 0.15 0.1"/>
+    </body></worldbody></mujoco>)");
+  const Outcome run =
+      Mjgrad({"check", "model.xml", "--steps", "20", "--states", "2"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, HasSubstr("Judged against the true geometry"));
+  EXPECT_THAT(run.out, HasSubstr("steps 9, 19."));
+}
+
+TEST_F(CheckTest, ANonSmoothStateIsNeverAMismatch) {
+  // The control rests on the edge of the force range, where no slope is right.
+  Write("model.xml",
+        absl::StrReplaceAll(kPendulum, {{"ctrlrange=\"-1", "forcerange=\"0"}}));
+  const ModelPtr model = LoadModel(folder() / "model.xml");
+  const CheckResult result = CheckRollout(
+      model.get(), {.rollout = {.steps = 4, .amplitude = 0}, .states = 2});
+  EXPECT_EQ(result.non_smooth.size(), 2);
+  EXPECT_EQ(result.verdict(), Verdict::kInconclusive);
+}
+
 TEST_F(CheckTest, ReadsOrdinaryFilesAlike) {
   Write("clean.xml", kPendulum);
   Write("windows \xe9.XML",

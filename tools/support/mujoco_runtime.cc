@@ -3,11 +3,14 @@
 #include <link.h>
 #include <mujoco/mujoco.h>
 
+#include <csetjmp>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <mutex>
+#include <string>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -26,6 +29,25 @@ void LogToStandardError() {
       std::exit(2);
     }
   });
+}
+
+std::string CatchFatalError(mjData* d, const std::function<void()>& calls) {
+  static std::jmp_buf way_out;
+  static auto* const kMessage = new std::string();
+  kMessage->clear();
+  const std::size_t pstack = d->pstack;
+  const std::size_t pbase = d->pbase;
+  const mjfLogHandler previous =
+      mju_setLogHandler([](const mjLogMessage* message) {
+        if (message->level != mjLOG_ERROR) return;
+        *kMessage = message->subject;
+        std::longjmp(way_out, 1);  // NOLINT: MuJoCo's frames are C.
+      });
+  if (setjmp(way_out) == 0) calls();  // NOLINT
+  mju_setLogHandler(previous);
+  d->pstack = pstack;
+  d->pbase = pbase;
+  return *kMessage;
 }
 
 fs::path LoadedLibrary(const char* prefix) {

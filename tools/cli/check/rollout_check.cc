@@ -23,6 +23,7 @@
 #include "tools/support/cpu_time.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
+#include "tools/support/mujoco_runtime.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -53,18 +54,12 @@ std::set<int> ChooseSteps(const mjModel* m, const CheckOptions& options) {
   return steps;
 }
 
-// Why mjd_transitionFD cannot be run on this model, or nothing.
+// Why mjd_transitionFD is known not to work on this model, or nothing.
 std::string StockObstacle(const mjModel* m) {
   if (m->opt.integrator == mjINT_RK4) return "mjd_transitionFD refuses RK4";
   if (m->nhistory > 0) return "mjd_transitionFD refuses delays";
   if (m->opt.enableflags & mjENBL_SLEEP) {
     return "mjd_transitionFD fails when sleep is enabled";
-  }
-  // It keeps its outputs in the arena, which the step needs too.
-  const mjtSize nx = 2 * m->nv + m->na;
-  const mjtSize bytes = 8 * (nx + m->nsensordata) * (nx + m->nu);
-  if (bytes > m->narena / 2) {
-    return "mjd_transitionFD needs more than this model's <size memory>";
   }
   return "";
 }
@@ -96,8 +91,6 @@ class Checker {
     d_.resize(m->nsensordata * m->nu);
     result_.time_of_impact = time_of_impact;
     result_.peer_reason = StockObstacle(m);
-    result_.peer = result_.peer_reason.empty() ? "mjd_transitionFD"
-                                               : "TransitionByDifferences";
   }
 
   void Add(int step, const mjData* state) {
@@ -113,12 +106,7 @@ class Checker {
     result_.states.push_back(step);
     AddReport(step, workspace_.report(), check.smooth);
     AddErrors(step, check);
-
-    const double count = result_.states.size();
-    const double seconds = SecondsPerCall([&] { Differentiate(); });
-    const double peer_seconds = SecondsPerCall([&] { RunPeer(); });
-    result_.seconds += (seconds - result_.seconds) / count;
-    result_.peer_seconds += (peer_seconds - result_.peer_seconds) / count;
+    AddTimes(state);
   }
 
   const CheckResult& result() const { return result_; }
@@ -131,25 +119,52 @@ class Checker {
         derivative_(m_, data_.get(), options_, jacobians(), workspace_));
   }
 
-  void RunPeer() {
-    StepOptions forward = options_;
-    forward.centered = false;
-    if (!result_.peer_reason.empty()) {
-      ThrowIfError(TransitionByDifferences(m_, data_.get(), forward,
-                                           jacobians(), reference_workspace_));
-      return;
-    }
+  // Returns the time of forward mjd_transitionFD, or notes why it has none.
+  double TimeStockDifferences() {
     const auto or_null = [](std::vector<double>& block) {
       return block.empty() ? nullptr : block.data();
     };
-    mjd_transitionFD(m_, data_.get(), forward.eps, forward.centered,
-                     or_null(a_), or_null(b_), or_null(c_), or_null(d_));
+    const std::function<void()> call = [&] {
+      mjd_transitionFD(m_, data_.get(), options_.eps, /*flg_centered=*/false,
+                       or_null(a_), or_null(b_), or_null(c_), or_null(d_));
+    };
+    double seconds = 0;
+    const std::string error =
+        CatchFatalError(data_.get(), [&] { seconds = SecondsPerCall(call); });
+    if (!error.empty()) {
+      result_.peer_reason =
+          "mjd_transitionFD failed: " + error.substr(0, error.find('\n'));
+      timed_states_ = 0;  // The mean must not mix two peers.
+    }
+    return seconds;
+  }
+
+  void AddTimes(const mjData* state) {
+    const double seconds = SecondsPerCall([&] { Differentiate(); });
+    double peer_seconds = 0;
+    if (result_.peer_reason.empty()) peer_seconds = TimeStockDifferences();
+    if (!result_.peer_reason.empty()) {
+      mj_copyData(data_.get(), m_, state);
+      StepOptions forward = options_;
+      forward.centered = false;
+      peer_seconds = SecondsPerCall([&] {
+        ThrowIfError(TransitionByDifferences(
+            m_, data_.get(), forward, jacobians(), reference_workspace_));
+      });
+    }
+    ++timed_states_;
+    result_.seconds += (seconds - result_.seconds) / timed_states_;
+    result_.peer_seconds +=
+        (peer_seconds - result_.peer_seconds) / timed_states_;
   }
 
   void AddReport(int step, const Report& report, bool smooth) {
     result_.analytic += report.analytic();
     result_.analytic_judged += report.analytic() && smooth;
-    result_.true_geometry += report.Has(Note::Kind::kTrueGeometry);
+    if (report.Has(Note::Kind::kTrueGeometry)) {
+      ++result_.true_geometry;
+      if (smooth) result_.judged_on_true_geometry.push_back(step);
+    }
     result_.with_events += !report.events().empty();
     result_.with_events_judged += !report.events().empty() && smooth;
     result_.solver_residual =
@@ -192,6 +207,7 @@ class Checker {
   DataPtr data_;
   std::vector<double> a_, b_, c_, d_;
   Workspace workspace_, reference_workspace_;
+  int timed_states_ = 0;
   CheckResult result_;
 };
 

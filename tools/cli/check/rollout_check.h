@@ -51,12 +51,20 @@ struct CheckedEvent {
 struct CheckResult {
   Verdict verdict() const;
 
+  // The function whose speed is compared.
+  const char* peer() const {
+    return peer_reason.empty() ? "mjd_transitionFD" : "TransitionByDifferences";
+  }
+
   bool time_of_impact = false;
   std::array<WorstEntry, 4> worst = {{{'A'}, {'B'}, {'C'}, {'D'}}};
 
   // Step numbers, counted from 0. Every state is matched, mismatched or
   // non-smooth.
   std::vector<int> states, matched, mismatched, non_smooth;
+  // Those judged states whose reference has a contact on the exact curved
+  // shapes, and so is not quite mj_step.
+  std::vector<int> judged_on_true_geometry;
 
   std::vector<TermError> whole_body;
   std::vector<std::string> wrong_terms;  // Those beyond the tolerance.
@@ -75,7 +83,6 @@ struct CheckResult {
   // Mean CPU time of one call, in s.
   double seconds = 0;
   double peer_seconds = 0;
-  std::string peer;
   std::string peer_reason;  // Why the peer is not mjd_transitionFD, if so.
 };
 

@@ -146,7 +146,8 @@ std::string SummaryText(const std::string& path, const mjModel* m,
   };
   count("analytic", result.analytic);
   count("with a fallback", states - result.analytic);
-  count("on true geometry", result.true_geometry);
+  count("on true geometry", result.true_geometry,
+        absl::StrCat(" (", result.judged_on_true_geometry.size(), " judged)"));
   if (result.time_of_impact) {
     count("with events", result.with_events,
           absl::StrCat(" (", result.with_events_judged, " judged)"));
@@ -174,12 +175,19 @@ std::string SummaryText(const std::string& path, const mjModel* m,
 
   absl::StrAppendFormat(
       &text, "\nSpeed-up: %.1fx over forward %s (%.1f us against %.1f us)\n",
-      result.peer_seconds / result.seconds, result.peer, 1e6 * result.seconds,
+      result.peer_seconds / result.seconds, result.peer(), 1e6 * result.seconds,
       1e6 * result.peer_seconds);
   if (!result.peer_reason.empty()) {
     absl::StrAppend(&text, "  ", result.peer_reason, ".\n");
   }
   absl::StrAppend(&text, "\n", Conclusion(result, options.tolerance), "\n");
+  if (!result.judged_on_true_geometry.empty()) {
+    absl::StrAppendFormat(
+        &text,
+        "Judged against the true geometry, not against mj_step's approximation "
+        "of it: steps %s.\n",
+        absl::StrJoin(result.judged_on_true_geometry, ", "));
+  }
   return text;
 }
 
@@ -213,7 +221,8 @@ std::string SummaryJson(const std::string& path, const mjModel* m,
   }
   json["steps"] = {{"matched", result.matched},
                    {"mismatched", result.mismatched},
-                   {"non_smooth", result.non_smooth}};
+                   {"non_smooth", result.non_smooth},
+                   {"judged_on_true_geometry", result.judged_on_true_geometry}};
   json["states"] = {{"total", result.states.size()},
                     {"analytic", result.analytic},
                     {"analytic_judged", result.analytic_judged},
@@ -239,7 +248,7 @@ std::string SummaryJson(const std::string& path, const mjModel* m,
   json["speed"] = {{"speedup", result.peer_seconds / result.seconds},
                    {"seconds", result.seconds},
                    {"peer_seconds", result.peer_seconds},
-                   {"peer", result.peer},
+                   {"peer", result.peer()},
                    {"peer_reason", result.peer_reason}};
   // Paths and element names need not be UTF-8.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
