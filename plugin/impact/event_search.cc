@@ -25,7 +25,7 @@ namespace mjgrad {
 namespace {
 
 // A gap this small is zero to within rounding.
-constexpr double kOnBoundary = 1e-12;
+constexpr double kOnBoundary = 1e-13;
 
 // Bisections for a contact whose features changed on its way in.
 constexpr int kMaxDepth = 8;
@@ -203,7 +203,7 @@ std::optional<Crossing> EventSearch::FirstCrossing(StepPath& path,
 
 // The window is short, so the gaps are linear in it.
 void EventSearch::ListNeighbours(StepPath& path, const Crossing& first,
-                                 double latest,
+                                 double earliest, double latest,
                                  std::vector<Crossing>& crossings) {
   gaps_.clear();
   for (Boundary& candidate : candidates_)
@@ -214,7 +214,10 @@ void EventSearch::ListNeighbours(StepPath& path, const Crossing& first,
     Boundary& candidate = candidates_[i];
     const double gap = path.GapAt(&candidate, first.time);
     const double slope = (gaps_[i] - gap) / span;
-    if (&candidate != first.boundary &&
+    // One that has crossed since the start did so slowly, and is no event.
+    const bool ahead = first.time == earliest ||
+                       Orientation(candidate) * gap > -1000 * kOnBoundary;
+    if (&candidate != first.boundary && ahead &&
         Orientation(candidate) * slope < -min_speed_) {
       crossings.push_back(
           {first.time + std::max(-gap / slope, 0.0), &candidate});
@@ -251,7 +254,7 @@ bool EventSearch::Search(StepPath& path, double earliest, double latest,
       if (!first.has_value() || first->time > latest + 1e-9 * window) break;
       if (std::abs(first->time - root) < 0.1 * window) {
         first->time = std::min(first->time, latest);
-        ListNeighbours(path, *first, resume, crossings);
+        ListNeighbours(path, *first, earliest, resume, crossings);
         return true;
       }
     }

@@ -53,6 +53,9 @@ class EventSearch {
                     absl::FunctionRef<bool(const Boundary&)> hold,
                     std::vector<Crossing>& crossings);
 
+  // What acts at the start, or is held.
+  std::span<const Boundary> tracked() const { return tracked_; }
+
  private:
   // Calls `look(earliest, latest)` for each interval that needs a probe at its
   // end, in order, until it returns true.
@@ -73,8 +76,8 @@ class EventSearch {
   bool Search(StepPath& path, double earliest, double latest, int depth,
               absl::FunctionRef<bool(const Boundary&)> hold,
               std::vector<Crossing>& crossings);
-  void ListNeighbours(StepPath& path, const Crossing& first, double latest,
-                      std::vector<Crossing>& crossings);
+  void ListNeighbours(StepPath& path, const Crossing& first, double earliest,
+                      double latest, std::vector<Crossing>& crossings);
 
   double min_speed_ = 0;
   std::vector<Boundary> tracked_;

@@ -98,7 +98,9 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
       compliance = std::min(compliance, own);
   }
   if (!std::isfinite(compliance)) return false;
-  const double epsilon = n == 1 ? 0 : kRegularization * compliance;
+  // A power of two, so that it has no tangent.
+  const double epsilon =
+      n == 1 ? 0 : std::ldexp(1.0, std::ilogb(kRegularization * compliance));
   regularized_ = w_;
   double speed = 0;
   for (int i = 0; i < n; ++i) {

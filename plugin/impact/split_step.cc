@@ -35,7 +35,7 @@ namespace mjgrad {
 namespace {
 
 // Events closer than this, as a share of the timestep, are at the same instant.
-constexpr double kTie = 1e-8;
+constexpr double kTie = 1e-10;
 
 int MaxEvents(const mjModel* m) { return 64 + 4 * static_cast<int>(m->ntree); }
 
@@ -109,8 +109,33 @@ absl::Status SplitStep::FindCrossings(double duration, State& end) {
       crossings_);
 }
 
+// On a curved surface MultiCCD adds points right beside the one that touches.
+// An impact acts at that one alone.
+void SplitStep::DropCrowdedImpacts() {
+  const mjModel* m = simulator_->m();
+  const auto point = [&](const Boundary* boundary) {
+    return GeometryAt(m, probe_.d(), boundary->feature).position;
+  };
+  members_.clear();
+  for (const Crossing& crossing : crossings_) {
+    if (crossing.boundary->feature.approximate &&
+        IsImpact(*crossing.boundary)) {
+      members_.push_back(crossing.boundary);
+    }
+  }
+  std::erase_if(crossings_, [&](const Crossing& crossing) {
+    const Boundary* own = crossing.boundary;
+    return std::ranges::any_of(members_, [&](const Boundary* other) {
+      return other < own && other->feature.geom == own->feature.geom &&
+             Norm(point(other) - point(own)) < 0.02 * PairSize(m, own->feature);
+    });
+  });
+}
+
 // Fills members_, and finds their time.
 absl::Status SplitStep::ChooseEvent(double duration, double& time) {
+  path_.MoveTo(crossings_[0].time);
+  DropCrowdedImpacts();
   time = crossings_[0].time;
   const auto is_tied = [&](const Crossing& crossing) {
     return crossing.time - time < kTie * simulator_->m()->opt.timestep;
@@ -142,7 +167,7 @@ absl::Status SplitStep::ChooseEvent(double duration, double& time) {
     law_.KeepCoupled(ConstantStage(probe_), members_);
   }
   if (members_.size() > 1 && path_.GapAt(members_, time) > 0) {
-    latest = std::min(latest + kTie * duration, duration);
+    latest = std::min(latest + 1e-8 * duration, duration);
     time = path_.GapAt(members_, latest) < 0
                ? path_.Root(members_, time, latest)
                : latest;
@@ -215,6 +240,13 @@ absl::Status SplitStep::ApplyEvent() {
     return std::abs(Gap(m, d, boundary)) > 2 * kEventWindow;
   });
   for (const Crossing& crossing : crossings_) Hold(*crossing.boundary, d);
+  for (Boundary& held : held_) {
+    held.overrules_pair =
+        std::ranges::none_of(search_.tracked(), [&](const Boundary& other) {
+          return other.closed && other.feature.geom == held.feature.geom &&
+                 Gap(m, d, other) < -1e-9;
+        });
+  }
   simulator_->Hold(held_);
 
   if (const Boundary& first = *members_[0]; !IsImpact(first)) {

@@ -62,6 +62,7 @@ class SplitStep {
   absl::Status RunInterval(double duration, State& end);
   absl::Status Restart();
   absl::Status FindCrossings(double duration, State& end);
+  void DropCrowdedImpacts();
   absl::Status ChooseEvent(double duration, double& time);
   absl::Status AdvanceToEvent(double time, Var& remaining);
   absl::Status ApplyEvent();

@@ -17,12 +17,16 @@ namespace {
 // MuJoCo keeps a pair's points at least 1e-3 of its size apart.
 bool AreClose(const mjModel* m, const ContactFeature& feature, const Vec3d& a,
               const Vec3d& b) {
-  const double first = m->geom_rbound[feature.geom[0]];  // Zero for a plane.
-  const double second = m->geom_rbound[feature.geom[1]];
-  return Norm(a - b) < 5e-4 * (first > 0 ? std::min(first, second) : second);
+  return Norm(a - b) < 5e-4 * PairSize(m, feature);
 }
 
 }  // namespace
+
+double PairSize(const mjModel* m, const ContactFeature& feature) {
+  const double first = m->geom_rbound[feature.geom[0]];  // Zero for a plane.
+  const double second = m->geom_rbound[feature.geom[1]];
+  return first > 0 ? std::min(first, second) : second;
+}
 
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
                      int id, int side) {

@@ -29,6 +29,10 @@ struct Boundary {
   // For a contact: its features, and MuJoCo's parameters for it.
   ContactFeature feature;
   mjContact contact;
+
+  // While held, it also overrules MuJoCo's other contacts between its geoms. At
+  // zero depth those of the iterative colliders are noise.
+  bool overrules_pair = false;
 };
 
 // A limit's distance from its range's end, as MuJoCo measures it. A tendon's
@@ -49,6 +53,9 @@ double Margin(const mjModel* m, const Boundary& boundary);
 
 // Overwrites a contact's distance, position and frame.
 void SetGeometry(const ContactGeometry<double>& geometry, mjContact& contact);
+
+// The smaller of two geoms' bounding radii.
+double PairSize(const mjModel* m, const ContactFeature& feature);
 
 // True if `contact` joins the same geoms as `feature`, at `position`.
 bool IsSamePoint(const mjModel* m, const mjContact& contact,

@@ -93,12 +93,15 @@ void Simulator::IdentifyContacts() {
   }
 }
 
-void Simulator::HoldContact(const Boundary& boundary) {
+void Simulator::HoldContact(const Boundary& boundary, int num_found) {
   const ContactGeometry<double> geometry =
       GeometryAt(model_, d(), boundary.feature);
-  for (mjContact& contact : std::span(d()->contact, d()->ncon)) {
-    if (IsSamePoint(model_, contact, boundary.feature, geometry.position)) {
-      contact.exclude = 2;  // Ignored by constraints and by adhesion alike.
+  for (int i = 0; i < num_found; ++i) {
+    mjContact& found = d()->contact[i];
+    if (!std::ranges::equal(found.geom, boundary.feature.geom)) continue;
+    if (boundary.overrules_pair || !features_[i].has_value() ||
+        IsSamePoint(model_, found, boundary.feature, geometry.position)) {
+      found.exclude = 2;  // Ignored by constraints and by adhesion alike.
     }
   }
   if (!boundary.closed) return;
@@ -106,9 +109,8 @@ void Simulator::HoldContact(const Boundary& boundary) {
   SetGeometry(geometry, contact);
   contact.exclude = 0;
   contact.efc_address = -1;
-  if (mj_addContact(model_, d(), &contact) == 0) {
+  if (mj_addContact(model_, d(), &contact) == 0)
     features_.emplace_back(boundary.feature);
-  }
 }
 
 // A limit acts where its distance is below its margin, so a private copy of the
@@ -170,8 +172,10 @@ absl::Status Simulator::Position() {
   }
   MJGRAD_RETURN_IF_ERROR(Place());
   MJGRAD_RETURN_IF_ERROR(Collide());
+  const int num_found = data->ncon;
   for (const Boundary& boundary : held_) {
-    if (boundary.kind == Boundary::Kind::kContact) HoldContact(boundary);
+    if (boundary.kind == Boundary::Kind::kContact)
+      HoldContact(boundary, num_found);
   }
   HoldLimits();
   private_.opt.timestep = model_->opt.timestep;  // It bounds solref.

@@ -87,7 +87,7 @@ class Simulator {
  private:
   absl::Status Evaluate(bool sensors, bool solve);
   void IdentifyContacts();
-  void HoldContact(const Boundary& boundary);
+  void HoldContact(const Boundary& boundary, int num_found);
   void HoldLimits();
   absl::Status UpdateRows(bool keep_forces);
   absl::Status CheckWarnings() const;

@@ -55,7 +55,8 @@ TEST(ManyImpacts, TwoFeetLandTogether) {
   for (const char* restitution : {"", "0.3"}) {
     const Scene scene = MakeScene(absl::StrCat(kFloor, kBiped), {restitution});
     SetVelocity(scene, {0, 0, -1});
-    EXPECT_TRUE(MatchesDifferences(scene, true)) << restitution;
+    // At a kink, central differences converge only linearly.
+EXPECT_TRUE(MatchesDifferences(scene, true, 1e-7)) << restitution;
     EXPECT_EQ(Step(scene).size(), 2);
     EXPECT_NEAR(scene.d()->qvel[6], scene.d()->qvel[7], 1e-9);
     EXPECT_GT(std::abs(scene.d()->qvel[6]), 1e-3);
@@ -94,7 +95,7 @@ TEST(ManyImpacts, NewtonsCradlePassesTheBlowOn) {
       }
       const Scene scene = MakeScene(balls, {"1", kWeightless});
       scene.d()->qvel[reversed ? 24 : 0] = 1;
-      if (gap > 0) EXPECT_TRUE(MatchesDifferences(scene, true));
+      if (gap > 0) {EXPECT_TRUE(MatchesDifferences(scene, true));}
       scene.Step(3);
       for (int k = 0; k < 5; ++k) {
         EXPECT_NEAR(scene.d()->qvel[6 * k], k == (reversed ? 0 : 4) ? 1 : 0,
@@ -108,7 +109,7 @@ TEST(ManyImpacts, NewtonsCradlePassesTheBlowOn) {
 TEST(ManyImpacts, ABallHitsOneThatRestsOnTheFloor) {
   const Scene scene =
       MakeScene(kIcyFloor + Ball("0 0 0.1") + Ball("0.02 0 1"), {"0.8"});
-  ASSERT_GE(StopBeforeEvents(scene).size(), 3);
+  ASSERT_EQ(StopBeforeEvents(scene).size(), 2);
   ASSERT_EQ(
       CountRows(scene, mjCNSTR_CONTACT_FRICTIONLESS, mjCNSTRSTATE_QUADRATIC),
       1);

@@ -177,7 +177,7 @@ TEST(RigidImpact, EccentricImpactsGainNoEnergyAndKeepMomentum) {
     SetVelocity(scene, {3, 1.0 * (trial % 5), 3.0 * (trial % 3 - 1)});
     if (StopBeforeEvents(scene, 100).empty()) continue;
     ++hits;
-    if (trial % 6 == 0) EXPECT_TRUE(MatchesDifferences(scene, true)) << trial;
+    if (trial % 6 == 0) {EXPECT_TRUE(MatchesDifferences(scene, true)) << trial;}
     // A short step leaves the integrator nothing to add.
     scene.m()->opt.timestep = 1e-6;
     ASSERT_FALSE(StopBeforeEvents(scene, 2200).empty());

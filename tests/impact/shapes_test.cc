@@ -135,7 +135,9 @@ TEST(Shapes, AThinCapsuleNeverPassesAThinWall) {
     SCOPED_TRACE(trial);
     const Scene scene = MakeScene(
         R"(<geom type="box" size="0.002 2 2"/><body><freejoint/><geom type="capsule" size="0.0025 0.02"/></body>)",
-        {"0.8", R"(timestep="0.002" gravity="0 0 0")", ""});
+        {"0.8", R"(timestep="0.002" gravity="0 0 0")"});
+    // Under Euler, MuJoCo's own free flight diverges at the spin that follows.
+    scene.m()->opt.integrator = mjINT_IMPLICITFAST;
     Randomize(scene, random, 2);
     mju_scl3(scene.d()->qvel + 3, scene.d()->qvel + 3, speed);
     mju_zero3(scene.d()->qpos);

@@ -136,13 +136,12 @@ double RelativeError(const Jacobians& a, const Jacobians& b) {
                    RelativeError(a.C, b.C), RelativeError(a.D, b.D)});
 }
 
-::testing::AssertionResult MatchesDifferences(const Scene& scene,
-                                              bool time_of_impact) {
+::testing::AssertionResult MatchesDifferences(const Scene& scene, bool time_of_impact, double eps) {
   const Jacobians ours = Differentiate(scene, time_of_impact);
   if (!ours.report.analytic())
     return ::testing::AssertionFailure() << ours.report.ToString();
   const Jacobians oracle =
-      CentralDifferences(scene, time_of_impact ? StepToiOrThrow : mj_step);
+      CentralDifferences(scene, time_of_impact ? StepToiOrThrow : mj_step, eps);
   if (RelativeError(ours, oracle) < 1e-6) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure()
          << "errors in A, B, C, D: " << RelativeError(ours.A, oracle.A) << ", "
