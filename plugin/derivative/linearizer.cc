@@ -163,7 +163,7 @@ absl::Status Linearizer::Trace(const mjData* d, Linearization& result) {
 
 absl::Status Linearizer::EvaluateStep(State& end,
                                       std::span<double> sensordata) {
-  simulator_.Hold({});
+  simulator_.Release();
   MJGRAD_RETURN_IF_ERROR(simulator_.Forward(!sensordata.empty()));
   std::copy_n(simulator_.d()->sensordata, sensordata.size(),
               sensordata.begin());

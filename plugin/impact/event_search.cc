@@ -18,6 +18,7 @@
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/flags.h"
 #include "plugin/impact/step_path.h"
+#include "plugin/impact/swept_pairs.h"
 #include "plugin/simulation/boundary.h"
 #include "plugin/simulation/simulator.h"
 
@@ -267,16 +268,30 @@ bool EventSearch::Search(StepPath& path, double earliest, double latest,
          Search(path, resume, latest, depth + 1, hold, crossings);
 }
 
+// RK4's inner stages would take a fast pair deep into contact, or through it.
+void EventSearch::MuteSweptPairs(StepPath& path) {
+  muted_.clear();
+  for (const SweptPairs::Pair& pair : swept_.pairs()) {
+    if (std::ranges::none_of(tracked_, [&](const Boundary& boundary) {
+          return boundary.closed &&
+                 std::ranges::is_permutation(boundary.feature.geom, pair.geom);
+        })) {
+      muted_.push_back(pair.geom);
+    }
+  }
+  path.simulator()->Mute(muted_);
+  if (!muted_.empty()) path.Invalidate();
+}
+
+void EventSearch::SelectSweptPairs(StepPath& path) {
+  Simulator& probe = path.probe();
+  path.MoveTo(path.duration());
+  swept_.Select(probe.m(), path.start().qvel, probe.d(), path.duration());
+}
+
 absl::Status EventSearch::Scan(StepPath& path,
                                absl::FunctionRef<bool(double, double)> look) {
   Simulator& probe = path.probe();
-  if (probe.m()->opt.integrator == mjINT_RK4) {
-    path.MoveAlongLine(path.duration());
-  } else {
-    path.MoveTo(path.duration());
-  }
-  swept_.Select(probe.m(), probe.d(), path.duration());
-
   double earliest = 0;
   bool found = false;
   for (int sample = 0; !found && swept_.NextTime() < path.duration();
@@ -288,13 +303,13 @@ absl::Status EventSearch::Scan(StepPath& path,
       break;
     }
     const double time = swept_.NextTime();
-    path.MoveAlongLine(time);
+    path.MoveTo(time);
     bool touches = false;
     MJGRAD_RETURN_IF_ERROR(TrapErrors(probe.d(), [&] {
       touches = swept_.Measure(probe.m(), probe.d(), time);
     }));
     found = touches && look(earliest, time);
-    // The line is not quite the path, so a probe alone can clear an interval.
+    // Other pairs are seen by probes alone.
     if (touches) earliest = time;
   }
   if (!found) look(earliest, path.duration());
@@ -303,6 +318,8 @@ absl::Status EventSearch::Scan(StepPath& path,
 }
 
 absl::StatusOr<bool> EventSearch::Screen(StepPath& path) {
+  SelectSweptPairs(path);
+  if (swept_.needs_exact_path()) return true;
   bool suspect = false;
   MJGRAD_RETURN_IF_ERROR(Scan(path, [&](double earliest, double latest) {
     Probe(path, earliest, latest);
@@ -316,6 +333,8 @@ absl::Status EventSearch::Find(StepPath& path,
                                absl::FunctionRef<bool(const Boundary&)> hold,
                                std::vector<Crossing>& crossings) {
   crossings.clear();
+  SelectSweptPairs(path);
+  if (path.probe().m()->opt.integrator == mjINT_RK4) MuteSweptPairs(path);
   return Scan(path, [&](double earliest, double latest) {
     return Search(path, earliest, latest, 0, hold, crossings);
   });

@@ -9,6 +9,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -57,6 +58,9 @@ class EventSearch {
   std::span<const Boundary> tracked() const { return tracked_; }
 
  private:
+  void SelectSweptPairs(StepPath& path);
+  void MuteSweptPairs(StepPath& path);
+
   // Calls `look(earliest, latest)` for each interval that needs a probe at its
   // end, in order, until it returns true.
   absl::Status Scan(StepPath& path,
@@ -86,6 +90,7 @@ class EventSearch {
   std::vector<double> gaps_;
   bool has_unexplained_contact_ = false;
   SweptPairs swept_;
+  std::vector<std::array<int, 2>> muted_;
   absl::Status status_;
 };
 

@@ -74,6 +74,7 @@ Stage& SplitStep::ConstantStage(Simulator& simulator) {
 
 absl::Status SplitStep::Restart() {
   start_.WriteTo(simulator_->d());
+  simulator_->Release();
   simulator_->Hold(held_);
   return simulator_->Forward(/*sensors=*/false);
 }
@@ -234,6 +235,7 @@ void SplitStep::ReportEvent(const Boundary& boundary, Event::Kind kind,
 absl::Status SplitStep::ApplyEvent() {
   const mjModel* m = simulator_->m();
   const mjData* d = simulator_->d();
+  simulator_->Release();
   // Near its surface a boundary's gap cannot say which side it is on, so it is
   // held. Elsewhere MuJoCo decides.
   std::erase_if(held_, [&](const Boundary& boundary) {
@@ -297,7 +299,8 @@ absl::Status SplitStep::RunInterval(double duration, State& end) {
                                "rest keep MuJoCo's timing",
                                count);
   }
-  const bool release = !held_.empty() && (count == 0 || count == MaxEvents(m));
+  const bool release =
+      simulator_->holds_boundaries() && (count == 0 || count == MaxEvents(m));
   if (release) {
     held_.clear();
     MJGRAD_RETURN_IF_ERROR(Restart());

@@ -45,22 +45,21 @@ void StepPath::MoveTo(double time) {
     status_.Update(simulator_->Advance(time, state_));
     Place(status_.ok() ? state_ : *start_);
   } else {
-    MoveAlongLine(time);
+    Interpolate(time);
+    Place(state_);
   }
   placed_at_ = time;
 }
 
-void StepPath::MoveAlongLine(double time) {
-  // A semi-implicit step moves at its final velocity.
+void StepPath::Interpolate(double time) {
+  // A semi-implicit step moves at its final velocity, and RK4 at its mean one.
   const mjModel* m = probe_->m();
+  const double share =
+      time / duration_ / (m->opt.integrator == mjINT_RK4 ? 2 : 1);
   state_ = *start_;
-  state_.qvel = end_->qvel;
-  for (int i = 0; m->opt.integrator == mjINT_RK4 && i < m->nv; ++i) {
-    state_.qvel[i] = (start_->qvel[i] + end_->qvel[i]) / 2;
-  }
+  for (int i = 0; i < m->nv; ++i)
+    state_.qvel[i] += share * (end_->qvel[i] - start_->qvel[i]);
   mj_integratePos(m, state_.qpos.data(), state_.qvel.data(), time);
-  Place(state_);
-  placed_at_.reset();
 }
 
 double StepPath::GapAt(std::span<Boundary* const> boundaries, double time) {

@@ -18,7 +18,7 @@ class StepPath {
  public:
   // `probe` is moved along the path. `simulator` needs Forward at `start`,
   // whose step of `duration` ends in `end`. Without a simulator the path is
-  // known at those two times only, and is a straight line between them.
+  // known at those two times only, and its velocity is taken to change evenly.
   void Reset(Simulator* simulator, Simulator& probe, const State& start,
              const State& end, double duration);
 
@@ -27,13 +27,12 @@ class StepPath {
 
   bool exact() const { return simulator_ != nullptr; }
   double duration() const { return duration_; }
+  const State& start() const { return *start_; }
+  Simulator* simulator() const { return simulator_; }
   Simulator& probe() const { return *probe_; }
 
   // Places the probe at time t.
   void MoveTo(double time);
-
-  // Places it on the straight line, at the line's velocity.
-  void MoveAlongLine(double time);
 
   // The mean of the boundaries' gaps at time t.
   double GapAt(std::span<Boundary* const> boundaries, double time);
@@ -55,6 +54,7 @@ class StepPath {
 
  private:
   void Place(const State& state);
+  void Interpolate(double time);
 
   Simulator* simulator_ = nullptr;
   Simulator* probe_ = nullptr;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <span>
 
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/engine/flags.h"
@@ -79,9 +80,10 @@ void SweptPairs::Consider(const mjModel* m, const mjData* end,
   const Vec3d offset = pose.ToLocal(LoadVec3(end->geom_xpos + 3 * second.geom));
   const bool plane = m->geom_type[first.geom] == mjGEOM_PLANE;
   const double first_spin = plane ? first.spin * Norm(offset) : first.spin;
+  const double change = first.change + second.change;
   const double speed =
       kSpeedSafety *
-      (first_spin + second.spin +
+      (first_spin + second.spin + change +
        (plane ? std::abs(Dot(relative, pose.Axis(2))) : Norm(relative)));
   const double stride =
       kStride * (first.half_thickness + second.half_thickness);
@@ -91,15 +93,26 @@ void SweptPairs::Consider(const mjModel* m, const mjData* end,
       (plane ? offset[2] : Norm(offset) - m->geom_rbound[first.geom]) -
       m->geom_rbound[second.geom];
   if (!margin.has_value() || clearance - *margin > speed * duration) return;
+  needs_exact_path_ |= change * duration > 0.5 * stride;
   pairs_.push_back(
       {{first.geom, second.geom}, *margin, speed, stride, stride / speed});
 }
 
-void SweptPairs::Select(const mjModel* m, mjData* end, double duration) {
+void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
+                        mjData* end, double duration) {
+  needs_exact_path_ = false;
   pairs_.clear();
   sweeps_.clear();
   if (Disabled(m, mjDSBL_CONTACT) || Disabled(m, mjDSBL_CONSTRAINT)) return;
+  // Along the path of a semi-implicit step, q̇ runs from v₁ − Δv to v₁ + Δv.
   mj_comVel(m, end);
+  twists_.clear();
+  for (int body = 0; body < m->nbody; ++body)
+    twists_.push_back(LoadSpatial(end->cvel + 6 * body));
+  qvel_.assign(end->qvel, end->qvel + m->nv);
+  mju_subFrom(end->qvel, start_qvel.data(), static_cast<int>(m->nv));
+  mj_comVel(m, end);
+  std::ranges::copy(qvel_, end->qvel);
   bool any_fast = false;
   for (int geom = 0; geom < m->ngeom; ++geom) {
     const int type = m->geom_type[geom];
@@ -107,25 +120,29 @@ void SweptPairs::Select(const mjModel* m, mjData* end, double duration) {
                           m->geom_conaffinity[geom] != 0;
     if (!collides || type == mjGEOM_SDF) continue;
     const int body = m->geom_bodyid[geom];
-    const Spatiald twist = LoadSpatial(end->cvel + 6 * body);
+    const Spatiald& twist = twists_[body];
+    const Spatiald delta = LoadSpatial(end->cvel + 6 * body);
     const Vec3d center = LoadVec3(end->geom_xpos + 3 * geom);
-    const Vec3d velocity =
-        AddCross(twist.linear, twist.angular, center - Origin(m, end, body));
+    const Vec3d arm = center - Origin(m, end, body);
+    const Vec3d velocity = AddCross(twist.linear, twist.angular, arm);
     // A plane's spin is kept per metre of distance.
     const double radius = type == mjGEOM_PLANE    ? 1
                           : type == mjGEOM_SPHERE ? 0
                                                   : m->geom_rbound[geom];
     const double spin = radius * Norm(twist.angular);
+    const double change = Norm(AddCross(delta.linear, delta.angular, arm)) +
+                          radius * Norm(delta.angular);
     const double* half = m->geom_aabb + 6 * geom + 3;
     const double half_thickness =
         IsTerrain(m, geom) ? 0 : std::min({half[0], half[1], half[2]});
-    const double travel = kSpeedSafety * duration * (Norm(velocity) + spin);
+    const double travel =
+        kSpeedSafety * duration * (Norm(velocity) + spin + change);
     const double reach =
         type == mjGEOM_PLANE
             ? kInfinity
             : m->geom_rbound[geom] + m->geom_margin[geom] + travel;
     const bool fast = travel > kStride * half_thickness;
-    sweeps_.push_back({geom, velocity, spin, half_thickness, fast,
+    sweeps_.push_back({geom, velocity, spin, change, half_thickness, fast,
                        center[0] - reach, center[0] + reach});
     any_fast |= fast;
   }
@@ -143,8 +160,9 @@ void SweptPairs::Select(const mjModel* m, mjData* end, double duration) {
 }
 
 double SweptPairs::NextTime() const {
-  return empty() ? kInfinity
-                 : std::ranges::min(pairs_, {}, &Pair::next_time).next_time;
+  return pairs_.empty()
+             ? kInfinity
+             : std::ranges::min(pairs_, {}, &Pair::next_time).next_time;
 }
 
 bool SweptPairs::Measure(const mjModel* m, mjData* d, double time) {

@@ -10,19 +10,34 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <span>
 #include <vector>
 
+#include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
 
 namespace mjgrad {
 
 class SweptPairs {
  public:
-  // Finds the fast pairs that come near each other, for a motion of `duration`
-  // at the velocity in `end`. That needs mj_fwdKinematics, and gets mj_comVel.
-  void Select(const mjModel* m, mjData* end, double duration);
+  struct Pair {
+    std::array<int, 2> geom;
+    double margin;
+    double speed;
+    double stride;  // The distance that it may move unseen.
+    double next_time;
+  };
 
-  bool empty() const { return pairs_.empty(); }
+  // Finds the fast pairs that come near each other in a step of `duration` from
+  // `start_qvel` to the state in `end`. That needs mj_fwdKinematics.
+  void Select(const mjModel* m, std::span<const double> start_qvel, mjData* end,
+              double duration);
+
+  std::span<const Pair> pairs() const { return pairs_; }
+
+  // True if some pair's velocity changes so much in the step that only the
+  // exact path can be swept.
+  bool needs_exact_path() const { return needs_exact_path_; }
 
   // When some pair must next be measured.
   double NextTime() const;
@@ -36,18 +51,11 @@ class SweptPairs {
     int geom;
     Vec3d velocity;  // Of its centre.
     double spin;     // The most that rotation adds to a point's speed.
+    double change;   // The most that any point's velocity changes.
     double half_thickness;
     bool fast;
     double lowest_x;
     double highest_x;
-  };
-
-  struct Pair {
-    std::array<int, 2> geom;
-    double margin;
-    double speed;
-    double stride;  // The distance that it may move unseen.
-    double next_time;
   };
 
   void Consider(const mjModel* m, const mjData* end, const Sweep& first,
@@ -55,6 +63,9 @@ class SweptPairs {
 
   std::vector<Sweep> sweeps_;
   std::vector<Pair> pairs_;
+  std::vector<Spatiald> twists_;
+  std::vector<double> qvel_;
+  bool needs_exact_path_ = false;
 };
 
 }  // namespace mjgrad

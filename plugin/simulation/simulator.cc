@@ -29,6 +29,9 @@ constexpr int kNewtonIterations = 200;
 constexpr int kConjugateGradientIterations = 5000;
 constexpr double kWorstExpectedResidual = 1e-7;
 
+// The mjContact::exclude that constraints and adhesion both skip.
+constexpr int kIgnored = 2;
+
 }  // namespace
 
 bool MayUseFlexMetric(const mjModel* m) {
@@ -66,7 +69,7 @@ absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
 }
 
 void Simulator::Restart(const mjData* source) {
-  held_ = {};
+  Release();
   mj_copyState(model_, source, d(), mjSTATE_INTEGRATION);
   for (int instance = 0; instance < model_->nplugin; ++instance) {
     soft::SoftBody::CopyOverride(source, d(), instance);
@@ -101,7 +104,7 @@ void Simulator::HoldContact(const Boundary& boundary, int num_found) {
     if (!std::ranges::equal(found.geom, boundary.feature.geom)) continue;
     if (boundary.overrules_pair || !features_[i].has_value() ||
         IsSamePoint(model_, found, boundary.feature, geometry.position)) {
-      found.exclude = 2;  // Ignored by constraints and by adhesion alike.
+      found.exclude = kIgnored;
     }
   }
   if (!boundary.closed) return;
@@ -173,6 +176,13 @@ absl::Status Simulator::Position() {
   MJGRAD_RETURN_IF_ERROR(Place());
   MJGRAD_RETURN_IF_ERROR(Collide());
   const int num_found = data->ncon;
+  for (const auto& [first, second] : muted_) {
+    for (mjContact& found : std::span(data->contact, num_found)) {
+      if (std::minmax(found.geom[0], found.geom[1]) ==
+          std::minmax(first, second))
+        found.exclude = kIgnored;
+    }
+  }
   for (const Boundary& boundary : held_) {
     if (boundary.kind == Boundary::Kind::kContact)
       HoldContact(boundary, num_found);

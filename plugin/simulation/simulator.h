@@ -42,7 +42,17 @@ class Simulator {
   // Keeps these boundaries open or closed whatever their gaps, from the next
   // Forward on. They must outlive their use.
   void Hold(std::span<const Boundary> held) { held_ = held; }
-  bool holds_boundaries() const { return !held_.empty(); }
+
+  // Likewise ignores all of MuJoCo's contacts between these pairs of geoms.
+  void Mute(std::span<const std::array<int, 2>> pairs) { muted_ = pairs; }
+
+  // Ends both.
+  void Release() {
+    held_ = {};
+    muted_ = {};
+  }
+
+  bool holds_boundaries() const { return !held_.empty() || !muted_.empty(); }
 
   // Poses and tendon lengths alone.
   absl::Status Place();
@@ -103,6 +113,7 @@ class Simulator {
   ScratchData scratch_;
   ReportWriter* reporter_ = nullptr;
   std::span<const Boundary> held_;
+  std::span<const std::array<int, 2>> muted_;
   std::vector<double> margins_;
   std::vector<std::optional<ContactFeature>> features_;
   std::vector<double> row_residuals_;
