@@ -1,0 +1,31 @@
+// Reads the numbers of one file, whichever decimal mark it uses.
+
+#ifndef MJGRAD_TOOLS_CLI_LOG_NUMBER_H_
+#define MJGRAD_TOOLS_CLI_LOG_NUMBER_H_
+
+#include <string>
+#include <string_view>
+
+namespace mjgrad::tools {
+
+// "1,234" is 1.234 to some and 1234 to others, so the whole file decides:
+// Observe every cell, then Read them. Both throw Error.
+class NumberReader {
+ public:
+  explicit NumberReader(char separator) : separator_(separator) {}
+
+  void Observe(std::string_view cell, int line);
+
+  // Returns a finite number, or NaN for a gap such as "", "NaN" or "#N/A".
+  double Read(std::string_view cell) const;
+
+ private:
+  char separator_;
+  char decimal_mark_ = 0;  // Unknown until a cell can be read only one way.
+  std::string witness_;    // That cell and its line.
+  bool groups_thousands_ = false;  // A cell has both marks, like "1,234.5".
+};
+
+}  // namespace mjgrad::tools
+
+#endif  // MJGRAD_TOOLS_CLI_LOG_NUMBER_H_
