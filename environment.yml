@@ -9,6 +9,7 @@ dependencies:
   - libabseil
   - cli11
   - nlohmann_json
+  - liblbfgs  # Only for the optimal-control demos.
   - libosqp=1  # Only for example_whole_body_qp.
   - gtest
   - benchmark

@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -18,18 +17,6 @@ namespace fs = std::filesystem;
 
 using ::testing::HasSubstr;
 using ImpactCommandTest = ProgramTest;
-
-// The numbers in the row of a demo's table that starts with `label`.
-std::vector<double> Row(const std::string& table, const std::string& label) {
-  const std::string rest =
-      table.substr(table.find("  " + label) + 2 + label.size());
-  std::istringstream words(rest.substr(0, rest.find('\n')));
-  std::vector<double> numbers;
-  for (std::string word; words >> word;) {
-    if (word != "+-") numbers.push_back(std::stod(word));
-  }
-  return numbers;
-}
 
 TEST_F(ImpactCommandTest, BounceMatchesTheClosedFormAtEveryPhase) {
   const Outcome run = Mjgrad({"demo", "bounce", "--out", "new/folder"});

@@ -34,6 +34,19 @@ inline std::string ReadFile(const std::filesystem::path& path) {
   return text.str();
 }
 
+// The numbers in the row of a printed table that starts with `label`.
+inline std::vector<double> Row(const std::string& table,
+                               const std::string& label) {
+  const std::string rest =
+      table.substr(table.find("  " + label + " ") + 2 + label.size());
+  std::istringstream words(rest.substr(0, rest.find('\n')));
+  std::vector<double> numbers;
+  for (std::string word; words >> word;) {
+    if (word != "+-" && word != "s") numbers.push_back(std::stod(word));
+  }
+  return numbers;
+}
+
 class ProgramTest : public ::testing::Test {
  protected:
   struct Outcome {

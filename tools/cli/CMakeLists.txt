@@ -10,9 +10,22 @@ endif()
 # drop them from an archive. The tests link them too.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
+list(FILTER sources EXCLUDE REGEX "/optimal_control/[^/]*$")
 add_library(mjgrad_commands OBJECT ${sources})
 target_link_libraries(mjgrad_commands
   PUBLIC mjgrad_tool_support nlohmann_json::nlohmann_json)
+
+find_path(MJGRAD_LBFGS_INCLUDE lbfgs.h)
+find_library(MJGRAD_LBFGS_LIBRARY lbfgs)
+if(MJGRAD_LBFGS_INCLUDE AND MJGRAD_LBFGS_LIBRARY)
+  file(GLOB sources CONFIGURE_DEPENDS optimal_control/*.cc)
+  target_sources(mjgrad_commands PRIVATE ${sources})
+  target_include_directories(mjgrad_commands SYSTEM PRIVATE ${MJGRAD_LBFGS_INCLUDE})
+  target_link_libraries(mjgrad_commands PUBLIC ${MJGRAD_LBFGS_LIBRARY})
+else()
+  message(STATUS "Skipping the optimal-control demos, which need libLBFGS "
+    "(Debian: liblbfgs-dev)")
+endif()
 
 add_executable(mjgrad_cli main.cc)
 set_target_properties(mjgrad_cli PROPERTIES OUTPUT_NAME mjgrad)

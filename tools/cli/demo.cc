@@ -30,7 +30,7 @@ class DemoCommand : public Command {
  public:
   std::vector<Argument> Arguments() override {
     return {{"NAME", &name_, "One of the demos below"},
-            {"--out", &out_, "Folder for the pictures"}};
+            {"--out", &out_, "Folder for the pictures and other results"}};
   }
 
   std::string Footer() const override {

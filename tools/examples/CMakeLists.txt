@@ -7,3 +7,4 @@ foreach(source ${examples})
 endforeach()
 
 add_subdirectory(whole_body_qp)
+add_subdirectory(ilqr)

@@ -1,0 +1,51 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "tests/tools/program_fixture.h"
+
+namespace mjgrad::tools {
+namespace {
+
+using ::testing::HasSubstr;
+using IlqrTest = ProgramTest;
+
+constexpr int kFirstCost = 2;
+constexpr int kFinalCost = 4;
+
+TEST_F(IlqrTest, EveryDerivativeSendsThePuckToItsGoal) {
+  const Outcome run = Run({MJGRAD_ILQR, "strike", "30"});
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(run.err, "");
+  for (const char* name :
+       {"mjd_transitionFD", "mjgrad_transition", "mjgrad_transitionTOI"}) {
+    const std::vector<double> row = Row(run.out, name);
+    EXPECT_GT(row.at(kFirstCost), 20);
+    // So the puck ends within 7 cm.
+    EXPECT_LT(row.at(kFinalCost), 0.25) << name;
+  }
+}
+
+TEST_F(IlqrTest, EveryDerivativeImprovesTheHumanoid) {
+  const Outcome run = Run({MJGRAD_ILQR, "humanoid", "4"});
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(run.err, "");
+  for (const char* name :
+       {"mjd_transitionFD", "mjgrad_transition", "mjgrad_transitionTOI"}) {
+    const std::vector<double> row = Row(run.out, name);
+    EXPECT_LT(row.at(kFinalCost), 0.8 * row.at(kFirstCost)) << name;
+  }
+}
+
+TEST_F(IlqrTest, BadArgumentsPrintTheUsage) {
+  for (const Outcome& run :
+       {Run({MJGRAD_ILQR}), Run({MJGRAD_ILQR, "walk"}),
+        Run({MJGRAD_ILQR, "strike", "0"}), Run({MJGRAD_ILQR, "strike", "x"})}) {
+    EXPECT_EQ(run.status, 2);
+    EXPECT_THAT(run.err, HasSubstr("usage"));
+  }
+}
+
+}  // namespace
+}  // namespace mjgrad::tools
