@@ -14,6 +14,7 @@ dependencies:
   - gtest
   - benchmark
   - cxx-compiler
+  - binutils  # Installing needs objdump.
   - cmake
   - ninja
   - ccache

@@ -26,3 +26,12 @@ target_link_libraries(mjgrad PUBLIC mujoco::mujoco
 target_include_directories(mjgrad PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(mjgrad INTERFACE cxx_std_20)
+
+# Option structs may grow in a minor release, which changes the binary interface.
+set(exports ${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
+set_target_properties(mjgrad PROPERTIES
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${exports})
+# MuJoCo cannot unregister a plugin, so dlclose must not unload its callbacks.
+target_link_options(mjgrad PRIVATE
+  "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")

@@ -1,0 +1,52 @@
+# The rules of `cmake --install` and CPack. The tree finds its own parts by
+# relative paths, so it can be moved.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+mjgrad_install_library(${CMAKE_INSTALL_LIBDIR} EXPORT mjgrad_targets)
+install(DIRECTORY include/mjgrad TYPE INCLUDE)
+install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/mjgrad)
+install(DIRECTORY docs/ TYPE DOC)
+target_include_directories(mjgrad INTERFACE
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+set(installed mjgrad)
+set_property(TARGET mjgrad APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+if(TARGET mjgrad_cli)
+  list(APPEND installed mjgrad_cli)
+  install(TARGETS mjgrad_cli)
+  file(RELATIVE_PATH to_libraries
+    ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET mjgrad_cli APPEND PROPERTY INSTALL_RPATH
+    "$ORIGIN/${to_libraries}" "$ORIGIN/${to_libraries}/mjgrad")
+  target_link_options(mjgrad_cli PRIVATE "LINKER:--disable-new-dtags")
+endif()
+# MuJoCo is looked for beside libmjgrad, and then where the build found it.
+# conda's compilers add their own folder, which must not come first.
+get_target_property(mujoco_imported mujoco::mujoco IMPORTED)
+if(mujoco_imported)
+  get_target_property(mujoco_library mujoco::mujoco LOCATION)
+  get_filename_component(mujoco_folder "${mujoco_library}" DIRECTORY)
+  set_property(TARGET ${installed} APPEND PROPERTY INSTALL_RPATH "${mujoco_folder}")
+endif()
+set_target_properties(${installed} PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/mjgrad)
+install(EXPORT mjgrad_targets NAMESPACE mjgrad::
+  FILE mjgrad-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(mjgrad-config-version.cmake
+  COMPATIBILITY SameMajorVersion)
+install(FILES
+  tools/cmake/mjgrad-config.cmake tools/cmake/find_mujoco.cmake
+  ${PROJECT_BINARY_DIR}/mjgrad-config-version.cmake
+  DESTINATION ${package_folder})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/(build|\\.git|\\.toolchain|\\.cache)")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()
