@@ -7,27 +7,52 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
+#include "plugin/adapters/parameters_access.h"
 #include "plugin/adapters/workspace_access.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/state.h"
+#include "plugin/parameters/tangent_map.h"
 #include "plugin/trajectory/adjoint_rollout.h"
 
 namespace mjgrad {
+namespace {
+
+bool WantsParameters(const RolloutResult& result) {
+  return !result.by_parameters.empty() ||
+         !result.jacobians.sensors_by_parameters.empty() ||
+         !result.jacobians.states_by_parameters.empty();
+}
+
+}  // namespace
 
 Status Rollout(const mjModel* m, const mjData* start,
                const RolloutProblem& problem, RolloutResult& result,
                Workspace& workspace) {
-  const bool sized = m != nullptr && problem.steps >= 0;
+  const bool sized =
+      m != nullptr && problem.steps >= 0 &&
+      (problem.parameters != nullptr || !WantsParameters(result));
   const auto array = [sized](const char* name, std::span<double> values,
                              const auto& size) {
     return OutputArray{
         name, values, sized ? static_cast<std::size_t>(size()) : values.size()};
   };
   const mjtSize steps = problem.steps;
+  const RolloutJacobians& jacobians = result.jacobians;
+  const int np = problem.parameters != nullptr ? problem.parameters->size() : 0;
   const std::array outputs = {
+      array("by_parameters", result.by_parameters, [&] { return np; }),
+      array("sensors_by_parameters", jacobians.sensors_by_parameters,
+            [&] { return (steps + 1) * m->nsensordata * np; }),
+      array("sensors_by_start", jacobians.sensors_by_start,
+            [&] { return (steps + 1) * m->nsensordata * TangentSize(m); }),
+      array("states_by_parameters", jacobians.states_by_parameters,
+            [&] { return (steps + 1) * TangentSize(m) * np; }),
+      array("states_by_start", jacobians.states_by_start,
+            [&] { return (steps + 1) * TangentSize(m) * TangentSize(m); }),
       array("by_start", result.by_start, [&] { return TangentSize(m); }),
       array("by_controls", result.by_controls, [&] { return steps * m->nu; }),
       array("states", result.states,
@@ -41,8 +66,12 @@ Status Rollout(const mjModel* m, const mjData* start,
       return absl::InvalidArgumentError("steps must not be negative");
     MJGRAD_RETURN_IF_ERROR(
         CheckSize("controls", problem.controls, steps * m->nu));
+    absl::StatusOr<const TangentMap*> tangents = nullptr;
+    if (WantsParameters(result))
+      tangents = ParametersAccess::Tangents(problem.parameters, m);
+    MJGRAD_RETURN_IF_ERROR(tangents.status());
     return WorkspaceAccess::Get<AdjointRollout>(workspace).Run(
-        m, start, problem, nullptr, WorkspaceAccess::Reporter(workspace),
+        m, start, problem, *tangents, WorkspaceAccess::Reporter(workspace),
         result);
   });
 }

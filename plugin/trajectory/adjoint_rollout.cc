@@ -19,7 +19,7 @@
 #include "plugin/engine/report_writer.h"
 #include "plugin/engine/state.h"
 #include "plugin/math/var.h"
-#include "plugin/tree/traced_model.h"
+#include "plugin/parameters/tangent_map.h"
 
 namespace mjgrad {
 namespace {
@@ -86,15 +86,15 @@ absl::Status AdjointRollout::Arrive(int point) {
 
 absl::Status AdjointRollout::Linearize(int point, Linearization& step) {
   const bool last = point == problem_->steps;
-  MJGRAD_RETURN_IF_ERROR(
-      linearizer_.Linearize(m_, data_.get(),
-                            {.time_of_impact = problem_->options.time_of_impact,
-                             .active = {.state = true, .ctrl = true},
-                             .model_inputs = model_inputs_,
-                             .outputs = !last,
-                             .sensors = problem_->uses_sensors,
-                             .scheme = SchemeOf(problem_->options)},
-                            *reporter_, step));
+  MJGRAD_RETURN_IF_ERROR(linearizer_.Linearize(
+      m_, data_.get(),
+      {.time_of_impact = problem_->options.time_of_impact,
+       .active = {.state = true, .ctrl = true},
+       .model_inputs = tangents_ != nullptr ? &tangents_->inputs : nullptr,
+       .outputs = !last,
+       .sensors = traces_sensors_,
+       .scheme = SchemeOf(problem_->options)},
+      *reporter_, step));
   for (std::size_t i = 0; i < step.sensors.size(); ++i)
     sensors_[i] = step.sensors[i].value;
   return absl::OkStatus();
@@ -103,8 +103,7 @@ absl::Status AdjointRollout::Linearize(int point, Linearization& step) {
 absl::Status AdjointRollout::Leave(int point, Linearization* kept) {
   mjData* d = data_.get();
   const bool last = point == problem_->steps;
-  if (!sensors_.empty() &&
-      (last || (kept != nullptr && !problem_->uses_sensors))) {
+  if (!sensors_.empty() && (kept != nullptr ? !traces_sensors_ : last)) {
     MJGRAD_RETURN_IF_ERROR(linearizer_.Sense(m_, d, *reporter_, sensors_));
   }
   if (kept != nullptr) {
@@ -137,8 +136,10 @@ absl::Status AdjointRollout::RunForward() {
       kept_.emplace_back().tape.Reserve(
           point > 0 ? kept_[point - 1].tape.num_terms() : 0);
     }
-    MJGRAD_RETURN_IF_ERROR(
-        AtStep(point, Leave(point, keep ? &kept_[point] : nullptr)));
+    Linearization* unkept = sensitivity_.wanted() ? &redone_ : nullptr;
+    Linearization* step = keep ? &kept_[point] : unkept;
+    MJGRAD_RETURN_IF_ERROR(AtStep(point, Leave(point, step)));
+    if (sensitivity_.wanted()) sensitivity_.Pass(point, *step);
     if (keep) bytes += Bytes(kept_[point]);
     if (!result_->sensors.empty()) {
       std::ranges::copy(sensors_, &result_->sensors[point * m_->nsensordata]);
@@ -219,6 +220,11 @@ absl::Status AdjointRollout::RunBackward() {
   }
   std::copy_n(by_state_.begin(), result_->by_start.size(),
               result_->by_start.begin());
+  if (!result_->by_parameters.empty()) {
+    std::ranges::fill(result_->by_parameters, 0);
+    for (const auto [input, coordinate, slope] : tangents_->slopes)
+      result_->by_parameters[coordinate] += slope * by_model_inputs_[input];
+  }
   if (largest_input_ > 0) result_->growth /= largest_input_;
   if (result_->growth > kUsefulGrowth) {
     reporter_->Add(Note::Kind::kInfo,
@@ -232,18 +238,25 @@ absl::Status AdjointRollout::RunBackward() {
 
 absl::Status AdjointRollout::Run(const mjModel* m, const mjData* start,
                                  const RolloutProblem& problem,
-                                 const ModelInputs* model_inputs,
+                                 const TangentMap* tangents,
                                  ReportWriter& reporter,
                                  RolloutResult& result) {
   m_ = m;
   start_ = start;
   problem_ = &problem;
-  model_inputs_ = model_inputs;
+  tangents_ = tangents;
   reporter_ = &reporter;
   result_ = &result;
   result.loss = result.growth = largest_input_ = 0;
   differentiates_ = !result.by_start.empty() || !result.by_controls.empty() ||
-                    model_inputs != nullptr || problem.policy.backward;
+                    !result.by_parameters.empty() || problem.policy.backward;
+  sensitivity_.Reset(m, tangents, result.jacobians);
+  traces_sensors_ = problem.uses_sensors || sensitivity_.wants_sensors();
+  if (sensitivity_.wanted() && problem.policy.control) {
+    return absl::InvalidArgumentError(
+        "a motion's Jacobians hold the controls fixed, so they allow no "
+        "policy");
+  }
   if (differentiates_ && problem.policy.control && !problem.policy.backward) {
     return absl::InvalidArgumentError(
         "a gradient through policy.control needs policy.backward");
@@ -261,10 +274,9 @@ absl::Status AdjointRollout::Run(const mjModel* m, const mjData* start,
   }
   MJGRAD_RETURN_IF_ERROR(data_.Fit(m));
   mj_copyState(m, start, data_.get(), mjSTATE_INTEGRATION);
-  sensors_.resize(
-      problem.uses_sensors || !result.sensors.empty() ? m->nsensordata : 0);
-  by_model_inputs_.assign(model_inputs != nullptr ? model_inputs->size() : 0,
-                          0);
+  sensors_.resize(traces_sensors_ || !result.sensors.empty() ? m->nsensordata
+                                                             : 0);
+  by_model_inputs_.assign(tangents != nullptr ? tangents->inputs.size() : 0, 0);
   if (differentiates_)
     checkpoints_.Reset(m, problem.steps, problem.memory_budget / 2);
   MJGRAD_RETURN_IF_ERROR(RunForward());

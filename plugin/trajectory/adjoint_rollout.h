@@ -18,21 +18,19 @@
 #include "plugin/engine/scratch_data.h"
 #include "plugin/engine/state.h"
 #include "plugin/math/replay.h"
+#include "plugin/parameters/tangent_map.h"
 #include "plugin/trajectory/checkpoints.h"
-#include "plugin/tree/traced_model.h"
+#include "plugin/trajectory/forward_sensitivity.h"
 
 namespace mjgrad {
 
 class AdjointRollout {
  public:
-  // The arguments' sizes must have been checked. The gradient by
-  // `model_inputs`, which may be null, is then by_model_inputs().
+  // The arguments' sizes must have been checked. `tangents` is null unless
+  // the result has derivatives by parameters.
   absl::Status Run(const mjModel* m, const mjData* start,
-                   const RolloutProblem& problem,
-                   const ModelInputs* model_inputs, ReportWriter& reporter,
-                   RolloutResult& result);
-
-  std::span<const double> by_model_inputs() const { return by_model_inputs_; }
+                   const RolloutProblem& problem, const TangentMap* tangents,
+                   ReportWriter& reporter, RolloutResult& result);
 
  private:
   absl::Status RunForward();
@@ -54,14 +52,16 @@ class AdjointRollout {
   const mjModel* m_ = nullptr;
   const mjData* start_ = nullptr;
   const RolloutProblem* problem_ = nullptr;
-  const ModelInputs* model_inputs_ = nullptr;
+  const TangentMap* tangents_ = nullptr;
   ReportWriter* reporter_ = nullptr;
   RolloutResult* result_ = nullptr;
-  bool differentiates_ = false;
+  bool differentiates_ = false;  // There is a backward pass.
+  bool traces_sensors_ = false;
 
   ScratchData data_;
   Linearizer linearizer_;
   Checkpoints checkpoints_;
+  ForwardSensitivity sensitivity_;
   std::deque<Linearization> kept_;  // Of the first num_kept_ steps.
   int num_kept_ = 0;
   Linearization redone_;

@@ -1,0 +1,307 @@
+#include "plugin/parameters/parameter_map.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_format.h"
+#include "mjgrad/parameters.h"
+#include "plugin/engine/element_name.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/engine/state.h"
+#include "plugin/parameters/raw_fields.h"
+#include "plugin/parameters/selection.h"
+#include "plugin/parameters/setting.h"
+#include "plugin/parameters/spec_index.h"
+#include "plugin/parameters/spec_writer.h"
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad::parameters {
+namespace {
+
+// Coordinates have no units, and the maps curve on a scale of one.
+constexpr double kStep = 1e-5;
+
+using RowTangent = std::array<double, mjNFLUID>;  // The widest row.
+
+bool SameRow(const RawRow& row, std::span<const double> a,
+             std::span<const double> b) {
+  return std::ranges::equal(a.subspan(row.offset, row.size),
+                            b.subspan(row.offset, row.size));
+}
+
+// The array in which two models disagree by more than the compiler rounds.
+std::string_view FindMismatch(const RawFields& fields, const mjModel* a,
+                              const mjModel* b,
+                              std::span<const Setting> settings) {
+  std::vector<double> first;
+  std::vector<double> second;
+  fields.Read(a, settings, first);
+  fields.Read(b, settings, second);
+  for (const RawRow& row : fields.rows()) {
+    RowTangent difference;
+    Subtract(row, first, second, difference.data());
+    const double size = mju_norm(&first[row.offset], row.size);
+    if (!(mju_norm(difference.data(), row.num_tangents()) <=
+          1e-4 * size + 1e-11))
+      return row.array;
+  }
+  return {};
+}
+
+absl::Status NoDerivative(std::string_view array) {
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "compiling changes %s in a way that has no derivative%s", array,
+      array == "actuator_lengthrange"
+          ? "; give each muscle its lengthrange"
+          : "; look for a flex, an aligned free joint or a <compiler> option "
+            "that depends on it"));
+}
+
+bool SameSizes(const mjModel* a, const mjModel* b) {
+  return a->nbuffer == b->nbuffer && a->nbody == b->nbody && a->nv == b->nv &&
+         a->ngeom == b->ngeom && a->njnt == b->njnt && a->npair == b->npair &&
+         a->nactuator == b->nactuator && a->nC == b->nC && a->nbvh == b->nbvh;
+}
+
+}  // namespace
+
+// Below these bounds the compiler would not use the values.
+absl::Status ParameterMap::CheckBounds(const mjModel* compiled) const {
+  for (const int body : patcher_.weighed_bodies()) {
+    const mjsCompiler* compiler = mjs_getCompiler(index_.body(body)->element);
+    const double* moments = compiled->body_inertia + 3 * body;
+    const bool light = compiled->body_mass[body] == compiler->boundmass;
+    if (!light && !(compiler->boundinertia > 0 &&
+                    std::count(moments, moments + 3, compiler->boundinertia)))
+      continue;
+    return absl::OutOfRangeError(absl::StrFormat(
+        "%v is held at <compiler %s>, so it would not follow its parameters; "
+        "lower that bound",
+        Element{compiled, mjOBJ_BODY, body},
+        light ? "boundmass" : "boundinertia"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParameterMap::Build(const Selection& selection,
+                                 ModelPtr& model) const {
+  Write(index_, selection.settings);
+  MJGRAD_RETURN_IF_ERROR(Compile(spec_.get(), model));
+  if (model_ != nullptr && !SameSizes(model_.get(), model.get())) {
+    return absl::OutOfRangeError("these values change the model's sizes");
+  }
+  return CheckBounds(model.get());
+}
+
+absl::Status ParameterMap::CheckPatch(const Selection& selection,
+                                      const mjModel* compiled) {
+  MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, compiled));
+  const std::string_view array =
+      FindMismatch(fields_, compiled, patcher_.model(), selection.settings);
+  return array.empty() ? absl::OkStatus() : NoDerivative(array);
+}
+
+// Compiles with some coordinates moved, each by its own amount.
+absl::Status ParameterMap::CheckNudged(int first_coordinate, int count) {
+  std::vector<double> nudged = coordinates_;
+  for (int i = first_coordinate; i < first_coordinate + count; ++i)
+    nudged[i] = 0.02 + 0.01 * std::sin(i);
+  Selection selection = selection_;
+  MJGRAD_RETURN_IF_ERROR(selection.MoveAll(nudged));
+  ModelPtr compiled;
+  MJGRAD_RETURN_IF_ERROR(Build(selection, compiled));
+  const std::string_view array = FindOtherChange(model_.get(), compiled.get());
+  if (!array.empty()) return NoDerivative(array);
+  return CheckPatch(selection, compiled.get());
+}
+
+// Makes sure that the tangents account for all that the compiler does.
+absl::Status ParameterMap::CheckCoverage() {
+  absl::Status together = CheckNudged(0, selection_.num_coordinates);
+  if (together.ok()) return together;
+  for (const Parameter& parameter : selection_.list) {
+    const absl::Status alone =
+        CheckNudged(parameter.first_coordinate, parameter.num_coordinates);
+    if (alone.ok()) continue;
+    return {alone.code(), absl::StrFormat("parameter '%s': %s", parameter.name,
+                                          alone.message())};
+  }
+  return together;
+}
+
+absl::Status ParameterMap::Select(const mjSpec* spec,
+                                  std::span<const std::string> names) {
+  MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
+  MJGRAD_RETURN_IF_ERROR(Copy(spec, spec_));
+  ModelPtr original;
+  MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec_.get(), original));
+  index_ = SpecIndex(spec_.get());
+  const Source source = {index_, original.get()};
+  MJGRAD_RETURN_IF_ERROR(selection_.Parse(source, names));
+  MakeRoom(source, selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(patcher_.Reset(index_, selection_.settings));
+
+  ModelPtr model;
+  MJGRAD_RETURN_IF_ERROR(Build(selection_, model));
+  model_ = std::move(model);
+  coordinates_.assign(selection_.num_coordinates, 0);
+  fields_.Reset(model_.get(), selection_.settings);
+  FindValues();
+  return CheckCoverage();
+}
+
+absl::Status ParameterMap::SetCoordinates(std::span<const double> coordinates) {
+  if (coordinates.size() != coordinates_.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("there are %d coordinates, but the parameters have %d",
+                        coordinates.size(), coordinates_.size()));
+  }
+  if (!std::ranges::all_of(coordinates,
+                           [](double x) { return std::isfinite(x); }))
+    return absl::InvalidArgumentError("a coordinate is not finite");
+  if (std::ranges::equal(coordinates, coordinates_)) return absl::OkStatus();
+  Selection selection = selection_;
+  MJGRAD_RETURN_IF_ERROR(selection.MoveAll(coordinates));
+  ModelPtr compiled;
+  MJGRAD_RETURN_IF_ERROR(Build(selection, compiled));
+
+  // In place, so that callers' pointers and spans stay valid.
+  mj_copyModel(model_.get(), compiled.get());
+  selection_.settings = std::move(selection.settings);
+  std::ranges::copy(coordinates, coordinates_.begin());
+  differentiated_.reset();
+  FindValues();
+  return absl::OkStatus();
+}
+
+void ParameterMap::FindValues() {
+  const std::size_t columns = coordinates_.size();
+  values_.resize(selection_.labels.size());
+  value_slopes_.resize(values_.size() * columns);
+  for (int i = 0; i < selection_.size(); ++i) {
+    const Parameter& parameter = selection_.list[i];
+    std::ranges::copy(selection_.values(i), &values_[parameter.first_value]);
+    for (int k = 0; k < parameter.num_coordinates; ++k) {
+      const auto nudged = [&](double step) {
+        Numbers coordinates;
+        Numbers values;
+        std::copy_n(&coordinates_[parameter.first_coordinate],
+                    parameter.num_coordinates, coordinates.begin());
+        coordinates[k] += step;
+        selection_.unknowns[i].chart.Evaluate(coordinates, values);
+        return values;
+      };
+      const Numbers ahead = nudged(kStep);
+      const Numbers behind = nudged(-kStep);
+      for (int row = 0; row < parameter.num_values; ++row) {
+        value_slopes_[(parameter.first_value + row) * columns +
+                      parameter.first_coordinate + k] =
+            (ahead[row] - behind[row]) / (2 * kStep);
+      }
+    }
+  }
+}
+
+absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
+                                     std::span<const double> ahead,
+                                     std::span<const double> behind) {
+  for (const RawRow& row : fields_.rows()) {
+    if (SameRow(row, ahead, behind)) continue;
+    RowTangent change;
+    Subtract(row, ahead, behind, change.data());
+    if (row.field == ModelField::kBodyInertiaRotation &&
+        mju_norm3(change.data()) > 300 * kStep) {
+      return absl::FailedPreconditionError(absl::StrFormat(
+          "parameter '%s': %v has equal principal moments, so its principal "
+          "axes have no derivative, and a sensor or the fluid uses them; use "
+          "objtype=\"xbody\", fluidshape=\"ellipsoid\" or unequal moments",
+          selection_.list[parameter].name,
+          Element{model_.get(), mjOBJ_BODY, row.element}));
+    }
+    for (int k = 0; k < row.num_tangents(); ++k) {
+      if (change[k] == 0) continue;
+      tangents_.slopes.push_back(
+          {tangents_.inputs.Add(row.field,
+                                row.num_tangents() * row.element + k),
+           coordinate, change[k] / (2 * kStep)});
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParameterMap::FindTangents() {
+  MJGRAD_RETURN_IF_ERROR(CheckPatch(selection_, model_.get()));
+  tangents_ = {.num_coordinates = selection_.num_coordinates};
+  Selection selection = selection_;
+  std::vector<double> coordinates = coordinates_;
+  std::vector<double> ahead;
+  std::vector<double> behind;
+  for (int i = 0; i < selection.size(); ++i) {
+    const auto patch = [&](int coordinate, double step) {
+      coordinates[coordinate] = coordinates_[coordinate] + step;
+      selection.Move(i, coordinates);
+      coordinates[coordinate] = coordinates_[coordinate];
+      return patcher_.Rewrite(selection.settings, selection.unknowns[i].setting,
+                              model_.get());
+    };
+    const int first = selection.list[i].first_coordinate;
+    for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {
+      MJGRAD_RETURN_IF_ERROR(patch(k, kStep));
+      fields_.Read(patcher_.model(), selection.settings, ahead);
+      MJGRAD_RETURN_IF_ERROR(patch(k, -kStep));
+      fields_.Read(patcher_.model(), selection.settings, behind);
+      MJGRAD_RETURN_IF_ERROR(AddSlopes(i, k, ahead, behind));
+    }
+    MJGRAD_RETURN_IF_ERROR(patch(first, 0));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ParameterMap::Differentiate() {
+  const std::scoped_lock lock(mutex_);
+  if (!differentiated_.has_value()) differentiated_ = FindTangents();
+  return *differentiated_;
+}
+
+// Writes into a spec, and checks that it then gives the model.
+absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
+  const absl::Status foreign = absl::InvalidArgumentError(
+      "the mjSpec is not the one that the parameters were selected from");
+  ModelPtr m;
+  MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, m));
+  const mjModel* own = model_.get();
+  if (m->nbody != own->nbody || m->ngeom != own->ngeom ||
+      m->njnt != own->njnt || m->npair != own->npair ||
+      m->ntendon != own->ntendon || m->nactuator != own->nactuator ||
+      m->nplugin != own->nplugin)
+    return foreign;
+  const SpecIndex index(spec);
+  MakeRoom({index, m.get()}, selection_.settings);
+  Write(index, selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(Compile(spec, m));
+  const bool same =
+      m->nv == own->nv && m->neq == own->neq && m->nout == own->nout &&
+      m->ntupledata == own->ntupledata &&
+      FindMismatch(fields_, own, m.get(), selection_.settings).empty();
+  return same ? absl::OkStatus() : foreign;
+}
+
+absl::Status ParameterMap::WriteTo(mjSpec* spec) const {
+  SpecPtr trial;
+  MJGRAD_RETURN_IF_ERROR(Copy(spec, trial));
+  MJGRAD_RETURN_IF_ERROR(Rebuild(trial.get()));
+  return Rebuild(spec);
+}
+
+}  // namespace mjgrad::parameters

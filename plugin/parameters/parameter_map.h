@@ -1,0 +1,74 @@
+// From coordinates to a model, and to the tangents of its raw fields.
+//
+// The model comes from editing a spec and compiling it. The tangents are
+// central differences of ModelPatcher, which must agree with that model.
+
+#ifndef MJGRAD_PLUGIN_PARAMETERS_PARAMETER_MAP_H_
+#define MJGRAD_PLUGIN_PARAMETERS_PARAMETER_MAP_H_
+
+#include <mujoco/mujoco.h>
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "plugin/parameters/model_patcher.h"
+#include "plugin/parameters/raw_fields.h"
+#include "plugin/parameters/selection.h"
+#include "plugin/parameters/spec_index.h"
+#include "plugin/parameters/tangent_map.h"
+
+namespace mjgrad::parameters {
+
+class ParameterMap {
+ public:
+  // Call it once.
+  absl::Status Select(const mjSpec* spec, std::span<const std::string> names);
+
+  absl::Status SetCoordinates(std::span<const double> coordinates);
+  absl::Status WriteTo(mjSpec* spec) const;
+
+  // Makes tangents() valid, once for each set of coordinates. Thread-safe.
+  absl::Status Differentiate();
+
+  const TangentMap& tangents() const { return tangents_; }
+  const Selection& selection() const { return selection_; }
+  const mjModel* model() const { return model_.get(); }
+  std::span<const double> coordinates() const { return coordinates_; }
+  std::span<const double> values() const { return values_; }
+  std::span<const double> value_slopes() const { return value_slopes_; }
+
+ private:
+  absl::Status Build(const Selection& selection, ModelPtr& model) const;
+  absl::Status CheckBounds(const mjModel* compiled) const;
+  absl::Status CheckPatch(const Selection& selection, const mjModel* compiled);
+  absl::Status CheckNudged(int first_coordinate, int count);
+  absl::Status CheckCoverage();
+  absl::Status Rebuild(mjSpec* spec) const;
+  void FindValues();
+  absl::Status FindTangents();
+  absl::Status AddSlopes(int parameter, int coordinate,
+                         std::span<const double> ahead,
+                         std::span<const double> behind);
+
+  SpecPtr spec_;
+  SpecIndex index_;
+  ModelPtr model_;
+  Selection selection_;
+  std::vector<double> coordinates_;
+  std::vector<double> values_;
+  std::vector<double> value_slopes_;
+  RawFields fields_;
+
+  std::mutex mutex_;  // Guards the rest.
+  ModelPatcher patcher_;
+  std::optional<absl::Status> differentiated_;
+  TangentMap tangents_;
+};
+
+}  // namespace mjgrad::parameters
+
+#endif  // MJGRAD_PLUGIN_PARAMETERS_PARAMETER_MAP_H_

@@ -1,0 +1,223 @@
+#include "plugin/parameters/property.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "plugin/impact/impact_settings.h"
+#include "plugin/parameters/chart.h"
+#include "plugin/parameters/setting.h"
+#include "plugin/soft/config.h"
+
+namespace mjgrad::parameters {
+namespace {
+
+using enum Group;
+
+constexpr std::string_view kXyz = "x y z";
+constexpr std::string_view kWxyz = "w x y z";
+constexpr Chart::Kind kRotation = Chart::Kind::kRotation;
+
+constexpr auto kProperties = std::to_array<Property>({
+    {"body", "mass", mjOBJ_BODY, kInertial, 0, ""},
+    {"body", "com", mjOBJ_BODY, kInertial, kCom, kXyz},
+    {"body", "inertia", mjOBJ_BODY, kInertial, kInertia, "xx yy zz xy xz yz",
+     Chart::Kind::kInertia},
+    {"body", "pos", mjOBJ_BODY, kBodyPose, 0, kXyz},
+    {"body", "quat", mjOBJ_BODY, kBodyPose, kQuat, kWxyz, kRotation},
+    {"geom", "pos", mjOBJ_GEOM, kGeomShape, 0, kXyz},
+    {"geom", "quat", mjOBJ_GEOM, kGeomShape, kQuat, kWxyz, kRotation},
+    {"geom", "size", mjOBJ_GEOM, kGeomShape, kSize, "0 1 2"},
+    {"geom", "friction", mjOBJ_GEOM, kContact, 0, ""},
+    {"geom", "solref", mjOBJ_GEOM, kContact, kSolref, "0 1"},
+    {"geom", "solimp", mjOBJ_GEOM, kContact, kSolimp, "0 1 2 3 4"},
+    {"geom", "restitution", mjOBJ_GEOM, kRestitution, 0, ""},
+    {"pair", "friction", mjOBJ_PAIR, kContact, 0, ""},
+    {"pair", "solref", mjOBJ_PAIR, kContact, kSolref, "0 1"},
+    {"pair", "solimp", mjOBJ_PAIR, kContact, kSolimp, "0 1 2 3 4"},
+    {"pair", "restitution", mjOBJ_PAIR, kRestitution, 0, ""},
+    {"joint", "armature", mjOBJ_JOINT, kJoint, kArmature, ""},
+    {"joint", "damping", mjOBJ_JOINT, kJoint, kDamping, ""},
+    {"joint", "stiffness", mjOBJ_JOINT, kJoint, kStiffness, ""},
+    {"joint", "frictionloss", mjOBJ_JOINT, kJoint, kLoss, ""},
+    {"joint", "restitution", mjOBJ_JOINT, kRestitution, 0, ""},
+    {"tendon", "restitution", mjOBJ_TENDON, kRestitution, 0, ""},
+    {"actuator", "gear", mjOBJ_ACTUATOR, kGear, 0, "0 1 2 3 4 5"},
+    {"actuator", "gain", mjOBJ_ACTUATOR, kGains, kGain, ""},
+    {"actuator", "bias", mjOBJ_ACTUATOR, kGains, kBias, "0 1 2"},
+    {"actuator", "kp", mjOBJ_ACTUATOR, kGains, kKp, ""},
+    {"actuator", "kv", mjOBJ_ACTUATOR, kGains, kKv, ""},
+    {"soft", "young", mjOBJ_PLUGIN, kSoft, 0, ""},
+    {"soft", "poisson", mjOBJ_PLUGIN, kSoft, 1, ""},
+    {"option", "gravity", mjOBJ_UNKNOWN, kGravity, 0, kXyz},
+    {"impact", "restitution", mjOBJ_UNKNOWN, kImpact, 0, ""},
+});
+
+// The functions named Why… return the reason that an element lacks a property,
+// or nothing.
+
+std::string_view WhyNoPose(const mjModel* m, int body) {
+  if (body == 0) return "the world does not move";
+  if (m->body_mocapid[body] >= 0)
+    return "a mocap body takes its pose from mjData";
+  const int joint = m->body_jntadr[body];
+  if (joint < 0 || m->jnt_type[joint] != mjJNT_FREE) return {};
+  return "a free body's pose is its starting state, so differentiate by that";
+}
+
+std::string_view WhyNoGain(const mjModel* m, int actuator, int number) {
+  const Servo servo = ServoOf(m, actuator);
+  if (m->actuator_plugin[actuator] >= 0) return "a plugin gives its force";
+  if (number == kKp) {
+    return servo == Servo::kPosition || servo == Servo::kPid
+               ? ""
+               : "it is not a position servo";
+  }
+  if (number == kKv) return servo == Servo::kNone ? "it is not a servo" : "";
+  if (servo != Servo::kNone) return "a servo's gains are kp and kv";
+  if (number == kBias) {
+    return m->actuator_biastype[actuator] == mjBIAS_AFFINE
+               ? ""
+               : "its biastype is not affine";
+  }
+  return m->actuator_gaintype[actuator] == mjGAIN_FIXED
+             ? ""
+             : "its gaintype is not fixed";
+}
+
+std::string_view WhyNoRestitution(const mjModel* m, mjtObj type, int id) {
+  if ((type == mjOBJ_JOINT && !m->jnt_limited[id]) ||
+      (type == mjOBJ_TENDON && !m->tendon_limited[id]))
+    return "it has no limit";
+  if (FindRestitution(m, type, id) >= 0) return {};
+  if (FindImpactPlugin(m) < 0) return "the model has no mjgrad.impact plugin";
+  return mj_id2name(m, type, id) == nullptr ? "it needs a name for that" : "";
+}
+
+std::string_view WhyNot(const Source& source, const Property& property,
+                        int id) {
+  const mjModel* m = source.m;
+  switch (property.group) {
+    case kInertial:
+      return id > 0 && m->body_mass[id] > 0
+                 ? ""
+                 : "it has no mass to start from, so give it an <inertial>";
+    case kBodyPose:
+      return WhyNoPose(m, id);
+    case kGeomShape:
+      return property.first != kSize ||
+                     (m->geom_type[id] >= mjGEOM_SPHERE &&
+                      source.spec.geom(id)->meshname->empty())
+                 ? ""
+                 : "only a solid primitive that is not fitted to a mesh has "
+                   "one";
+    case kJoint:
+      return (property.first == kDamping || property.first == kStiffness) &&
+                     source.spec.joint(id)->springdamper[0] > 0
+                 ? "springdamper sets it"
+                 : "";
+    case kGear:
+      return m->actuator_trntype[id] == mjTRN_BODY ||
+                     m->actuator_trntype[id] == mjTRN_SO3
+                 ? "its transmission has none"
+                 : "";
+    case kGains:
+      return WhyNoGain(m, id, property.first);
+    case kRestitution:
+      return WhyNoRestitution(m, property.type, id);
+    case kImpact:
+      return FindImpactPlugin(m) < 0 ? "the model has no mjgrad.impact plugin"
+                                     : "";
+    case kSoft:
+      return mjp_getPluginAtSlot(m->plugin[id])->name == soft::kPluginName
+                 ? ""
+                 : "it is not an instance of mjgrad.soft";
+    case kContact:
+    case kGravity:
+      break;
+  }
+  return {};
+}
+
+int CountGears(const mjModel* m, int actuator) {
+  const int type = m->actuator_trntype[actuator];
+  if (type == mjTRN_SITE) return 6;
+  if (type != mjTRN_JOINT && type != mjTRN_JOINTINPARENT) return 1;
+  const int joint = m->jnt_type[m->actuator_trnid[2 * actuator]];
+  return joint == mjJNT_FREE ? 6 : joint == mjJNT_BALL ? 3 : 1;
+}
+
+int CountSizes(int geom_type) {
+  if (geom_type == mjGEOM_SPHERE) return 1;
+  return geom_type == mjGEOM_CAPSULE || geom_type == mjGEOM_CYLINDER ? 2 : 3;
+}
+
+Interval Unbounded(double unit) { return {.unit = unit > 0 ? unit : 1}; }
+
+Interval WithSignOf(double value) {
+  return value < 0 ? Interval{.high = 0} : Interval{.low = 0};
+}
+
+Interval ContactInterval(const Numbers& numbers, int number) {
+  constexpr Interval kImpedance = {mjMINIMP, mjMAXIMP};
+  constexpr std::array<Interval, mjNIMP> kSolimps = {
+      kImpedance, kImpedance, {.low = 0}, kImpedance, {.low = 1}};
+  if (number >= kSolimp) return kSolimps[number - kSolimp];
+  return WithSignOf(number >= kSolref ? numbers[kSolref] : 1);
+}
+
+}  // namespace
+
+std::span<const Property> AllProperties() { return kProperties; }
+
+absl::StatusOr<int> CountNumbers(const Source& source, const Property& property,
+                                 int id) {
+  const std::string_view reason = WhyNot(source, property, id);
+  if (!reason.empty()) return absl::InvalidArgumentError(reason);
+  if (property.group == kGear) return CountGears(source.m, id);
+  if (property.group == kGeomShape && property.first == kSize)
+    return CountSizes(source.m->geom_type[id]);
+  return 1 + static_cast<int>(std::ranges::count(property.suffixes, ' '));
+}
+
+Interval IntervalOf(const mjModel* m, const Setting& setting, int number) {
+  constexpr Interval kPositive = {.low = 0};
+  const Numbers& numbers = setting.numbers;
+  switch (setting.group) {
+    case kInertial: {
+      // The COM moves in units of the radius of gyration.
+      const double* inertia = &setting.original[kInertia];
+      const double moment = (inertia[0] + inertia[1] + inertia[2]) / 2;
+      return number == 0 ? kPositive
+                         : Unbounded(std::sqrt(moment / setting.original[0]));
+    }
+    case kBodyPose:
+    case kGeomShape:
+      return number >= kSize ? kPositive : Unbounded(m->stat.meansize);
+    case kContact:
+      return ContactInterval(numbers, number);
+    case kJoint:
+      return kPositive;
+    case kGear:
+      return Unbounded(mju_norm(numbers.data(), 6));
+    case kGains:
+      if (number >= kBias) return Unbounded(std::abs(numbers[number]));
+      return number == kGain ? WithSignOf(numbers[kGain]) : kPositive;
+    case kRestitution:
+    case kImpact:
+      return {0, 1};
+    case kSoft:
+      return number == 0 ? kPositive : Interval{0, 0.5};
+    case kGravity:
+      break;
+  }
+  return Unbounded(mju_norm3(numbers.data()));
+}
+
+}  // namespace mjgrad::parameters

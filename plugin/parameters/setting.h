@@ -1,0 +1,99 @@
+// The MJCF attributes of one element that have to be written together, such as
+// a body's <inertial>.
+
+#ifndef MJGRAD_PLUGIN_PARAMETERS_SETTING_H_
+#define MJGRAD_PLUGIN_PARAMETERS_SETTING_H_
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <bitset>
+
+#include "plugin/parameters/inertial.h"
+#include "plugin/parameters/spec_index.h"
+
+namespace mjgrad::parameters {
+
+// Each comment lists the group's numbers in order.
+enum class Group {
+  kInertial,     // mass, com (3), inertia (6)
+  kBodyPose,     // pos (3), quat (4)
+  kGeomShape,    // pos (3), quat (4), size (3)
+  kContact,      // friction, solref (2), solimp (5); of a geom or a pair
+  kJoint,        // armature, damping, stiffness, frictionloss
+  kGear,         // gear (6)
+  kGains,        // gain, kp, kv, bias (3)
+  kRestitution,  // The element's entry in the restitution tuple.
+  kImpact,       // The impact plugin's restitution.
+  kSoft,         // young, poisson
+  kGravity,      // gravity (3)
+};
+
+// Where a group's later attributes start.
+inline constexpr int kCom = 1, kInertia = 4;
+inline constexpr int kQuat = 3, kSize = 7;
+inline constexpr int kSolref = 1, kSolimp = 3;
+inline constexpr int kArmature = 0, kDamping = 1, kStiffness = 2, kLoss = 3;
+inline constexpr int kGain = 0, kKp = 1, kKv = 2, kBias = 3;
+
+inline constexpr int kMaxNumbers = 10;
+using Numbers = std::array<double, kMaxNumbers>;
+
+struct Transform {
+  static Transform Of(const double* pos, const double* quat);
+  Transform operator*(const Transform& inner) const;
+  Transform Inverse() const;
+
+  std::array<double, 3> pos{};
+  Quat quat = {1, 0, 0, 0};
+};
+
+// What the settings start from: the spec, and its model with unscaled masses.
+struct Source {
+  const SpecIndex& spec;
+  const mjModel* m;
+};
+
+enum class Servo {
+  kNone,
+  kPosition,  // gainprm[0] = −biasprm[1] = kp, and biasprm[2] = −kv.
+  kVelocity,  // gainprm[0] = −biasprm[2] = kv.
+  kPid,       // biasprm[1] = −kp and biasprm[2] = −kv.
+};
+Servo ServoOf(const mjModel* m, int actuator);
+
+// The element's index in tuple_objprm, or −1 if it has no restitution there.
+int FindRestitution(const mjModel* m, mjtObj type, int id);
+
+struct Setting {
+  static Setting Read(const Source& source, Group group, mjtObj type, int id);
+
+  // Of kInertial. The mass scales the inertia, unless that is chosen too.
+  Inertial ToInertial() const;
+
+  // Of kBodyPose and kGeomShape: the pose in the compiled model.
+  Transform CompiledPose() const;
+
+  // These write kContact and kGains, whose arrays are alike in a spec and in a
+  // model.
+  void WriteContact(double* friction, double* solref, double* solimp) const;
+  void WriteGains(double* gainprm, double* biasprm) const;
+
+  Group group = Group::kGravity;
+  mjtObj type = mjOBJ_UNKNOWN;
+  int id = 0;
+  Numbers original{};  // The source's.
+  Numbers numbers{};
+  std::bitset<kMaxNumbers> chosen;
+
+  Transform frame;        // The <frame> elements around a pose.
+  Transform mesh;         // The offset that the compiler adds for a mesh.
+  Quat axes{};            // The source's principal axes.
+  double anisotropy = 1;  // A pair's second sliding friction over its first.
+  Servo servo = Servo::kNone;
+  int instance = -1;  // The impact plugin's.
+};
+
+}  // namespace mjgrad::parameters
+
+#endif  // MJGRAD_PLUGIN_PARAMETERS_SETTING_H_

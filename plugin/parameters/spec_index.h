@@ -1,0 +1,57 @@
+// Compiles an mjSpec, and finds its elements by their ids in the model.
+
+#ifndef MJGRAD_PLUGIN_PARAMETERS_SPEC_INDEX_H_
+#define MJGRAD_PLUGIN_PARAMETERS_SPEC_INDEX_H_
+
+#include <mujoco/mujoco.h>
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace mjgrad::parameters {
+
+struct Deleter {
+  void operator()(mjSpec* spec) const { mj_deleteSpec(spec); }
+  void operator()(mjModel* m) const { mj_deleteModel(m); }
+};
+using SpecPtr = std::unique_ptr<mjSpec, Deleter>;
+using ModelPtr = std::unique_ptr<mjModel, Deleter>;
+
+absl::Status Copy(const mjSpec* spec, SpecPtr& copy);
+absl::Status Compile(mjSpec* spec, ModelPtr& model);
+
+// With the masses as written: <compiler settotalmass> is left out.
+absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model);
+
+class SpecIndex {
+ public:
+  SpecIndex() = default;
+
+  // `spec` must have been compiled.
+  explicit SpecIndex(mjSpec* spec);
+
+  mjSpec* spec() const { return spec_; }
+  mjsElement* element(mjtObj type, int id) const {
+    return elements_.at(type).at(id);
+  }
+
+  mjsBody* body(int id) const { return mjs_asBody(element(mjOBJ_BODY, id)); }
+  mjsGeom* geom(int id) const { return mjs_asGeom(element(mjOBJ_GEOM, id)); }
+  mjsJoint* joint(int id) const {
+    return mjs_asJoint(element(mjOBJ_JOINT, id));
+  }
+  mjsActuator* actuator(int id) const {
+    return mjs_asActuator(element(mjOBJ_ACTUATOR, id));
+  }
+
+ private:
+  mjSpec* spec_ = nullptr;
+  std::map<mjtObj, std::vector<mjsElement*>> elements_;
+};
+
+}  // namespace mjgrad::parameters
+
+#endif  // MJGRAD_PLUGIN_PARAMETERS_SPEC_INDEX_H_

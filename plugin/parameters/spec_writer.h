@@ -1,0 +1,24 @@
+// Edits an mjSpec as a user would.
+
+#ifndef MJGRAD_PLUGIN_PARAMETERS_SPEC_WRITER_H_
+#define MJGRAD_PLUGIN_PARAMETERS_SPEC_WRITER_H_
+
+#include <span>
+
+#include "plugin/parameters/setting.h"
+#include "plugin/parameters/spec_index.h"
+
+namespace mjgrad::parameters {
+
+// Makes the changes of structure that the settings need, so that the model's
+// sizes do not depend on their numbers.
+void MakeRoom(const Source& source, std::span<const Setting> settings);
+
+void Write(const SpecIndex& spec, std::span<const Setting> settings);
+
+// True if the compiler finds the body's inertia from its geoms.
+bool FollowsGeoms(const mjsBody* body);
+
+}  // namespace mjgrad::parameters
+
+#endif  // MJGRAD_PLUGIN_PARAMETERS_SPEC_WRITER_H_

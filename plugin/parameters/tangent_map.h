@@ -1,0 +1,26 @@
+// How a model's raw fields move with the parameters' coordinates.
+
+#ifndef MJGRAD_PLUGIN_PARAMETERS_TANGENT_MAP_H_
+#define MJGRAD_PLUGIN_PARAMETERS_TANGENT_MAP_H_
+
+#include <vector>
+
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad {
+
+struct TangentMap {
+  struct Slope {
+    int input;
+    int coordinate;
+    double value;  // ∂input/∂coordinate.
+  };
+
+  ModelInputs inputs;
+  std::vector<Slope> slopes;  // Those that are not zero.
+  int num_coordinates = 0;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_PARAMETERS_TANGENT_MAP_H_
