@@ -85,7 +85,8 @@ class MJGRAD_API Parameters {
   std::span<const double> values_by_coordinates() const;
 
   // Writes the values into `spec`: the one given to Select, or a copy of it.
-  // Compiling it then gives model(). On failure it is unchanged.
+  // It is left compiled, ready for mj_saveXML, and gives model(). On failure it
+  // is unchanged.
   Status WriteTo(mjSpec* spec) const;
 
  private:

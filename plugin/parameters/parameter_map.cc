@@ -289,6 +289,7 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
   const SpecIndex index(spec);
   MakeRoom({index, m.get()}, selection_.settings);
   Write(index, selection_.settings);
+  WriteScaledMasses(index, own);
   MJGRAD_RETURN_IF_ERROR(Compile(spec, m));
   const bool same =
       m->nv == own->nv && m->neq == own->neq && m->nout == own->nout &&

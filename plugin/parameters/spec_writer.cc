@@ -68,12 +68,12 @@ void WriteAttribute(mjsElement* instance, const char* key, double value) {
 }
 
 // Principal axes, because the compiler diagonalises fullinertia only to 1e-6.
-void WriteInertial(const Setting& setting, mjsBody* body) {
-  const Inertial inertial = setting.ToInertial();
+void WriteInertial(const Inertial& inertial, const double* axes,
+                   mjsBody* body) {
   body->explicitinertial = true;
   body->mass = inertial.mass;
   mju_copy3(body->ipos, inertial.com.data());
-  mju_copy4(body->iquat, setting.axes.data());
+  mju_copy4(body->iquat, axes);
   inertial.Diagonalize(body->inertia, body->iquat);
   body->ialt.type = mjORIENTATION_QUAT;
   body->fullinertia[0] = kUndefined;
@@ -96,7 +96,7 @@ void WriteOne(const SpecIndex& spec, const Setting& setting) {
   const int id = setting.id;
   switch (setting.group) {
     case Group::kInertial:
-      WriteInertial(setting, spec.body(id));
+      WriteInertial(setting.ToInertial(), setting.axes.data(), spec.body(id));
       break;
     case Group::kBodyPose:
       WritePose(numbers, spec.body(id));
@@ -161,6 +161,18 @@ bool FollowsGeoms(const mjsBody* body) {
   const int mode = mjs_getCompiler(body->element)->inertiafromgeom;
   return mode == mjINERTIAFROMGEOM_TRUE ||
          (mode == mjINERTIAFROMGEOM_AUTO && std::isnan(body->ipos[0]));
+}
+
+void WriteScaledMasses(const SpecIndex& spec, const mjModel* compiled) {
+  mjsCompiler& compiler = spec.spec()->compiler;
+  if (compiler.settotalmass <= 0) return;
+  compiler.settotalmass = -1;
+  compiler.inertiafromgeom = mjINERTIAFROMGEOM_AUTO;
+  compiler.boundmass = compiler.boundinertia = 0;  // They precede the scaling.
+  for (int id = 1; id < compiled->nbody; ++id) {
+    WriteInertial(Inertial::OfBody(compiled, id), compiled->body_iquat + 4 * id,
+                  spec.body(id));
+  }
 }
 
 void MakeRoom(const Source& source, std::span<const Setting> settings) {

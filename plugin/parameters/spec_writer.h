@@ -16,6 +16,10 @@ void MakeRoom(const Source& source, std::span<const Setting> settings);
 
 void Write(const SpecIndex& spec, std::span<const Setting> settings);
 
+// Replaces <compiler settotalmass>, which MuJoCo does not save, with the masses
+// and inertias that it gave `compiled`.
+void WriteScaledMasses(const SpecIndex& spec, const mjModel* compiled);
+
 // True if the compiler finds the body's inertia from its geoms.
 bool FollowsGeoms(const mjsBody* body);
 

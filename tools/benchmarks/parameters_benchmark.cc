@@ -1,0 +1,99 @@
+// The cost of derivatives by all of the humanoid's inertial parameters.
+
+#include <benchmark/benchmark.h>
+#include <mujoco/mujoco.h>
+
+#include <cmath>
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "mjgrad/parameters.h"
+#include "mjgrad/rollout.h"
+#include "mjgrad/workspace.h"
+#include "tools/benchmarks/comparison.h"
+#include "tools/support/error.h"
+#include "tools/support/model.h"
+
+namespace mjgrad::tools {
+namespace {
+
+using Vector = std::vector<double>;
+
+double Height(const RolloutPoint& point, const PointGradient& by) {
+  by.state[2] = 1;
+  return point.qpos[2];
+}
+
+// The humanoid collapses under smooth controls, for state.range(0) steps.
+//   new_values      SetCoordinates, the tangents of the model, and the gradient
+//   same_values     the gradient alone, as for a second log
+//   set             SetCoordinates alone
+//   jacobian        every state by every coordinate, at the same values
+//   one_each        one stock rollout for each coordinate, without recompiling:
+//                   one rollout's time, multiplied
+void HumanoidParameters(benchmark::State& state) {
+  const SpecPtr spec = ParseModel(std::filesystem::path(MJGRAD_SAMPLE_MODELS) /
+                                  "humanoid/humanoid.xml");
+  Parameters parameters;
+  ThrowIfError(parameters.Select(spec.get(),
+                                 std::vector<std::string>{"body/*/inertial"}));
+  const mjModel* m = parameters.model();
+  const DataPtr start = MakeData(m);
+  const DataPtr d = MakeData(m);
+  const int steps = static_cast<int>(state.range(0));
+  const std::size_t np = parameters.size();
+
+  Vector controls(steps * m->nu);
+  for (std::size_t i = 0; i < controls.size(); ++i)
+    controls[i] = 0.1 * std::sin(1e-3 * static_cast<double>(i) + i % m->nu);
+  Vector by_start(2 * m->nv);
+  Vector by_controls(controls.size());
+  Vector by_parameters(np);
+  Vector jacobian((steps + 1) * by_start.size() * np);
+  Vector coordinates(np);
+  Workspace workspace;
+  const auto run = [&](RolloutResult result) {
+    ThrowIfError(Rollout(m, start.get(),
+                         {.steps = steps,
+                          .controls = controls,
+                          .final_loss = Height,
+                          .parameters = &parameters},
+                         result, workspace));
+  };
+  const auto set = [&] {
+    coordinates[0] = 1e-12 - coordinates[0];
+    ThrowIfError(parameters.SetCoordinates(coordinates));
+  };
+  const auto simulate = [&] {
+    mj_resetData(m, d.get());
+    for (int step = 0; step < steps; ++step) {
+      mju_copy(d->ctrl, &controls[step * m->nu], static_cast<int>(m->nu));
+      mj_step(m, d.get());
+    }
+  };
+  Compare(state,
+          {{"state_and_controls",
+            [&] { run({.by_start = by_start, .by_controls = by_controls}); }},
+           {"set", set},
+           {"new_values",
+            [&] {
+              set();
+              run({.by_parameters = by_parameters});
+            }},
+           {"same_values", [&] { run({.by_parameters = by_parameters}); }},
+           {"jacobian",
+            [&] { run({.jacobians = {.states_by_parameters = jacobian}}); }},
+           {"stock_rollout", simulate}});
+  if (state.skipped()) return;
+  state.counters["coordinates"] = static_cast<double>(np);
+  state.counters["one_each/new_values"] =
+      static_cast<double>(np) *
+      state.counters["stock_rollout/state_and_controls"] /
+      state.counters["new_values/state_and_controls"];
+}
+BENCHMARK(HumanoidParameters)->Arg(200)->Arg(1000)->Iterations(5);
+
+}  // namespace
+}  // namespace mjgrad::tools
