@@ -39,6 +39,30 @@ constexpr double kTie = 1e-10;
 
 int MaxEvents(const mjModel* m) { return 64 + 4 * static_cast<int>(m->ntree); }
 
+double NormalSpeed(const mjData* d, int row) {
+  const bool pyramid = d->efc_type[row] == mjCNSTR_CONTACT_PYRAMIDAL;
+  return pyramid ? (d->efc_vel[row] + d->efc_vel[row + 1]) / 2
+                 : d->efc_vel[row];
+}
+
+// A contact that lies within one step of its surface and moves slower
+// than min_speed has just closed, or is about to open, without an event.
+void NoteSlowContacts(Simulator& simulator, double duration, double min_speed) {
+  const mjModel* m = simulator.m();
+  const mjData* d = simulator.d();
+  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
+    if (contact.efc_address < 0) continue;
+    const double speed = std::abs(NormalSpeed(d, contact.efc_address));
+    const double depth = contact.includemargin - contact.dist;
+    if (speed >= min_speed || depth >= speed * duration) continue;
+    simulator.reporter().Add(
+        Note::Kind::kStockTiming,
+        "%v and %v meet or part slower than min_speed, which biases chained "
+        "derivatives; lower min_speed and the timestep together",
+        ContactSide(m, contact, 0), ContactSide(m, contact, 1));
+  }
+}
+
 }  // namespace
 
 bool SplitStep::IsImpact(const Boundary& boundary) const {
@@ -50,11 +74,8 @@ bool SplitStep::IsImpact(const Boundary& boundary) const {
 // its impact still ahead.
 bool SplitStep::StrikesAtOnce(const mjData* d, int row,
                               const Boundary& boundary) const {
-  const bool pyramid = d->efc_type[row] == mjCNSTR_CONTACT_PYRAMIDAL;
-  const double speed =
-      pyramid ? (d->efc_vel[row] + d->efc_vel[row + 1]) / 2 : d->efc_vel[row];
   return d->efc_pos[row] - d->efc_margin[row] > -kEventWindow &&
-         speed < -settings_.min_speed &&
+         NormalSpeed(d, row) < -settings_.min_speed &&
          settings_.Restitution(constant_model_, boundary).has_value();
 }
 
@@ -280,6 +301,8 @@ absl::Status SplitStep::ApplyEvent() {
 absl::Status SplitStep::RunInterval(double duration, State& end) {
   const mjModel* m = simulator_->m();
   MJGRAD_RETURN_IF_ERROR(OpenFreshImpacts());
+  if (tracer_ != nullptr)
+    NoteSlowContacts(*simulator_, duration, settings_.min_speed);
   Var remaining = duration;
   int count = 0;
   for (; count < MaxEvents(m); ++count) {

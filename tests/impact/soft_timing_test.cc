@@ -7,6 +7,7 @@
 #include <array>
 #include <random>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -161,6 +162,32 @@ TEST(SoftTiming,
       }
     }
     EXPECT_GT(event_steps, 10);
+  }
+}
+
+// The steps of a ball's landing and settling whose derivative notes that an
+// event kept MuJoCo's timing.
+int StepsWithStockTiming(double speed, const std::string& cone) {
+  const Scene scene = MakeScene(
+      absl::StrCat(
+          kFloor,
+          R"(<body pos="0 0 0.10005"><freejoint/><geom size="0.1"/></body>)"),
+      {.option = absl::StrFormat(
+           R"(timestep="0.0005" gravity="0 0 -1" cone="%s")", cone)});
+  SetVelocity(scene, {0, 0, -speed});
+  int steps = 0;
+  for (int i = 0; i < 600; ++i) {
+    steps += Differentiate(scene, true).report.Has(Note::Kind::kStockTiming);
+    Step(scene);
+  }
+  EXPECT_EQ(scene.d()->ncon, 1);
+  return steps;
+}
+
+TEST(SoftTiming, OnlyALandingBelowMinSpeedIsNoted) {
+  for (const char* cone : {"pyramidal", "elliptic"}) {
+    EXPECT_EQ(StepsWithStockTiming(0.03, cone), 1) << cone;
+    EXPECT_EQ(StepsWithStockTiming(0.1, cone), 0) << cone;
   }
 }
 
