@@ -14,3 +14,5 @@ target_compile_definitions(mjgrad_benchmarks PRIVATE
 add_executable(mjgrad_soft_benchmarks ${soft_sources} comparison.cc)
 target_link_libraries(mjgrad_soft_benchmarks PRIVATE
   mjgrad_objects benchmark::benchmark_main)
+
+add_subdirectory(quality)
