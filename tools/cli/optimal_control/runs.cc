@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "tools/cli/optimal_control/minimize.h"
 #include "tools/cli/optimal_control/shooting.h"
 #include "tools/support/chart.h"
@@ -66,10 +67,15 @@ std::vector<Run> OptimizeBothWays(const mjModel* rigid, const Task& task) {
       "Stock is mj_step with contact springs of stiffness %g, and "
       "mjd_transitionFD.\n",
       task.stiffness);
-  PrintProgressHeading();
   const ModelPtr springs = SpringModel(task);
   Task stock = task;
-  if (!task.stock_guess.empty()) stock.guess = task.stock_guess;
+  if (!task.stock_guess.empty()) {
+    stock.guess = task.stock_guess;
+    absl::PrintF(
+        "On its springs the first guess would miss, so it starts from (%s).\n",
+        absl::StrJoin(stock.guess, ", "));
+  }
+  PrintProgressHeading();
   return {
       Optimize(rigid, stock, StockObjective(springs.get(), stock), "stock",
                kRed),

@@ -108,8 +108,8 @@ void Solve(const fs::path& out) {
   WriteControls(path, m->opt.timestep, runs.back().minimum.x);
   runs.back().motion = Replay(m.get(), task, ReadControls(path, task.steps));
   PrintRuns(runs, kPush.optimum);
-  absl::PrintF("Wrote %s: %d impacts, loss %.6f\n", path.string(),
-               runs.back().motion.impacts.size(), runs.back().motion.loss);
+  absl::PrintF("Wrote %s, whose loss is %.6f\n", path.string(),
+               runs.back().motion.loss);
   SavePicture(out / (task.name + ".svg"),
               Draw(kPush.title, m.get(), task, runs, kPush.optimum));
 }
