@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 #include <mujoco/mujoco.h>
 
-#include <cstdio>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -47,9 +46,9 @@ class OptimalControlTest : public ProgramTest {
     int steps = 0;
     for (; std::getline(lines, line); ++steps) {
       double time = 0;
-      ASSERT_EQ(
-          std::sscanf(line.c_str(), "%lf,%lf,%lf", &time, d->ctrl, d->ctrl + 1),
-          3);
+      char comma = 0;
+      ASSERT_TRUE(std::istringstream(line) >> time >> comma >> d->ctrl[0] >>
+                  comma >> d->ctrl[1]);
       EXPECT_NEAR(time, steps / 480.0, 1e-12);
       loss += effort * mju_dot(d->ctrl, d->ctrl, 2) / 480;
       mj_step(m.get(), d.get());
@@ -66,9 +65,10 @@ class OptimalControlTest : public ProgramTest {
                         int steps, double x, double y) {
     const ModelPtr m = Model(name);
     const DataPtr d = MakeData(m.get());
-    ASSERT_EQ(std::sscanf(output.substr(output.find("starts at")).c_str(),
-                          "starts at (%lf, %lf)", d->qvel, d->qvel + 1),
-              2);
+    std::istringstream shot(
+        output.substr(output.find('(', output.find("starts at"))));
+    char mark = 0;
+    ASSERT_TRUE(shot >> mark >> d->qvel[0] >> mark >> d->qvel[1]);
     for (int k = 0; k < steps; ++k) mj_step(m.get(), d.get());
     EXPECT_NEAR(d->qpos[m->nq - 2], x, 1e-4);
     EXPECT_NEAR(d->qpos[m->nq - 1], y, 1e-4);
