@@ -2,6 +2,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "plugin/tree/body_inertia.h"
 #include "plugin/tree/force_sum.h"
 #include "plugin/tree/kinematics.h"
+#include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
 namespace {
@@ -21,6 +23,60 @@ const double* CopyValues(std::span<const Var> from, std::vector<double>& to) {
   to.clear();
   for (const Var& x : from) to.push_back(x.value);
   return from.empty() ? nullptr : to.data();
+}
+
+// factor × δ(f, τ), where f = mass × the COM's acceleration and
+// τ = I α + ω × I ω + com × f, a column for each parameter.
+Spatialv WrenchTangent(const TracedModel& model, const mjData* d, int body,
+                       const Spatiald& velocity, const Spatiald& acceleration,
+                       const Vec3v& gravity, double factor) {
+  const mjModel* m = model.m();
+  const double mass = m->body_mass[body];
+  const Mat3 rotation = Mat3::Load(d->xmat + 9 * body);
+  const Vec3d com = LoadVec3(d->xipos + 3 * body) - Origin(m, d, body);
+  const Vec3d& omega = velocity.angular;
+  const Vec3d& alpha = acceleration.angular;
+  const Vec3d com_acceleration =
+      acceleration.linear + Cross(alpha, com) +
+      Cross(omega, velocity.linear + Cross(omega, com));
+
+  std::array<Sum, 6> sums;
+  const auto add_torque = [&](const Var& input, const Vec3d& torque) {
+    for (int k = 0; k < 3; ++k) sums[k].AddTangent(factor * torque[k], input);
+  };
+  const auto add = [&](const Var& input, const Vec3d& force,
+                       const Vec3d& torque) {
+    add_torque(input, torque + Cross(com, force));
+    for (int k = 0; k < 3; ++k)
+      sums[3 + k].AddTangent(factor * force[k], input);
+  };
+  add(model.Tangent(ModelField::kBodyMass, body), com_acceleration, {});
+  std::array<Vec3d, 3> axes;
+  for (int i = 0; i < 3; ++i) {
+    Vec3d unit;
+    unit[i] = 1;
+    axes[i] = rotation * unit;
+    add(model.Tangent(ModelField::kBodyCom, 3 * body + i),
+        mass * (Cross(alpha, axes[i]) + Cross(omega, Cross(omega, axes[i]))),
+        mass * Cross(axes[i], com_acceleration));
+    if (gravity[i].active()) add(gravity[i], -mass * unit, {});
+  }
+  // The torque of the tensor eᵢ eⱼᵀ.
+  const auto torque = [&](int i, int j) {
+    return Dot(axes[j], alpha) * axes[i] +
+           Dot(axes[j], omega) * Cross(omega, axes[i]);
+  };
+  for (int i = 0; i < 3; ++i) {
+    add_torque(model.Tangent(ModelField::kBodyInertia, 6 * body + i),
+               torque(i, i));
+    for (int j = i + 1; j < 3; ++j) {
+      add_torque(model.Tangent(ModelField::kBodyInertia, 6 * body + 2 + i + j),
+                 torque(i, j) + torque(j, i));
+    }
+  }
+  Spatialv wrench;
+  for (int k = 0; k < 6; ++k) wrench[k] = sums[k].Total();
+  return wrench;
 }
 
 }  // namespace
@@ -121,15 +177,10 @@ void InverseDynamics::AddParameterWrenches(double factor,
         !BodyInertia::IsActive(kinematics.model(), body)) {
       continue;
     }
-    const Pose<Var> pose = {LoadVec3(d->xpos + 3 * body) - Origin(m, d, body),
-                            {Mat3::Load(d->xmat + 9 * body)}};
     const int axis = kinematics.tree().OfBody(body);
-    Spatialv acceleration = Constant(sweep_.acceleration[axis]);
-    acceleration.linear -= gravity - Value(gravity);
-    const Spatialv wrench =
-        BodyInertia(kinematics.model(), body, pose)
-            .Wrench(Constant(sweep_.velocity[axis]), acceleration);
-    forces.AddWrench(body, Var(factor) * (wrench - Constant(Value(wrench))));
+    forces.AddWrench(
+        body, WrenchTangent(kinematics.model(), d, body, sweep_.velocity[axis],
+                            sweep_.acceleration[axis], gravity, factor));
   }
 }
 
