@@ -234,16 +234,55 @@ void JacobianReplay::FindReach(const Tape& tape,
   spread_until(tape.num_slots());
 }
 
-void JacobianReplay::Compute(const Tape& tape,
-                             std::span<const JacobianBlock> blocks) {
-  ChoosePanels(blocks);
+double* JacobianReplay::PrepareRows(const Tape& tape) {
   row_of_.resize(tape.num_slots());
   const std::size_t size = (tape.num_slots() + 1) * std::size_t{kMaxWidth};
   if (rows_.size() < size) rows_.resize(size + size / 2);
   void* rows = rows_.data();
   std::size_t space = rows_.size() * sizeof(double);
   std::align(64, sizeof(double), rows, space);
+  return static_cast<double*>(rows);
+}
 
+void JacobianReplay::SweepTape(const Tape& tape, std::uint64_t panel_bit,
+                               int width, double* rows) {
+  Sweep sweep{tape, reach_.data(),         panel_bit, row_of_.data(),
+              rows, tape.num_inputs() + 1, 0};
+  for (const BlockSlots& slots : tape.blocks()) {
+    sweep.end = slots.first_output;
+    RunSweep(sweep, width);
+    SweepBlock(slots, width, sweep, column_);
+    sweep.begin = slots.end;
+  }
+  sweep.end = tape.num_slots();
+  RunSweep(sweep, width);
+}
+
+void JacobianReplay::Propagate(const Tape& tape, std::span<const double> seeds,
+                               int columns, std::span<const Var> outputs,
+                               std::span<double> result) {
+  static_assert(kColumnMultiple == kLanes);
+  const std::size_t stride = columns;
+  double* rows = PrepareRows(tape);
+  reach_.assign(tape.num_slots(), 1);
+  row_of_[0] = ZeroRow();
+  for (int first = 0; first < columns; first += kMaxWidth) {
+    const int width = std::min(kMaxWidth, columns - first);
+    for (int i = 0; i < tape.num_inputs(); ++i)
+      row_of_[1 + i] = &seeds[i * stride + first];
+    SweepTape(tape, 1, width, rows);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const double* row = row_of_[outputs[i].slot];
+      for (int k = 0; k < width; ++k)
+        result[i * stride + first + k] = outputs[i].scale * row[k];
+    }
+  }
+}
+
+void JacobianReplay::Compute(const Tape& tape,
+                             std::span<const JacobianBlock> blocks) {
+  ChoosePanels(blocks);
+  double* rows = PrepareRows(tape);
   for (std::size_t p = 0; p < panels_.size(); ++p) {
     const std::size_t bit = p % kPanelsPerPass;
     if (bit == 0) {
@@ -253,21 +292,7 @@ void JacobianReplay::Compute(const Tape& tape,
     const auto [first, width] = panels_[p];
     std::fill_n(row_of_.begin(), 1 + tape.num_inputs(), ZeroRow());
     for (int i = 0; i < width; ++i) row_of_[1 + first + i] = UnitRow(i);
-    Sweep sweep{tape,
-                reach_.data(),
-                std::uint64_t{1} << bit,
-                row_of_.data(),
-                static_cast<double*>(rows),
-                tape.num_inputs() + 1,
-                0};
-    for (const BlockSlots& slots : tape.blocks()) {
-      sweep.end = slots.first_output;
-      RunSweep(sweep, width);
-      SweepBlock(slots, width, sweep, column_);
-      sweep.begin = slots.end;
-    }
-    sweep.end = tape.num_slots();
-    RunSweep(sweep, width);
+    SweepTape(tape, std::uint64_t{1} << bit, width, rows);
 
     for (const JacobianBlock& block : blocks) {
       const int begin = std::max(first, block.first_input);

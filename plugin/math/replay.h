@@ -59,12 +59,22 @@ class JacobianReplay {
  public:
   void Compute(const Tape& tape, std::span<const JacobianBlock> blocks);
 
+  // The tangents of `outputs` for many tangents of the inputs, without forming
+  // a Jacobian. `seeds` has a row for each input and `result` one for each
+  // output, all `columns` long, which must be a multiple of kColumnMultiple.
+  static constexpr int kColumnMultiple = 4;
+  void Propagate(const Tape& tape, std::span<const double> seeds, int columns,
+                 std::span<const Var> outputs, std::span<double> result);
+
  private:
   struct Panel {
     int first_input;
     int num_inputs;
   };
 
+  double* PrepareRows(const Tape& tape);
+  void SweepTape(const Tape& tape, std::uint64_t panel_bit, int width,
+                 double* rows);
   void ChoosePanels(std::span<const JacobianBlock> blocks);
   void FindReach(const Tape& tape, std::span<const Panel> panels);
 

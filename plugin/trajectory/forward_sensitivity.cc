@@ -9,6 +9,7 @@
 #include "mjgrad/rollout.h"
 #include "plugin/derivative/linearizer.h"
 #include "plugin/engine/state.h"
+#include "plugin/math/replay.h"
 #include "plugin/parameters/tangent_map.h"
 
 namespace mjgrad {
@@ -20,10 +21,13 @@ void ForwardSensitivity::Reset(const mjModel* m, const TangentMap* tangents,
   const bool by_start =
       !jacobians.sensors_by_start.empty() || !jacobians.states_by_start.empty();
   jacobians_ = jacobians;
-  tangents_ = by_parameters ? tangents : nullptr;
+  slopes_ = {};
+  if (by_parameters) slopes_ = tangents->slopes;
   state_size_ = TangentSize(m);
   parameter_columns_ = by_parameters ? tangents->num_coordinates : 0;
-  columns_ = parameter_columns_ + (by_start ? state_size_ : 0);
+  constexpr int kMultiple = JacobianReplay::kColumnMultiple;
+  const int used = parameter_columns_ + (by_start ? state_size_ : 0);
+  columns_ = (used + kMultiple - 1) / kMultiple * kMultiple;
   const std::size_t columns = columns_;
   state_.assign(state_size_ * columns, 0);
   for (int i = 0; by_start && i < state_size_; ++i)
@@ -48,26 +52,19 @@ void ForwardSensitivity::Pass(int point, const Linearization& step) {
   Store(point, state_, jacobians_.states_by_parameters,
         jacobians_.states_by_start);
   const std::size_t columns = columns_;
-  seeds_.assign(step.tape.num_inputs() * columns, 0);
-  std::ranges::copy(state_, seeds_.begin());
-  if (tangents_ != nullptr) {
-    for (const auto [input, coordinate, value] : tangents_->slopes)
+  if (point == 0) {  // The other inputs' rows never change.
+    seeds_.assign(step.tape.num_inputs() * columns, 0);
+    for (const auto [input, coordinate, value] : slopes_)
       seeds_[(step.inputs.size() + input) * columns + coordinate] = value;
   }
-  sensors_.resize(step.sensors.size() * columns);
-  for (std::size_t k = 0; k < columns; ++k) {
-    slots_.Reset(step.tape);
-    const std::span<double> inputs = slots_.inputs(step.tape);
-    for (std::size_t i = 0; i < inputs.size(); ++i)
-      inputs[i] = seeds_[i * columns + k];
-    slots_.Forward(step.tape, step.tape.num_inputs());
-    for (std::size_t i = 0; i < step.outputs.size(); ++i)
-      state_[i * columns + k] = slots_.Tangent(step.outputs[i]);
-    for (std::size_t i = 0; i < step.sensors.size(); ++i)
-      sensors_[i * columns + k] = slots_.Tangent(step.sensors[i]);
-  }
-  Store(point, sensors_, jacobians_.sensors_by_parameters,
-        jacobians_.sensors_by_start);
+  std::ranges::copy(state_, seeds_.begin());
+  outputs_.assign(step.outputs.begin(), step.outputs.end());
+  outputs_.insert(outputs_.end(), step.sensors.begin(), step.sensors.end());
+  tangents_.resize(outputs_.size() * columns);
+  replay_.Propagate(step.tape, seeds_, columns_, outputs_, tangents_);
+  std::copy_n(tangents_.begin(), state_.size(), state_.begin());
+  Store(point, std::span(tangents_).subspan(state_.size()),
+        jacobians_.sensors_by_parameters, jacobians_.sensors_by_start);
 }
 
 }  // namespace mjgrad

@@ -13,6 +13,7 @@
 #include "mjgrad/rollout.h"
 #include "plugin/derivative/linearizer.h"
 #include "plugin/math/replay.h"
+#include "plugin/math/var.h"
 #include "plugin/parameters/tangent_map.h"
 
 namespace mjgrad {
@@ -38,14 +39,15 @@ class ForwardSensitivity {
              std::span<double> by_parameters, std::span<double> by_start) const;
 
   RolloutJacobians jacobians_;
-  const TangentMap* tangents_ = nullptr;
+  std::span<const TangentMap::Slope> slopes_;
   int state_size_ = 0;
-  int parameter_columns_ = 0;  // They come first.
-  int columns_ = 0;
-  std::vector<double> state_;  // S
-  std::vector<double> seeds_;  // A row for each of the tape's inputs.
-  std::vector<double> sensors_;
-  SlotValues slots_;
+  int parameter_columns_ = 0;     // They come first.
+  int columns_ = 0;               // With padding.
+  std::vector<double> state_;     // S
+  std::vector<double> seeds_;     // A row for each of the tape's inputs.
+  std::vector<Var> outputs_;      // The next state, then the sensors.
+  std::vector<double> tangents_;  // A row for each of those.
+  JacobianReplay replay_;
 };
 
 }  // namespace mjgrad
