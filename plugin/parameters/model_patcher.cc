@@ -73,6 +73,9 @@ void ModelPatcher::KeepWritten(const SpecIndex& spec) {
   mjModel* m = model_.get();
   for (int i = 0; i < m->nactuator; ++i) {
     const double ratio = spec.actuator(i)->biasprm[2];
+    forces_follow_inertia_ |= ratio > 0 ||
+                              m->actuator_gaintype[i] == mjGAIN_MUSCLE ||
+                              m->actuator_biastype[i] == mjBIAS_MUSCLE;
     if (ratio > 0)
       written_.push_back({m->actuator_biasprm + mjNBIAS * i + 2, ratio});
   }
@@ -255,13 +258,33 @@ absl::Status ModelPatcher::Derive(std::span<const Setting> settings) {
 
 absl::Status ModelPatcher::WriteAll(std::span<const Setting> settings,
                                     const mjModel* compiled) {
+  weights_.Clear();
   for (int i = 0; i < std::ssize(settings); ++i)
     MJGRAD_RETURN_IF_ERROR(Write(settings, i, compiled));
   return Derive(settings);
 }
 
+// If so, a closed form replaces mj_setConst, which costs a hundred times more.
+// A body that only slides has weights of its own kind.
+bool ModelPatcher::ReachesOnlyWeights(const Setting& setting) const {
+  return setting.group == Group::kInertial && total_mass_ <= 0 &&
+         !forces_follow_inertia_ && spring_dampers_.empty() &&
+         model_->body_simple[setting.id] != 2;
+}
+
 absl::Status ModelPatcher::Rewrite(std::span<const Setting> settings, int index,
                                    const mjModel* compiled) {
+  if (ReachesOnlyWeights(settings[index])) {
+    mjModel* m = model_.get();
+    const int body = settings[index].id;
+    if (weights_.body() != body)
+      MJGRAD_RETURN_IF_ERROR(weights_.Expand(m, data_.get(), body));
+    MJGRAD_RETURN_IF_ERROR(Write(settings, index, compiled));
+    m->body_mass[body] = masses_[body];
+    mju_copy3(m->body_inertia + 3 * body, &moments_[3 * body]);
+    weights_.Update(m);
+    return absl::OkStatus();
+  }
   MJGRAD_RETURN_IF_ERROR(Write(settings, index, compiled));
   return ReachesConstants(settings[index].group) ? Derive(settings)
                                                  : absl::OkStatus();

@@ -15,6 +15,7 @@
 #include "plugin/engine/scratch_data.h"
 #include "plugin/parameters/geom_probe.h"
 #include "plugin/parameters/inertial.h"
+#include "plugin/parameters/inverse_weights.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 
@@ -30,7 +31,8 @@ class ModelPatcher {
   absl::Status WriteAll(std::span<const Setting> settings,
                         const mjModel* compiled);
 
-  // Rewrites one, and updates what follows from it.
+  // Rewrites one, and updates what follows from it, at least to first order.
+  // The others must still have the numbers that WriteAll saw.
   absl::Status Rewrite(std::span<const Setting> settings, int index,
                        const mjModel* compiled);
 
@@ -64,6 +66,7 @@ class ModelPatcher {
 
   absl::Status Derive(std::span<const Setting> settings);
   void SetSpringDampers();
+  bool ReachesOnlyWeights(const Setting& setting) const;
 
   ModelPtr model_;
   ScratchData data_;
@@ -76,6 +79,8 @@ class ModelPatcher {
   std::vector<Written> written_;
   std::map<int, const double*> spring_dampers_;  // By joint.
   std::vector<double*> turned_;
+  bool forces_follow_inertia_ = false;
+  InverseWeights weights_;
 };
 
 }  // namespace mjgrad::parameters

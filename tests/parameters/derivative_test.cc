@@ -102,6 +102,19 @@ TEST(ParameterDerivativeTest, TendonsAndEqualities) {
       8);
 }
 
+// Without a springdamper, the constraints' weights have a closed form.
+TEST(ParameterDerivativeTest, SoftnessOfConstraintsFollowsInertia) {
+  const std::string xml = Arm(R"(
+    <tendon><spatial range="0 0.3" armature="0.2">
+      <site site="hook"/><site site="wrist"/></spatial></tendon>
+    <equality><weld body1="hand" body2="upper" solref="0.1 1"/></equality>)");
+  ExpectExact(
+      absl::StrReplaceAll(xml, {{"springdamper=\"0.2 0.7\"", ""},
+                                {"type=\"ball\"", "type='ball' range='0 40'"}}),
+      {"body/*/com", "body/lower/pos", "body/*/mass", "body/*/inertia"}, 6,
+      /*offset=*/0.2);
+}
+
 TEST(ParameterDerivativeTest, Actuators) {
   const std::string xml = absl::StrReplaceAll(
       Arm(R"(<option integrator="implicitfast"/><actuator>

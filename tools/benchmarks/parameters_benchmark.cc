@@ -31,8 +31,8 @@ double Height(const RolloutPoint& point, const PointGradient& by) {
 //   same_values     the gradient alone, as for a second log
 //   set             SetCoordinates alone
 //   jacobian        every state by every coordinate, at the same values
-//   one_each        one stock rollout for each coordinate, without recompiling:
-//                   one rollout's time, multiplied
+//   one_each        one stock rollout for each coordinate: one's time,
+//   multiplied recompiled_each the same, each after a SetCoordinates
 void HumanoidParameters(benchmark::State& state) {
   const SpecPtr spec = ParseModel(std::filesystem::path(MJGRAD_SAMPLE_MODELS) /
                                   "humanoid/humanoid.xml");
@@ -88,10 +88,14 @@ void HumanoidParameters(benchmark::State& state) {
            {"stock_rollout", simulate}});
   if (state.skipped()) return;
   state.counters["coordinates"] = static_cast<double>(np);
-  state.counters["one_each/new_values"] =
-      static_cast<double>(np) *
-      state.counters["stock_rollout/state_and_controls"] /
-      state.counters["new_values/state_and_controls"];
+  const auto each = [&](const std::string& name) {
+    return static_cast<double>(np) *
+           state.counters[name + "/state_and_controls"] /
+           state.counters["new_values/state_and_controls"];
+  };
+  state.counters["one_each/new_values"] = each("stock_rollout");
+  state.counters["recompiled_each/new_values"] =
+      each("stock_rollout") + each("set");
 }
 BENCHMARK(HumanoidParameters)->Arg(200)->Arg(1000)->Iterations(5);
 
