@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "plugin/engine/element_name.h"
@@ -133,6 +134,12 @@ void Actuation::TraceLaws(Stage& stage) {
     }
     for (int k = 0; k < m->actuator_actnum[id]; ++k) {
       const int slot = m->actuator_actadr[id] + k;
+      if (m->actuator_dyntype[id] == mjDYN_MUSCLE &&
+          m->actuator_dynprm[mjNDYN * id + 2] < mjMINVAL &&
+          std::abs(act_dot[slot].value) < 1e-4) {
+        stage.NoteKink("%v is between activation and deactivation",
+                       Element{m, mjOBJ_ACTUATOR, id});
+      }
       stage.Expect(act_dot[slot], d->act_dot[slot], 1, mjOBJ_ACTUATOR, id,
                    "act_dot");
     }
