@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstddef>
 #include <span>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -239,20 +240,21 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
   MJGRAD_RETURN_IF_ERROR(Begin(m, d, request, reporter));
   const Tape::Recording recording(result.tape);
   const std::size_t num_events = reporter.report().events().size();
-  absl::Status status =
-      absl::UnimplementedError("finite differences were asked for");
+  absl::Status status;
   if (!request.by_differences) {
     ResetResult(m, d, result);
     std::copy_n(d->qacc, m->nv, simulator_.d()->qacc);
     status = Trace(d, result);
     if (!absl::IsUnimplemented(status)) return status;
   }
+  const std::string_view reason =
+      status.ok() ? "finite differences were asked for" : status.message();
   if (request.model_inputs != nullptr && request.model_inputs->size() > 0) {
-    return RefuseWithParameters(status.message());
+    return RefuseWithParameters(reason);
   }
   reporter.KeepEvents(num_events);
   reporter.Add(Note::Kind::kFallback, "%s, so the whole step was differenced",
-               status.message());
+               reason);
   ResetResult(m, d, result);
   simulator_.Restart(d);
   return Difference(d, result);

@@ -36,7 +36,7 @@ std::array<std::span<double>, 5> Followers(const mjModel* m, mjData* d) {
 
 void UpdateVelocities(const mjModel* m, mjData* d) {
   mj_comVel(m, d);
-  mj_subtreeVel(m, d);
+  if (d->flg_subtreevel) mj_subtreeVel(m, d);
 }
 
 // Nudges every number that MuJoCo derives, apart from the followers. A function

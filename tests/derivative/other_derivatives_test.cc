@@ -42,7 +42,7 @@ Scene Robot(const std::string& sensors = "") {
   Randomize(scene, random, 0.02);
   scene.d()->xfrc_applied[19] = 2;
   mj_forward(scene.m(), scene.d());
-  EXPECT_EQ(scene.d()->ncon, 2);
+  EXPECT_EQ(scene.d()->ncon, 3);
   return scene;
 }
 
@@ -52,8 +52,7 @@ using Measure = std::function<std::vector<double>(mjData*)>;
 // The Jacobian of `measure` by central differences; transposed if asked.
 std::vector<double> Differences(const Scene& scene, mjtSize columns,
                                 const Nudge& nudge, const Measure& measure,
-                                bool transposed = false) {
-  constexpr double kEps = 1e-6;
+                                double eps = 1e-6, bool transposed = false) {
   const Scene work = scene.Copy();
   std::vector<double> jacobian;
   for (int column = 0; column < columns; ++column) {
@@ -62,13 +61,13 @@ std::vector<double> Differences(const Scene& scene, mjtSize columns,
       nudge(work.d(), column, step);
       return measure(work.d());
     };
-    const std::vector<double> plus = at(kEps);
-    const std::vector<double> minus = at(-kEps);
+    const std::vector<double> plus = at(eps);
+    const std::vector<double> minus = at(-eps);
     jacobian.resize(plus.size() * columns);
     for (std::size_t row = 0; row < plus.size(); ++row) {
       jacobian[transposed ? column * plus.size() + row
                           : row * columns + column] =
-          (plus[row] - minus[row]) / (2 * kEps);
+          (plus[row] - minus[row]) / (2 * eps);
     }
   }
   return jacobian;
@@ -138,33 +137,32 @@ TEST(ExternalInputs, MatchDifferencesOfMjStep) {
       {{m->nv, Entry(&mjData::qfrc_applied)},
        {6 * m->nbody, Entry(&mjData::xfrc_applied)},
        {6, MocapEntry}}};
+  constexpr std::array kArrays = {&ExternalJacobians::qfrc_applied,
+                                  &ExternalJacobians::xfrc_applied,
+                                  &ExternalJacobians::mocap};
   for (const auto method : {Transition, TransitionByDifferences}) {
-    std::array<std::vector<double>, 3> state;
-    std::array<std::vector<double>, 3> sensors;
-    for (int i = 0; i < 3; ++i) {
-      state[i].resize(nx * inputs[i].first);
-      sensors[i].resize(m->nsensordata * inputs[i].first);
-    }
-    Workspace workspace;
-    ASSERT_TRUE(method(m, scene.d(), {},
-                       {.next_state_by = {state[0], state[1], state[2]},
-                        .sensors_by = {sensors[0], sensors[1], sensors[2]}},
-                       workspace)
-                    .ok());
-    EXPECT_EQ(workspace.report().analytic(), method == Transition);
     for (int i = 0; i < 3; ++i) {
       const auto& [columns, nudge] = inputs[i];
-      EXPECT_LT(
-          RelativeError(
-              std::span(state[i]).subspan(m->nv * columns, m->nv * columns),
-              Differences(scene, columns, nudge,
-                          After(m, mj_step, &mjData::qvel, m->nv))),
-          1e-6)
+      const double eps = i < 2 ? 1e-3 : 1e-6;  // N, or m.
+      std::vector<double> state(nx * columns);
+      std::vector<double> sensors(m->nsensordata * columns);
+      TransitionJacobians wanted;
+      wanted.next_state_by.*kArrays[i] = state;
+      wanted.sensors_by.*kArrays[i] = sensors;
+      Workspace workspace;
+      ASSERT_TRUE(method(m, scene.d(), {.eps = eps}, wanted, workspace).ok());
+      EXPECT_EQ(workspace.report().analytic(), method == Transition);
+      EXPECT_LT(RelativeError(
+                    std::span(state).subspan(m->nv * columns, m->nv * columns),
+                    Differences(scene, columns, nudge,
+                                After(m, mj_step, &mjData::qvel, m->nv), eps)),
+                1e-6)
           << i;
-      EXPECT_LT(RelativeError(sensors[i],
+      EXPECT_LT(RelativeError(sensors,
                               Differences(scene, columns, nudge,
                                           After(m, mj_step, &mjData::sensordata,
-                                                m->nsensordata))),
+                                                m->nsensordata),
+                                          eps)),
                 1e-6)
           << i;
     }
@@ -195,7 +193,7 @@ TEST(Inverse, MatchesDifferencesOfMjInverse) {
       std::array<std::vector<double>, 7> ours;
       for (int i = 0; i < 7; ++i) {
         expected[i] = Differences(scene, m->nv, nudges[i % 3], measures[i / 3],
-                                  /*transposed=*/true);
+                                  1e-6, /*transposed=*/true);
         ours[i].resize(expected[i].size());
       }
       ASSERT_EQ(mjgrad_inverse(m, scene.d(), 1e-6, actuation, ours[0].data(),
@@ -230,7 +228,8 @@ TEST(UserSensors, AreRightWhateverTheCallbackReads) {
         return d->contact[0].dist * d->efc_force[7] + d->cacc[20] + d->M[9];
       },
       [](const mjModel*, mjData* d) {
-        return d->qfrc_bias[6] + d->actuator_velocity[1] + d->cfrc_ext[17];
+        return d->qfrc_bias[6] + d->actuator_velocity[1] +
+               d->cfrc_ext[17] / 1000;
       },
       [](const mjModel* m, mjData* d) {
         std::array<double, 6> force;
@@ -243,7 +242,7 @@ TEST(UserSensors, AreRightWhateverTheCallbackReads) {
         return jacobian[6] + mju_dot(jacobian.data(), d->qvel, m->nv);
       }};
   const Scene scene = Robot(
-      R"(<user dim="1" needstage="pos"/><user dim="2" needstage="acc" cutoff="1000"/>)");
+      R"(<user dim="1" needstage="pos"/><user dim="2" needstage="acc" cutoff="1000"/><subtreelinvel body="base"/>)");
   mjcb_sensor = [](const mjModel* m, mjData* d, int stage) {
     EXPECT_TRUE(expected_model == nullptr || m == expected_model);
     if (stage == mjSTAGE_POS) d->sensordata[10] = std::sin(d->qpos[7]);

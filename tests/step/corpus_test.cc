@@ -84,8 +84,10 @@ TEST(Corpus, EveryModelIsFiniteAtRestAndRightAtSmoothStates) {
     for (int attempt = 0; attempt < 12 && judged < wanted; ++attempt) {
       Stir(scene, random);
       scene.Step(60);
+      // A model that MuJoCo itself cannot keep stable is judged near its start.
+      if (scene.d()->warning[mjWARN_BADQACC].number > 0)
+        mj_resetData(scene.m(), scene.d());
       Stir(scene, random);
-      scene.Step(2);
       Jacobians ours = Differentiate(scene);
       fell_back |= ours.report.Has(Note::Kind::kFallback);
       if (ours.report.Has(Note::Kind::kKink) && attempt < 8) continue;

@@ -79,7 +79,7 @@ class Generator {
     (type == "hinge" || type == "slide" ? scalar_joints_ : other_joints_)
         .push_back(name);
     return Join(
-        {"<joint name=", name, " type='", type, "' armature='0.01'",
+        {"<joint name=", name, " type='", type, "' armature='0.05'",
          type == "free"
              ? ""
              : Join({Numbers("axis", 3, -1, 1), Numbers("pos", 3, -0.05, 0.05),

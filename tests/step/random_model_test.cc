@@ -1,3 +1,5 @@
+#include "tests/step/random_model.h"
+
 #include <mujoco/mujoco.h>
 
 #include <algorithm>

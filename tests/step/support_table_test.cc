@@ -34,14 +34,14 @@ constexpr const char* kBodies = R"(
   <site name="above" pos="0.35 0 1.4"/>
   <body name="target" mocap="true" pos="0.4 0.5 1"><site name="goal"/></body>
   <body name="upper" pos="0 0 1">
-    <joint name="shoulder" type="ball"/><geom name="upper" type="capsule" size="0.03" fromto="0 0 0 0.3 0 0"/>
+    <joint name="shoulder" armature="0.02" type="ball"/><geom name="upper" type="capsule" size="0.03" fromto="0 0 0 0.3 0 0"/>
     <site name="upper" pos="0.1 0.02 0.05"/><camera name="eye" pos="0 0 0.5" resolution="64 48"/>
     <body name="lower" pos="0.3 0 0">
-      <joint name="elbow" axis="0 1 0.2" pos="0.01 0 0"/><joint name="reach" type="slide" axis="1 0 0"/>
+      <joint name="elbow" armature="0.02" axis="0 1 0.2" pos="0.01 0 0"/><joint name="reach" type="slide" axis="1 0 0"/>
       <geom name="lower" type="box" size="0.1 0.02 0.03" pos="0.12 0 0"/><site name="hand" pos="0.2 0.01 0.02" euler="0 30 10"/>
     </body>
     <body name="side" pos="0.1 0.1 0">
-      <joint name="twist" axis="1 0 0"/><joint name="wrist" type="ball" pos="0 0.02 0"/><joint name="lift" type="slide"/>
+      <joint name="twist" armature="0.02" axis="1 0 0"/><joint name="wrist" armature="0.02" type="ball" pos="0 0.02 0"/><joint name="lift" type="slide"/>
       <geom name="side" size="0.04" pos="0 0.1 0"/><site name="side" pos="0.03 0.12 0"/>
     </body>
   </body>
@@ -79,6 +79,10 @@ std::string Sensors(const std::string& elements) {
   return "<sensor>" + elements + "</sensor>";
 }
 void Nothing(const Scene&) {}
+
+void AddTendonArmature(const Scene& scene) {
+  std::fill_n(scene.m()->tendon_armature, scene.m()->ntendon, 0.2);
+}
 
 void ExpectWrapped(const Scene& scene) {
   mj_fwdKinematics(scene.m(), scene.d());
@@ -127,10 +131,11 @@ std::map<std::string, Feature> Features() {
             R"(<joint stiffness="3 2 5" damping="0.2 0.1 0.3"/><tendon stiffness="9 3 2" damping="1 2 3" springlength="0.001 0.002"/>)") +
         tendons}},
       {"Armature of joints, tendons and actuators",
-       {Defaults(R"(<joint armature="0.01"/><tendon armature="0.3"/>)") +
-        Actuators(
-            R"(<motor joint="elbow" gear="3" armature="0.01" damping="0.1 0.2"/><motor joint="elbow" armature="0.02"/>
-                     <motor tendon="cord" gear="2" armature="0.1" damping="0.3"/>)")}},
+       {Defaults(R"(<joint armature="0.01"/>)") +
+            Actuators(
+                R"(<motor joint="elbow" gear="3" armature="0.01" damping="0.1 0.2"/><motor joint="elbow" armature="0.02"/>
+                     <motor tendon="cord" gear="2" armature="0.1" damping="0.3"/>)"),
+        AddTendonArmature}},
       {"Gravity compensation, passive or through actuators",
        {Actuators(R"(<motor joint="elbow"/>)"),
         [](const Scene& scene) {
@@ -287,14 +292,14 @@ std::map<std::string, Feature> Features() {
           <camprojection site="hand" camera="eye"/><subtreecom body="upper"/><subtreelinvel body="world"/>
           <subtreeangmom body="upper"/><subtreeangmom body="world"/><insidesite site="goal" objtype="body" objname="loose"/>)")}},
       {"Force, torque, touch and energy sensors",
-       {Defaults(
-            R"(<joint stiffness="3 1 2"/><tendon stiffness="4" armature="0.1"/>)") +
+       {Defaults(R"(<joint stiffness="3 1 2"/><tendon stiffness="4"/>)") +
             pile + Actuators(R"(<motor joint="elbow"/>)") +
             R"(<equality><weld body1="side" body2="loose"/><connect site1="hand" site2="goal"/></equality>)" +
             Sensors(
                 R"(<force site="upper"/><torque site="upper"/><torque site="hand"/><force site="crate"/><torque site="crate"/>
                        <touch site="crate"/><e_potential/><e_kinetic/>)"),
         [](const Scene& scene) {
+          AddTendonArmature(scene);
           std::fill_n(scene.d()->xfrc_applied, 6 * scene.m()->nbody, 0.5);
         },
         {mjCNSTR_CONTACT_PYRAMIDAL}}},
