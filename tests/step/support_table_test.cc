@@ -215,11 +215,12 @@ std::map<std::string, Feature> Features() {
                      <dcmotor joint="twist" motorconst="0.2" resistance="1" thermal="2 5 0 0.004 25 20"/>)")}},
       {"Limits on controls, activations and forces",
        {Defaults(
-            R"(<tendon actuatorfrcrange="-0.1 0.1"/><joint actuatorfrcrange="-3 3"/>)") +
+            R"(<joint actuatorfrcrange="-3 3"/>)") +
         Actuators(
             R"(<motor joint="elbow" ctrlrange="0.8 0.9"/><position joint="reach" kp="900" kv="9" forcerange="-0.1 0.1"/>
                      <motor joint="twist" gear="900"/><general joint="lift" dyntype="integrator" actrange="0.8 0.9"/>
-                     <position tendon="cord" kp="9"/><velocity tendon="cord" kv="3"/>)")}},
+                     <position tendon="cord" kp="9"/><velocity tendon="cord" kv="3"/>)"),
+[](const Scene& scene) { scene.m()->tendon_actfrclimited[1] = true; scene.m()->tendon_actfrcrange[2] = -0.1; scene.m()->tendon_actfrcrange[3] = 0.1; }}},
       {"Disabled flags and actuator groups",
        {Defaults(R"(<joint stiffness="3" damping="0.2"/>)") +
         R"(<option actuatorgroupdisable="2" density="100"><flag spring="disable" gravity="disable" eulerdamp="disable" refsafe="disable"/></option>)" +
@@ -294,9 +295,7 @@ std::map<std::string, Feature> Features() {
       {"Force, torque, touch and energy sensors",
        {Defaults(R"(<joint stiffness="3 1 2"/><tendon stiffness="4"/>)") +
             pile + Actuators(R"(<motor joint="elbow"/>)") +
-            R"(<equality><weld body1="side" body2="loose"/><connect site1="hand" site2="goal"/></equality>)" +
-            Sensors(
-                R"(<force site="upper"/><torque site="upper"/><torque site="hand"/><force site="crate"/><torque site="crate"/>
+            R"(<equality><weld body1="side" body2="loose"/><connect site1="hand" site2="goal" solref="0.3 1"/></equality>)" + Sensors( R"(<force site="upper"/><torque site="upper"/><torque site="hand"/><force site="crate"/><torque site="crate"/>
                        <touch site="crate"/><e_potential/><e_kinetic/>)"),
         [](const Scene& scene) {
           AddTendonArmature(scene);
