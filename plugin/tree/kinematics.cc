@@ -50,7 +50,12 @@ Var Kinematics::FrameCoordinate(int body, int index) const {
 }
 
 Var Kinematics::JointPosition(int joint) const {
-  return position_[m()->jnt_dofadr[joint]] + d_->qpos[m()->jnt_qposadr[joint]];
+  const Var* tangent = &position_[m()->jnt_dofadr[joint]];
+  const double* qpos = d_->qpos + m()->jnt_qposadr[joint];
+  if (m()->jnt_type[joint] != mjJNT_BALL) return *tangent + *qpos;
+  // The w of q ⊗ (1, δ/2).
+  return qpos[0] - 0.5 * (qpos[1] * tangent[0] + qpos[2] * tangent[1] +
+                          qpos[3] * tangent[2]);
 }
 
 Rotation<Var> Kinematics::JointRotation(int joint) const {

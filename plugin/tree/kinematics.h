@@ -35,7 +35,8 @@ class Kinematics {
   // δq along an axis.
   const Var& Coordinate(int axis) const { return coordinates_[axis]; }
 
-  // A hinge's angle or a slide's position.
+  // The joint's first number in qpos: a hinge's angle or a slide's position. A
+  // fixed tendon reads it from any type of joint.
   Var JointPosition(int joint) const;
 
   // The rotation of a ball or free joint.

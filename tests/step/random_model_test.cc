@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <numeric>
@@ -19,9 +20,24 @@
 namespace mjgrad::testing {
 namespace {
 
+// Forces of 1e5 N drown a small nudge of a control in rounding, and a large
+// nudge of a position crosses kinks. So each block takes its best nudge.
+double ErrorAtBestNudge(const Scene& scene, const Jacobians& ours) {
+  std::array errors = {1.0, 1.0, 1.0, 1.0};
+  for (const double eps : {2e-6, 1e-4, 5e-3, 1e-7}) {
+    const Jacobians oracle = CentralDifferences(scene, mj_step, eps);
+    errors = {std::min(errors[0], RelativeError(ours.A, oracle.A)),
+              std::min(errors[1], RelativeError(ours.B, oracle.B)),
+              std::min(errors[2], RelativeError(ours.C, oracle.C)),
+              std::min(errors[3], RelativeError(ours.D, oracle.D))};
+    if (std::ranges::max(errors) < 1e-6) break;
+  }
+  return std::ranges::max(errors);
+}
+
 TEST(RandomModels, AreAnalyticAndMatchDifferences) {
   constexpr int kModels = 80;
-  int smooth = 0;
+
   int in_contact = 0;
   for (int seed = 0; seed < kModels; ++seed) {
     std::mt19937 random(seed);
@@ -33,17 +49,8 @@ TEST(RandomModels, AreAnalyticAndMatchDifferences) {
     in_contact += scene.d()->ncon > 0;
     const Jacobians ours = Differentiate(scene);
     EXPECT_TRUE(ours.report.analytic()) << ours.report.ToString();
-    const Jacobians oracle = CentralDifferences(scene, mj_step, 2e-6);
-    if (RelativeError(ours, oracle) < 1e-6) {
-      ++smooth;
-    } else {
-      // Only an oracle that disagrees with itself is excused.
-      EXPECT_GT(RelativeError(CentralDifferences(scene, mj_step, 5e-7), oracle),
-                1e-6)
-          << xml;
-    }
+    EXPECT_LT(ErrorAtBestNudge(scene, ours), 1e-6) << xml;
   }
-  EXPECT_GE(smooth, 0.9 * kModels);
   EXPECT_GE(in_contact, kModels / 2);
 }
 

@@ -157,7 +157,8 @@ std::map<std::string, Feature> Features() {
         },
         {mjCNSTR_EQUALITY}}},
       {"Fixed tendons",
-       {Defaults(R"(<tendon stiffness="5" damping="1"/>)") + tendons}},
+       {Defaults(R"(<tendon stiffness="5" damping="1"/>)") + tendons +
+        R"(<tendon><fixed stiffness="900" springlength="0"><joint joint="wrist" coef="2"/><joint joint="free" coef="1"/></fixed></tendon>)"}},
       {"Spatial tendons with pulleys",
        {R"(<tendon><spatial stiffness="50" damping="2"><site site="origin"/><site site="upper"/><pulley divisor="2"/>
            <site site="upper"/><site site="hand"/><pulley divisor="2"/><site site="side"/><site site="loose"/></spatial></tendon>)"}},
@@ -201,7 +202,7 @@ std::map<std::string, Feature> Features() {
         }}},
       {"PID and orientation servos",
        {Actuators(
-            R"(<pid joint="elbow" kp="9" kv="0.5" ki="3" imax="1" slewmax="500" input="pos vel ff"/>
+            R"(<pid joint="elbow" kp="9" kv="0.5" ki="3" imax="1" input="pos vel ff"/><pid joint="twist" kp="3" slewmax="500"/>
                      <pid joint="wrist" gear="1 0 0" kp="2" slewmax="0.1"/>
                      <orientation joint="shoulder" kp="5" kv="0.2" forcerange="0 0.05"/><orientation joint="wrist" input="quat" kp="1"/>
                      <orientation site="hand" refsite="loose" kp="0.3" kv="0.01"/>
@@ -214,13 +215,16 @@ std::map<std::string, Feature> Features() {
                               thermal="2 5 0 0.004 25 20"/>
                      <dcmotor joint="twist" motorconst="0.2" resistance="1" thermal="2 5 0 0.004 25 20"/>)")}},
       {"Limits on controls, activations and forces",
-       {Defaults(
-            R"(<joint actuatorfrcrange="-3 3"/>)") +
-        Actuators(
-            R"(<motor joint="elbow" ctrlrange="0.8 0.9"/><position joint="reach" kp="900" kv="9" forcerange="-0.1 0.1"/>
+       {Defaults(R"(<joint actuatorfrcrange="-3 3"/>)") +
+            Actuators(
+                R"(<motor joint="elbow" ctrlrange="0.8 0.9"/><position joint="reach" kp="900" kv="9" forcerange="-0.1 0.1"/>
                      <motor joint="twist" gear="900"/><general joint="lift" dyntype="integrator" actrange="0.8 0.9"/>
                      <position tendon="cord" kp="9"/><velocity tendon="cord" kv="3"/>)"),
-[](const Scene& scene) { scene.m()->tendon_actfrclimited[1] = true; scene.m()->tendon_actfrcrange[2] = -0.1; scene.m()->tendon_actfrcrange[3] = 0.1; }}},
+        [](const Scene& scene) {
+          scene.m()->tendon_actfrclimited[1] = true;
+          scene.m()->tendon_actfrcrange[2] = -0.1;
+          scene.m()->tendon_actfrcrange[3] = 0.1;
+        }}},
       {"Disabled flags and actuator groups",
        {Defaults(R"(<joint stiffness="3" damping="0.2"/>)") +
         R"(<option actuatorgroupdisable="2" density="100"><flag spring="disable" gravity="disable" eulerdamp="disable" refsafe="disable"/></option>)" +
@@ -295,7 +299,9 @@ std::map<std::string, Feature> Features() {
       {"Force, torque, touch and energy sensors",
        {Defaults(R"(<joint stiffness="3 1 2"/><tendon stiffness="4"/>)") +
             pile + Actuators(R"(<motor joint="elbow"/>)") +
-            R"(<equality><weld body1="side" body2="loose"/><connect site1="hand" site2="goal" solref="0.3 1"/></equality>)" + Sensors( R"(<force site="upper"/><torque site="upper"/><torque site="hand"/><force site="crate"/><torque site="crate"/>
+            R"(<equality><weld body1="side" body2="loose"/><connect site1="hand" site2="goal" solref="0.3 1"/></equality>)" +
+            Sensors(
+                R"(<force site="upper"/><torque site="upper"/><torque site="hand"/><force site="crate"/><torque site="crate"/>
                        <touch site="crate"/><e_potential/><e_kinetic/>)"),
         [](const Scene& scene) {
           AddTendonArmature(scene);
