@@ -5,7 +5,6 @@
 #include <array>
 #include <cstddef>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -91,13 +90,6 @@ absl::Status Linearize(const mjModel* m, mjData* d,
     return buffers.linearizer.Linearize(m, d, request, reporter,
                                         buffers.linearization);
   });
-}
-
-// A soft body's part of a replay is an iterative solve, which can fail.
-absl::Status ReplayStatus(const Linearization& linearization) {
-  const std::string_view failure = linearization.tape.failure();
-  return failure.empty() ? absl::OkStatus()
-                         : absl::FailedPreconditionError(failure);
 }
 
 // Only what the wanted matrices need is traced.
@@ -223,10 +215,9 @@ Status TransitionJvp(const mjModel* m, mjData* d, const StepOptions& options,
         LinearizeForProduct(m, d, options, direction,
                             {result.next_state, result.sensors}, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
-    ApplyForward(buffers.linearization,
-                 {.state = direction.state, .ctrl = direction.ctrl}, result,
-                 buffers.slots);
-    return ReplayStatus(buffers.linearization);
+    return ApplyForward(buffers.linearization,
+                        {.state = direction.state, .ctrl = direction.ctrl},
+                        result, buffers.slots);
   });
 }
 
@@ -240,8 +231,7 @@ Status TransitionVjp(const mjModel* m, mjData* d, const StepOptions& options,
     MJGRAD_RETURN_IF_ERROR(LinearizeForProduct(
         m, d, options, {result.state, result.ctrl}, weights, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
-    ApplyBackward(buffers.linearization, weights, result, buffers.slots);
-    return ReplayStatus(buffers.linearization);
+    return ApplyBackward(buffers.linearization, weights, result, buffers.slots);
   });
 }
 

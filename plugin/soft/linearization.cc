@@ -11,7 +11,10 @@
 
 #include "plugin/soft/linearization.h"
 
+#include <mujoco/mujoco.h>
+
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <span>
 
@@ -97,14 +100,20 @@ void Linearization::FindElasticForce(std::span<const double> inputs) {
 // response_ = Q H⁻¹ Qᵀ load_.
 absl::Status Linearization::SolveForLoad() {
   hessian_.unknowns.Reduce(load_, right_);
+  // The solve squares its vectors, so it gets one of size near 1. Scaling by a
+  // power of two is exact.
+  const double size = mju_L1(right_.data(), static_cast<int>(right_.size()));
+  const int exponent = std::isnormal(size) ? std::ilogb(size) : 0;
+  for (double& entry : right_) entry = std::ldexp(entry, -exponent);
   const LinearOutcome outcome =
       linear_solver_(hessian_, right_, {tolerance_, false}, solution_);
-  if (!outcome.converged) {
+  if (!outcome.converged || !std::isfinite(size)) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "the derivative's solve failed after %d iterations: a vector is not "
         "finite, or the body is buckling; for the latter, lower the timestep",
         outcome.iterations));
   }
+  for (double& entry : solution_) entry = std::ldexp(entry, exponent);
   hessian_.unknowns.Expand(solution_, response_);
   return absl::OkStatus();
 }

@@ -139,7 +139,8 @@ absl::Status AdjointRollout::RunForward() {
     Linearization* unkept = sensitivity_.wanted() ? &redone_ : nullptr;
     Linearization* step = keep ? &kept_[point] : unkept;
     MJGRAD_RETURN_IF_ERROR(AtStep(point, Leave(point, step)));
-    if (sensitivity_.wanted()) sensitivity_.Pass(point, *step);
+    if (sensitivity_.wanted())
+      MJGRAD_RETURN_IF_ERROR(AtStep(point, sensitivity_.Pass(point, *step)));
     if (keep) bytes += Bytes(kept_[point]);
     if (!result_->sensors.empty()) {
       std::ranges::copy(sensors_, &result_->sensors[point * m_->nsensordata]);
@@ -188,9 +189,9 @@ absl::Status AdjointRollout::StepBack(int point, const Linearization& step) {
   const bool last = point == problem_->steps;
   if (point + 1 == problem_->steps) AddTo(loss_by_ctrl_, by_ctrl_);
   by_next_state_.swap(by_state_);
-  ApplyBackward(step,
-                {last ? std::span<double>() : by_next_state_, loss_by_sensors_},
-                {by_state_, by_ctrl_}, slots_);
+  MJGRAD_RETURN_IF_ERROR(ApplyBackward(
+      step, {last ? std::span<double>() : by_next_state_, loss_by_sensors_},
+      {by_state_, by_ctrl_}, slots_));
   AddTo(by_state_, loss_by_state_);
   AddTo(by_ctrl_, loss_by_ctrl_);
   AddTo(by_model_inputs_, slots_.inputs(step.tape).subspan(step.inputs.size()));

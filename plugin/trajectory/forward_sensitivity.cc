@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <span>
 
+#include "absl/status/status.h"
 #include "mjgrad/rollout.h"
 #include "plugin/derivative/linearizer.h"
+#include "plugin/derivative/products.h"
 #include "plugin/engine/state.h"
 #include "plugin/math/replay.h"
 #include "plugin/parameters/tangent_map.h"
@@ -48,7 +50,7 @@ void ForwardSensitivity::Store(int point, std::span<const double> matrix,
   copy(parameter_columns_, state_size_, by_start);
 }
 
-void ForwardSensitivity::Pass(int point, const Linearization& step) {
+absl::Status ForwardSensitivity::Pass(int point, const Linearization& step) {
   Store(point, state_, jacobians_.states_by_parameters,
         jacobians_.states_by_start);
   const std::size_t columns = columns_;
@@ -65,6 +67,7 @@ void ForwardSensitivity::Pass(int point, const Linearization& step) {
   std::copy_n(tangents_.begin(), state_.size(), state_.begin());
   Store(point, std::span(tangents_).subspan(state_.size()),
         jacobians_.sensors_by_parameters, jacobians_.sensors_by_start);
+  return ReplayStatus(step);
 }
 
 }  // namespace mjgrad

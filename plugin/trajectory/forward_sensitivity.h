@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "mjgrad/rollout.h"
 #include "plugin/derivative/linearizer.h"
 #include "plugin/math/replay.h"
@@ -31,7 +32,7 @@ class ForwardSensitivity {
   }
 
   // Writes the matrices of a point, and moves on to the next.
-  void Pass(int point, const Linearization& step);
+  absl::Status Pass(int point, const Linearization& step);
 
  private:
   // Copies a point's matrix, of which each array takes its own columns.
