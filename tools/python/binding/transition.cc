@@ -1,0 +1,184 @@
+// Binds transition.h, check.h and TransitionBatch.
+
+#include "mjgrad/transition.h"
+
+#include <mujoco/mujoco.h>
+#include <nanobind/nanobind.h>
+
+#include <span>
+
+#include "mjgrad/check.h"
+#include "mjgrad/rollout.h"
+#include "mjgrad/workspace.h"
+#include "tools/python/binding/arrays.h"
+#include "tools/python/binding/call.h"
+#include "tools/python/binding/module.h"
+#include "tools/python/binding/structs.h"
+
+namespace mjgrad::python {
+namespace {
+
+struct Scene {
+  Scene(nb::handle model, nb::handle data)
+      : m(ModelOf(model)), d(DataOf(data, m)), nx(TangentSize(m)) {
+    RefusePythonCallbacks(m);
+  }
+
+  const mjModel* m;
+  mjData* d;
+  mjtSize nx;
+};
+
+Outputs Choose(const mjModel* m, TransitionJacobians& j, nb::handle names,
+               nb::handle out, const Shape& batch = {}) {
+  const mjtSize nx = TangentSize(m);
+  const mjtSize ns = m->nsensordata;
+  ExternalJacobians& next = j.next_state_by;
+  ExternalJacobians& sensors = j.sensors_by;
+  return Outputs(
+      {{"A", &j.A, {nx, nx}},
+       {"B", &j.B, {nx, m->nu}},
+       {"C", &j.C, {ns, nx}},
+       {"D", &j.D, {ns, m->nu}},
+       {"next_state_by_qfrc_applied", &next.qfrc_applied, {nx, m->nv}},
+       {"next_state_by_xfrc_applied", &next.xfrc_applied, {nx, 6 * m->nbody}},
+       {"next_state_by_mocap", &next.mocap, {nx, 6 * m->nmocap}},
+       {"sensors_by_qfrc_applied", &sensors.qfrc_applied, {ns, m->nv}},
+       {"sensors_by_xfrc_applied", &sensors.xfrc_applied, {ns, 6 * m->nbody}},
+       {"sensors_by_mocap", &sensors.mocap, {ns, 6 * m->nmocap}}},
+      names, out, batch);
+}
+
+template <auto kDifferentiate>
+nb::tuple Jacobians(nb::handle model, nb::handle data, nb::handle names,
+                    nb::handle out, bool toi, double eps, bool centered) {
+  const Scene scene(model, data);
+  TransitionJacobians jacobians;
+  const Outputs outputs = Choose(scene.m, jacobians, names, out);
+  Run([&](Workspace& workspace) {
+    return kDifferentiate(scene.m, scene.d, {toi, eps, centered}, jacobians,
+                          workspace);
+  });
+  return outputs.ToTuple();
+}
+
+nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
+                nb::handle controls_object, nb::handle names, nb::handle out,
+                bool toi, double eps, bool centered, int nthread) {
+  const Scene scene(model, data);
+  RefusePythonCallbacks(scene.m, /*private_control=*/true);
+  const Array states = Array::Input("states", states_object);
+  if (!states.given()) nb::raise_type_error("states must be an array");
+  const mjtSize knots = states.shape().size() < 2 ? 1 : states.shape()[0];
+  states.RequireShape("states", {knots, StateSize(scene.m)});
+  const Array controls =
+      Array::Input("controls", controls_object, {knots, scene.m->nu});
+  TransitionJacobians jacobians;
+  const Outputs outputs = Choose(scene.m, jacobians, names, out, {knots});
+  const Call call(CountThreads(nthread, knots));
+  Raise(WithoutGil([&] {
+    return TransitionBatch(scene.m, scene.d, states.values(), controls.values(),
+                           {toi, eps, centered}, jacobians, call.workspaces());
+  }));
+  return outputs.ToTuple();
+}
+
+void Step(nb::handle model, nb::handle data) {
+  const Scene scene(model, data);
+  Run([&](Workspace& workspace) {
+    return StepToi(scene.m, scene.d, workspace);
+  });
+}
+
+nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state_object,
+              nb::handle ctrl_object, bool toi, double eps, bool centered,
+              nb::handle names, nb::handle out) {
+  const Scene scene(model, data);
+  const Array state = Array::Input("state", state_object, {scene.nx});
+  const Array ctrl = Array::Input("ctrl", ctrl_object, {scene.m->nu});
+  StepOutputs<double> result;
+  const Outputs outputs({{"next_state", &result.next_state, {scene.nx}},
+                         {"sensors", &result.sensors, {scene.m->nsensordata}}},
+                        names, out);
+  Run([&](Workspace& workspace) {
+    return TransitionJvp(scene.m, scene.d, {toi, eps, centered},
+                         {state.values(), ctrl.values()}, result, workspace);
+  });
+  return outputs.ToTuple();
+}
+
+nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_object,
+              nb::handle sensors_object, bool toi, double eps, bool centered,
+              nb::handle names, nb::handle out) {
+  const Scene scene(model, data);
+  const Array next = Array::Input("next_state", next_object, {scene.nx});
+  const Array sensors =
+      Array::Input("sensors", sensors_object, {scene.m->nsensordata});
+  StepInputs<double> result;
+  const Outputs outputs({{"state", &result.state, {scene.nx}},
+                         {"ctrl", &result.ctrl, {scene.m->nu}}},
+                        names, out);
+  Run([&](Workspace& workspace) {
+    return TransitionVjp(scene.m, scene.d, {toi, eps, centered},
+                         {next.values(), sensors.values()}, result, workspace);
+  });
+  return outputs.ToTuple();
+}
+
+nb::tuple Accelerations(nb::handle model, nb::handle data, nb::handle names,
+                        nb::handle out, double eps, bool centered) {
+  const Scene scene(model, data);
+  const mjModel* m = scene.m;
+  AccelerationJacobians j;
+  const Outputs outputs(
+      {{"qacc_by_state", &j.qacc_by_state, {m->nv, scene.nx}},
+       {"qacc_by_ctrl", &j.qacc_by_ctrl, {m->nv, m->nu}},
+       {"act_dot_by_state", &j.act_dot_by_state, {m->na, scene.nx}},
+       {"act_dot_by_ctrl", &j.act_dot_by_ctrl, {m->na, m->nu}},
+       {"qacc_by_qfrc_applied", &j.qacc_by.qfrc_applied, {m->nv, m->nv}},
+       {"qacc_by_xfrc_applied", &j.qacc_by.xfrc_applied, {m->nv, 6 * m->nbody}},
+       {"qacc_by_mocap", &j.qacc_by.mocap, {m->nv, 6 * m->nmocap}}},
+      names, out);
+  Run([&](Workspace& workspace) {
+    return Acceleration(m, scene.d, {.eps = eps, .centered = centered}, j,
+                        workspace);
+  });
+  return outputs.ToTuple();
+}
+
+nb::tuple Check(nb::handle model, nb::handle data, nb::handle a, nb::handle b,
+                nb::handle c, nb::handle d, bool toi) {
+  const Scene scene(model, data);
+  const mjModel* m = scene.m;
+  const Array A = Array::Input("A", a, {scene.nx, scene.nx});
+  const Array B = Array::Input("B", b, {scene.nx, m->nu});
+  const Array C = Array::Input("C", c, {m->nsensordata, scene.nx});
+  const Array D = Array::Input("D", d, {m->nsensordata, m->nu});
+  TransitionCheck check;
+  Run([&](Workspace& workspace) {
+    return CheckTransition(m, scene.d, {.time_of_impact = toi},
+                           {A.values(), B.values(), C.values(), D.values()},
+                           check, workspace);
+  });
+  nb::list blocks;
+  for (const BlockCheck& block : {check.A, check.B, check.C, check.D}) {
+    blocks.append(nb::make_tuple(block.error, block.row, block.column));
+  }
+  return nb::make_tuple(check.smooth, blocks);
+}
+
+}  // namespace
+
+void BindTransition(nb::module_& module) {
+  Define(module, "transition", Jacobians<Transition>);
+  Define(module, "transition_by_differences",
+         Jacobians<TransitionByDifferences>);
+  Define(module, "transition_batch", Batch);
+  Define(module, "step_toi", Step);
+  Define(module, "transition_jvp", Jvp);
+  Define(module, "transition_vjp", Vjp);
+  Define(module, "acceleration", Accelerations);
+  Define(module, "check_transition", Check);
+}
+
+}  // namespace mjgrad::python

@@ -1,0 +1,14 @@
+# What `tools/dev python`, `package` and `lint` install into .toolchain-python/.
+name: mjgrad-python
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - mujoco-python=3.12.0
+  - nanobind
+  - scikit-build-core
+  - pip
+  - pytest
+  - pytorch-cpu
+  - distributed

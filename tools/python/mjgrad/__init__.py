@@ -1,0 +1,81 @@
+"""Correct and fast derivatives of MuJoCo's contact simulation.
+
+Importing this package registers the plugins mjgrad.impact, mjgrad.jacobian_rate
+and mjgrad.soft.
+
+A state is (qpos, qvel, act), with nq + nv + na entries. Derivatives use its
+tangent space, that of mj_integratePos, with nx = 2 nv + na entries. Rows are
+outputs, and spatial vectors are angular first. No call needs a prior mj_forward.
+"""
+
+from mjgrad import _loader  # isort: skip
+
+from mjgrad._core import Error, Frame
+from mjgrad._executor import map_rollout_gradient
+from mjgrad._least_squares import SensorFit
+from mjgrad._parameters import Parameter, Parameters
+from mjgrad._plugins import attach_impact_plugin, has_impact_plugin
+from mjgrad._point import Loss, Point, PointGradient, Policy
+from mjgrad._report import Event, EventKind, Note, NoteKind, Report, last_report
+from mjgrad._rollout import (
+    Rollout,
+    RolloutGradient,
+    rollout,
+    rollout_gradient,
+    rollout_jacobians,
+    rollout_vjp,
+)
+from mjgrad._transition import (
+    BlockCheck,
+    TransitionCheck,
+    acceleration,
+    check_transition,
+    step_toi,
+    transition,
+    transition_batch,
+    transition_by_differences,
+    transition_jvp,
+    transition_vjp,
+)
+from mjgrad._whole_body import estimate_jacobian_rates, whole_body
+
+__version__: str = _loader.VERSION
+
+__all__ = [
+    "BlockCheck",
+    "Error",
+    "Event",
+    "EventKind",
+    "Frame",
+    "Loss",
+    "Note",
+    "NoteKind",
+    "Parameter",
+    "Parameters",
+    "Point",
+    "PointGradient",
+    "Policy",
+    "Report",
+    "Rollout",
+    "RolloutGradient",
+    "SensorFit",
+    "TransitionCheck",
+    "acceleration",
+    "attach_impact_plugin",
+    "check_transition",
+    "estimate_jacobian_rates",
+    "has_impact_plugin",
+    "last_report",
+    "map_rollout_gradient",
+    "rollout",
+    "rollout_gradient",
+    "rollout_jacobians",
+    "rollout_vjp",
+    "step_toi",
+    "transition",
+    "transition_batch",
+    "transition_by_differences",
+    "transition_jvp",
+    "transition_vjp",
+    "whole_body",
+]

@@ -1,0 +1,184 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from mujoco import MjData, MjModel, MjSpec
+
+from mjgrad._point import Loss, Point, PointGradient
+from mjgrad._types import Array, ArrayLike, Arrays, Out
+
+_Input: TypeAlias = ArrayLike | None
+_Names: TypeAlias = Sequence[str]
+
+VERSION: str
+MUJOCO_HEADER_VERSION: int
+MJ_VERSION_ADDRESS: int
+
+class Error(RuntimeError):
+    """The library refused a call. The message gives the cause and the remedy."""
+
+class Frame:
+    """A moving origin with axes. Elements are given by their ids."""
+
+    @staticmethod
+    def body(body: int) -> Frame:
+        """At xpos, as in mj_jacBody."""
+    @staticmethod
+    def body_com(body: int) -> Frame:
+        """The inertial frame, as in mj_jacBodyCom."""
+    @staticmethod
+    def site(site: int) -> Frame:
+        """As in mj_jacSite."""
+    @staticmethod
+    def geom(geom: int) -> Frame:
+        """As in mj_jacGeom."""
+    @staticmethod
+    def subtree_com(body: int) -> Frame:
+        """At a subtree's centre of mass, with its top body's axes."""
+    @staticmethod
+    def point(body: int, in_world: Sequence[float] | Array) -> Frame:
+        """Fixed to a body, and now at this point in the world."""
+    @staticmethod
+    def offset(body: int, in_body: Sequence[float] | Array) -> Frame:
+        """Fixed to a body, at this point in its frame."""
+    def local(self) -> Frame:
+        """This frame with its terms in its own axes, not the world's."""
+
+class Parameters:
+    def __init__(self, spec: MjSpec, names: _Names, /) -> None: ...
+    def set_coordinates(self, coordinates: ArrayLike, /) -> None: ...
+    def entries(self) -> list[tuple[str, int, int, int, int]]: ...
+    def labels(self) -> list[str]: ...
+    def coordinates(self) -> Array: ...
+    def values(self) -> Array: ...
+    def values_by_coordinates(self) -> Array: ...
+    def make_model(self) -> MjModel: ...
+    def write_to(self, spec: MjSpec, /) -> None: ...
+
+def last_reports() -> list[tuple[bool, float, list[Any], list[Any]]]: ...
+def has_impact_plugin(spec: MjSpec, /) -> bool: ...
+def attach_impact_plugin(
+    spec: MjSpec,
+    restitution: float | None,
+    min_speed: float | None,
+    substeps: int | None,
+    /,
+) -> None: ...
+def transition(
+    model: MjModel,
+    data: MjData,
+    outputs: _Names,
+    out: Out,
+    toi: bool,
+    eps: float,
+    centered: bool,
+    /,
+) -> Arrays: ...
+def transition_by_differences(
+    model: MjModel,
+    data: MjData,
+    outputs: _Names,
+    out: Out,
+    toi: bool,
+    eps: float,
+    centered: bool,
+    /,
+) -> Arrays: ...
+def transition_batch(
+    model: MjModel,
+    data: MjData,
+    states: ArrayLike,
+    controls: _Input,
+    outputs: _Names,
+    out: Out,
+    toi: bool,
+    eps: float,
+    centered: bool,
+    nthread: int,
+    /,
+) -> Arrays: ...
+def step_toi(model: MjModel, data: MjData, /) -> None: ...
+def transition_jvp(
+    model: MjModel,
+    data: MjData,
+    state: _Input,
+    ctrl: _Input,
+    toi: bool,
+    eps: float,
+    centered: bool,
+    outputs: _Names,
+    out: Out,
+    /,
+) -> Arrays: ...
+def transition_vjp(
+    model: MjModel,
+    data: MjData,
+    next_state: _Input,
+    sensors: _Input,
+    toi: bool,
+    eps: float,
+    centered: bool,
+    outputs: _Names,
+    out: Out,
+    /,
+) -> Arrays: ...
+def acceleration(
+    model: MjModel,
+    data: MjData,
+    outputs: _Names,
+    out: Out,
+    eps: float,
+    centered: bool,
+    /,
+) -> Arrays: ...
+def check_transition(
+    model: MjModel,
+    data: MjData,
+    A: _Input,
+    B: _Input,
+    C: _Input,
+    D: _Input,
+    toi: bool,
+    /,
+) -> tuple[bool, list[tuple[float, int, int]]]: ...
+def whole_body(
+    model: MjModel,
+    data: MjData,
+    frames: Sequence[Frame],
+    outputs: _Names,
+    out: Out,
+    qacc: _Input,
+    centroidal_body: int,
+    /,
+) -> Arrays: ...
+def estimate_jacobian_rates(
+    model: MjModel,
+    data: MjData,
+    frames: Sequence[Frame],
+    outputs: _Names,
+    out: Out,
+    eps: float,
+    centered: bool,
+    /,
+) -> Arrays: ...
+def rollout(
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: _Input,
+    initial_state: _Input,
+    steps: int | None,
+    outputs: _Names,
+    running_loss: Loss | None,
+    final_loss: Loss | None,
+    control: Callable[[Point], ArrayLike] | None,
+    backward: Callable[[Point, Array, PointGradient], None] | None,
+    by_states: _Input,
+    by_sensors: _Input,
+    uses_sensors: bool,
+    toi: bool,
+    eps: float,
+    centered: bool,
+    memory_budget: int,
+    nthread: int,
+    first: int,
+    /,
+) -> Arrays: ...

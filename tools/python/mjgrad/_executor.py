@@ -1,0 +1,130 @@
+"""Spreads a batch of rollout gradients over processes or machines."""
+
+import concurrent.futures
+import dataclasses
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from mjgrad._parameters import Parameters
+from mjgrad._point import Loss
+from mjgrad._report import Report, last_report, merge_reports
+from mjgrad._rollout import MEMORY_BUDGET, RolloutGradient, run
+from mjgrad._types import Array, ArrayLike
+
+_INPUTS = mujoco.mjtState.mjSTATE_INTEGRATION
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """What all chunks share. A chunk depends on nothing else, so it can be rerun."""
+
+    # A model is sent as bytes so that a worker has imported this module, and so
+    # registered the plugins, before it loads the model.
+    model: bytes | Callable[[], mujoco.MjModel | Parameters]
+    inputs: Array
+    steps: int | None
+    options: dict[str, Any]
+
+    def __call__(
+        self, first: int, controls: Array | None, initial_state: Array | None
+    ) -> tuple[RolloutGradient, Report]:
+        model = self.model() if callable(self.model) else pickle.loads(self.model)
+        compiled = model.make_model() if isinstance(model, Parameters) else model
+        if mujoco.mj_stateSize(compiled, _INPUTS) != self.inputs.size:
+            raise ValueError("data was made for another model")
+        data = mujoco.MjData(compiled)
+        mujoco.mj_setState(compiled, data, self.inputs, _INPUTS)
+        arrays = run(
+            model,
+            data,
+            controls,
+            initial_state,
+            self.steps,
+            RolloutGradient._fields,
+            first=first,
+            **self.options,
+        )
+        return RolloutGradient(*arrays), last_report()
+
+
+def map_rollout_gradient(
+    executor: concurrent.futures.Executor,
+    model: mujoco.MjModel | Callable[[], mujoco.MjModel | Parameters],
+    data: mujoco.MjData,
+    controls: ArrayLike | None = None,
+    *,
+    initial_state: ArrayLike | None = None,
+    steps: int | None = None,
+    running_loss: Loss | None = None,
+    final_loss: Loss | None = None,
+    sensors: bool = False,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+    memory_budget: int = MEMORY_BUDGET,
+    nthread: int = 1,
+    chunk_size: int = 16,
+) -> tuple[RolloutGradient, Report]:
+    """`rollout_gradient` of a batch, as tasks of `chunk_size` rollouts each.
+
+    `executor` may be Dask's `client.get_executor()`, or a pool of processes.
+    Parameters cannot be pickled, so `model` may be a function that makes them
+    on the worker. The losses must be picklable and free of side effects.
+
+    Returns:
+      The same gradients as one process gives, and the report of all of them.
+    """
+    if not isinstance(model, mujoco.MjModel) and not callable(model):
+        raise TypeError(
+            "model must be an MjModel, or a function that returns one or a Parameters"
+        )
+    if not isinstance(data, mujoco.MjData):
+        raise TypeError("data must be a mujoco.MjData")
+    if running_loss is None and final_loss is None:
+        raise ValueError("give running_loss or final_loss")
+    if chunk_size < 1:
+        raise ValueError("chunk_size must be at least 1")
+    arrays = [None if a is None else np.asarray(a) for a in (controls, initial_state)]
+    batched = [
+        a if a is not None and a.ndim == ndim else None
+        for a, ndim in zip(arrays, (3, 2), strict=True)
+    ]
+    sizes = {len(a) for a in batched if a is not None}
+    if len(sizes) != 1:
+        raise ValueError("controls or initial_state needs a batch axis, of one size")
+
+    inputs = np.empty(mujoco.mj_stateSize(data.model, _INPUTS))
+    mujoco.mj_getState(data.model, data, inputs, _INPUTS)
+    job = _Job(
+        model if callable(model) else pickle.dumps(model),
+        inputs,
+        steps,
+        {
+            "running_loss": running_loss,
+            "final_loss": final_loss,
+            "sensors": sensors,
+            "time_of_impact": time_of_impact,
+            "eps": eps,
+            "centered": centered,
+            "memory_budget": memory_budget,
+            "nthread": nthread,
+        },
+    )
+    futures = []
+    try:
+        for first in range(0, max(sizes.pop(), 1), chunk_size):
+            chunk = [
+                shared if own is None else own[first : first + chunk_size]
+                for shared, own in zip(arrays, batched, strict=True)
+            ]
+            futures.append(executor.submit(job, first, chunk[0], chunk[1]))
+        gradients, reports = zip(*(future.result() for future in futures), strict=True)
+    finally:
+        for future in futures:
+            future.cancel()
+    fields = (np.concatenate(parts) for parts in zip(*gradients, strict=True))
+    return RolloutGradient(*fields), merge_reports(reports)

@@ -1,0 +1,77 @@
+"""Numbers of a model as unknowns, for system identification and design."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mujoco import MjModel, MjSpec
+
+from mjgrad import _core
+from mjgrad._types import Array, ArrayLike
+
+
+class Parameter(NamedTuple):
+    """One name, and where its numbers are."""
+
+    name: str
+    coordinates: slice
+    values: slice
+
+
+class Parameters:
+    """Chosen numbers of a model. A rollout takes this in place of the model.
+
+    An optimiser works on `coordinates`. They are zero at the starting values,
+    have no bounds and no units, and every choice of them is a physical model.
+    """
+
+    def __init__(self, spec: MjSpec, names: Sequence[str]) -> None:
+        """Copies `spec` and chooses names such as "body/arm/mass"."""
+        if isinstance(names, str):
+            raise TypeError("names must be a list of names, not one string")
+        self._core = _core.Parameters(spec, list(names))
+
+    @property
+    def entries(self) -> list[Parameter]:
+        """In the order of the names, with `*` and `inertial` expanded."""
+        return [
+            Parameter(name, slice(start, start + size), slice(first, first + count))
+            for name, start, size, first, count in self._core.entries()
+        ]
+
+    @property
+    def coordinates(self) -> Array:
+        """A read-only copy. Assign a whole array to move the model."""
+        return _read_only(self._core.coordinates())
+
+    @coordinates.setter
+    def coordinates(self, coordinates: ArrayLike) -> None:
+        self._core.set_coordinates(coordinates)
+
+    @property
+    def values(self) -> Array:
+        """The physical values, in MJCF's units."""
+        return _read_only(self._core.values())
+
+    @property
+    def labels(self) -> list[str]:
+        """One for each value, such as "body/arm/inertia.xy"."""
+        return self._core.labels()
+
+    @property
+    def values_by_coordinates(self) -> Array:
+        """∂values/∂coordinates."""
+        shape = self.values.size, self.coordinates.size
+        return self._core.values_by_coordinates().reshape(shape)
+
+    def make_model(self) -> MjModel:
+        """A copy of the model at the present coordinates."""
+        return self._core.make_model()
+
+    def write_to(self, spec: MjSpec) -> None:
+        """Writes the values into the spec that this was made from, or a copy."""
+        self._core.write_to(spec)
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,257 @@
+"""Whole motions and their derivatives, singly or in batches."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from mujoco import MjData, MjModel
+
+from mjgrad import _core
+from mjgrad._parameters import Parameters
+from mjgrad._point import Loss, Policy
+from mjgrad._types import Array, ArrayLike, Arrays
+
+JacobianOutput: TypeAlias = Literal[
+    "states",
+    "sensors",
+    "states_by_start",
+    "states_by_parameters",
+    "sensors_by_start",
+    "sensors_by_parameters",
+]
+
+MEMORY_BUDGET = 128 << 20
+
+
+class Rollout(NamedTuple):
+    """A batch puts its own axis before these shapes."""
+
+    states: Array  # (steps + 1, nq + nv + na), from the start onwards.
+    sensors: Array  # (steps + 1, nsensordata) with sensors=True, or else empty.
+    loss: Array  # ()
+
+
+class RolloutGradient(NamedTuple):
+    """A batch puts its own axis before these shapes."""
+
+    loss: Array  # ()
+    by_start: Array  # (nx,), by the tangent state.
+    by_initial_state: Array  # (nq + nv + na,), the same gradient by qpos itself.
+    by_controls: Array  # (steps, nu)
+    by_parameters: Array  # (np,), by the coordinates. Empty for an MjModel.
+    states: Array  # (steps + 1, nq + nv + na)
+    growth: Array  # (). Beyond about 1e6 the gradient is exact but of little use.
+
+
+def run(
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: ArrayLike | None,
+    initial_state: ArrayLike | None,
+    steps: int | None,
+    outputs: Sequence[str],
+    *,
+    running_loss: Loss | None = None,
+    final_loss: Loss | None = None,
+    policy: Policy | None = None,
+    by_states: ArrayLike | None = None,
+    by_sensors: ArrayLike | None = None,
+    sensors: bool = False,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+    memory_budget: int = MEMORY_BUDGET,
+    nthread: int = 1,
+    first: int = 0,
+) -> Arrays:
+    """The extension's one rollout function, with names for its arguments."""
+    return _core.rollout(
+        model._core if isinstance(model, Parameters) else model,
+        data,
+        controls,
+        initial_state,
+        steps,
+        outputs,
+        running_loss,
+        final_loss,
+        None if policy is None else policy.control,
+        None if policy is None or "by_start" not in outputs else policy.backward,
+        by_states,
+        by_sensors,
+        sensors,
+        time_of_impact,
+        eps,
+        centered,
+        memory_budget,
+        nthread,
+        first,
+    )
+
+
+def rollout(
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: ArrayLike | None = None,
+    *,
+    initial_state: ArrayLike | None = None,
+    steps: int | None = None,
+    running_loss: Loss | None = None,
+    final_loss: Loss | None = None,
+    policy: Policy | None = None,
+    sensors: bool = False,
+    time_of_impact: bool = False,
+    nthread: int = 1,
+) -> Rollout:
+    """Simulates with the converged steps that `transition` differentiates.
+
+    A batch axis on `controls` or `initial_state` makes this a batch, which
+    shares the other one if it has none.
+
+    Args:
+      model: The model, or Parameters for derivatives by them too.
+      data: The start, which stays as it is. It also gives the time, the applied
+        forces and the mocap poses.
+      controls: ([batch,] steps, nu). None holds data.ctrl.
+      initial_state: ([batch,] nq + nv + na), in place of the state in `data`.
+      steps: Needed only without `controls`.
+      running_loss: Summed over points 0 to steps − 1.
+      final_loss: At point `steps`.
+      policy: Feedback, added to `controls`. mjcb_control is not called.
+      sensors: Compute the sensors, and show them to the losses.
+      time_of_impact: Take the steps of step_toi.
+      nthread: Threads for a batch. The results do not depend on it.
+    """
+    states, loss, *readings = run(
+        model,
+        data,
+        controls,
+        initial_state,
+        steps,
+        ("states", "loss", "sensors") if sensors else ("states", "loss"),
+        running_loss=running_loss,
+        final_loss=final_loss,
+        policy=policy,
+        sensors=sensors,
+        time_of_impact=time_of_impact,
+        nthread=nthread,
+    )
+    return Rollout(states, readings[0] if sensors else np.empty(0), loss)
+
+
+def rollout_gradient(
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: ArrayLike | None = None,
+    *,
+    initial_state: ArrayLike | None = None,
+    steps: int | None = None,
+    running_loss: Loss | None = None,
+    final_loss: Loss | None = None,
+    policy: Policy | None = None,
+    sensors: bool = False,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+    memory_budget: int = MEMORY_BUDGET,
+    nthread: int = 1,
+) -> RolloutGradient:
+    """`rollout`, and the gradient of its loss.
+
+    Each thread keeps linearised steps up to `memory_budget` bytes, and
+    simulates the others again. `eps` and `centered` are as in `transition`.
+    """
+    if running_loss is None and final_loss is None:
+        raise ValueError("give running_loss or final_loss")
+    arrays = run(
+        model,
+        data,
+        controls,
+        initial_state,
+        steps,
+        RolloutGradient._fields,
+        running_loss=running_loss,
+        final_loss=final_loss,
+        policy=policy,
+        sensors=sensors,
+        time_of_impact=time_of_impact,
+        eps=eps,
+        centered=centered,
+        memory_budget=memory_budget,
+        nthread=nthread,
+    )
+    return RolloutGradient(*arrays)
+
+
+def rollout_vjp(
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: ArrayLike | None = None,
+    *,
+    initial_state: ArrayLike | None = None,
+    steps: int | None = None,
+    by_states: ArrayLike | None = None,
+    by_sensors: ArrayLike | None = None,
+    policy: Policy | None = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+    memory_budget: int = MEMORY_BUDGET,
+    nthread: int = 1,
+) -> RolloutGradient:
+    """`rollout_gradient` of Σ by_states · states + Σ by_sensors · sensors.
+
+    The weights have the shapes of Rollout.states and Rollout.sensors. Given a
+    loss's gradient by those, this finds its gradient by the inputs without
+    calling into Python at each step.
+    """
+    if by_states is None and by_sensors is None:
+        raise ValueError("give by_states or by_sensors")
+    arrays = run(
+        model,
+        data,
+        controls,
+        initial_state,
+        steps,
+        RolloutGradient._fields,
+        by_states=by_states,
+        by_sensors=by_sensors,
+        policy=policy,
+        time_of_impact=time_of_impact,
+        eps=eps,
+        centered=centered,
+        memory_budget=memory_budget,
+        nthread=nthread,
+    )
+    return RolloutGradient(*arrays)
+
+
+def rollout_jacobians(
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: ArrayLike | None = None,
+    outputs: Sequence[JacobianOutput] = ("states", "states_by_start"),
+    *,
+    initial_state: ArrayLike | None = None,
+    steps: int | None = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+    nthread: int = 1,
+) -> Arrays:
+    """Derivatives of the whole motion: a matrix for each of steps + 1 points."""
+    if not isinstance(model, Parameters) and any("_parameters" in n for n in outputs):
+        raise TypeError("derivatives by parameters need a Parameters as the model")
+    if not set(outputs).isdisjoint(set(RolloutGradient._fields) - {"states"}):
+        raise ValueError("a loss and its gradients come from rollout_gradient")
+    return run(
+        model,
+        data,
+        controls,
+        initial_state,
+        steps,
+        outputs,
+        time_of_impact=time_of_impact,
+        eps=eps,
+        centered=centered,
+        nthread=nthread,
+    )

@@ -1,0 +1,191 @@
+"""Derivatives of one step."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from mujoco import MjData, MjModel
+
+from mjgrad import _core
+from mjgrad._types import ArrayLike, Arrays, Out
+
+TransitionOutput: TypeAlias = Literal[
+    "A",
+    "B",
+    "C",
+    "D",
+    "next_state_by_qfrc_applied",
+    "next_state_by_xfrc_applied",
+    "next_state_by_mocap",
+    "sensors_by_qfrc_applied",
+    "sensors_by_xfrc_applied",
+    "sensors_by_mocap",
+]
+AccelerationOutput: TypeAlias = Literal[
+    "qacc_by_state",
+    "qacc_by_ctrl",
+    "act_dot_by_state",
+    "act_dot_by_ctrl",
+    "qacc_by_qfrc_applied",
+    "qacc_by_xfrc_applied",
+    "qacc_by_mocap",
+]
+
+
+def transition(
+    model: MjModel,
+    data: MjData,
+    outputs: Sequence[TransitionOutput] = ("A", "B"),
+    *,
+    out: Out = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+) -> Arrays:
+    """The analytic derivative of one step, with its constraint solve converged.
+
+    δx' = A δx + B δu and δsensors = C δx + D δu, as in mjd_transitionFD. What
+    has no analytic form falls back to differences, and last_report() says so.
+
+    Args:
+      model: The model.
+      data: The state and inputs, which stay as they are.
+      outputs: The matrices to compute and return, in this order.
+      out: A C-contiguous float64 array for each output, to write into.
+      time_of_impact: Differentiate step_toi in place of mj_step.
+      eps: The step of the parts that use differences.
+      centered: Whether those differences are centred.
+    """
+    return _core.transition(model, data, outputs, out, time_of_impact, eps, centered)
+
+
+def transition_by_differences(
+    model: MjModel,
+    data: MjData,
+    outputs: Sequence[TransitionOutput] = ("A", "B"),
+    *,
+    out: Out = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+) -> Arrays:
+    """`transition` by differences of whole converged steps: the reference."""
+    return _core.transition_by_differences(
+        model, data, outputs, out, time_of_impact, eps, centered
+    )
+
+
+def transition_batch(
+    model: MjModel,
+    data: MjData,
+    states: ArrayLike,
+    controls: ArrayLike | None = None,
+    outputs: Sequence[TransitionOutput] = ("A", "B"),
+    *,
+    out: Out = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+    nthread: int = 1,
+) -> Arrays:
+    """`transition` at each knot of a trajectory. Results have the knots first.
+
+    `states` is (knots, nq + nv + na) and `controls` is (knots, nu). Knot k is k
+    timesteps after `data`, which gives the other inputs.
+    """
+    return _core.transition_batch(
+        model,
+        data,
+        states,
+        controls,
+        outputs,
+        out,
+        time_of_impact,
+        eps,
+        centered,
+        nthread,
+    )
+
+
+def step_toi(model: MjModel, data: MjData) -> None:
+    """mj_step with contact and limit events resolved at their time of impact."""
+    _core.step_toi(model, data)
+
+
+def transition_jvp(
+    model: MjModel,
+    data: MjData,
+    state: ArrayLike | None = None,
+    ctrl: ArrayLike | None = None,
+    outputs: Sequence[Literal["next_state", "sensors"]] = ("next_state", "sensors"),
+    *,
+    out: Out = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+) -> Arrays:
+    """[A B; C D] (state, ctrl), without forming the matrices. None is zero."""
+    return _core.transition_jvp(
+        model, data, state, ctrl, time_of_impact, eps, centered, outputs, out
+    )
+
+
+def transition_vjp(
+    model: MjModel,
+    data: MjData,
+    next_state: ArrayLike | None = None,
+    sensors: ArrayLike | None = None,
+    outputs: Sequence[Literal["state", "ctrl"]] = ("state", "ctrl"),
+    *,
+    out: Out = None,
+    time_of_impact: bool = False,
+    eps: float = 1e-6,
+    centered: bool = True,
+) -> Arrays:
+    """[A B; C D]ᵀ (next_state, sensors), likewise."""
+    return _core.transition_vjp(
+        model, data, next_state, sensors, time_of_impact, eps, centered, outputs, out
+    )
+
+
+def acceleration(
+    model: MjModel,
+    data: MjData,
+    outputs: Sequence[AccelerationOutput] = ("qacc_by_state", "qacc_by_ctrl"),
+    *,
+    out: Out = None,
+    eps: float = 1e-6,
+    centered: bool = True,
+) -> Arrays:
+    """Derivatives of mj_forward's results, for continuous-time methods."""
+    return _core.acceleration(model, data, outputs, out, eps, centered)
+
+
+class BlockCheck(NamedTuple):
+    """The worst entry of a matrix. Row and column are -1 if it was not given."""
+
+    error: float  # max |candidate − reference| / max(0.01, max |reference|)
+    row: int
+    column: int
+
+
+class TransitionCheck(NamedTuple):
+    smooth: bool  # If false, differences cannot judge this state.
+    A: BlockCheck
+    B: BlockCheck
+    C: BlockCheck
+    D: BlockCheck
+
+
+def check_transition(
+    model: MjModel,
+    data: MjData,
+    A: ArrayLike | None = None,
+    B: ArrayLike | None = None,
+    C: ArrayLike | None = None,
+    D: ArrayLike | None = None,
+    *,
+    time_of_impact: bool = False,
+) -> TransitionCheck:
+    """Compares matrices from any source with central differences."""
+    smooth, blocks = _core.check_transition(model, data, A, B, C, D, time_of_impact)
+    return TransitionCheck(smooth, *(BlockCheck(*block) for block in blocks))
