@@ -23,6 +23,6 @@ for path in loaded:
 
 model = mujoco.MjModel.from_xml_path(sys.argv[1])
 A, B = mjgrad.transition(model, mujoco.MjData(model))
-np.testing.assert_allclose(A, [[1, 0.01], [0, 1]], atol=1e-15)
+np.testing.assert_allclose(A, [[1.0, 0.01], [0.0, 1.0]], atol=1e-15)
 np.testing.assert_allclose(B, [[5e-5], [5e-3]], atol=1e-15)
 print(f"mjgrad {mjgrad.__version__} works in {package}")

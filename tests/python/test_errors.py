@@ -35,6 +35,11 @@ def share_memory(m: Any, d: Any) -> None:
     api.transition(m, d, out=(A, A.ravel()[:42].reshape(21, 2)))
 
 
+def short_gradient(point: Any, gradient: Any) -> float:
+    gradient.qvel = [1]
+    return 0
+
+
 MISTAKES: list[tuple[Callable[[Any, Any], object], type[Exception], str]] = [
     (lambda m, d: api.transition(d, m), TypeError, "must be a mujoco.MjModel"),
     (lambda m, d: api.transition(m, None), TypeError, "must be a mujoco.MjData"),
@@ -117,9 +122,7 @@ MISTAKES: list[tuple[Callable[[Any, Any], object], type[Exception], str]] = [
         "not finite",
     ),
     (
-        lambda m, d: api.rollout(
-            m, d, steps=1, final_loss=lambda p, g: setattr(g, "qvel", [1]) or 0
-        ),
+        lambda m, d: api.rollout(m, d, steps=1, final_loss=short_gradient),
         ValueError,
         "gradient.qvel must have shape",
     ),
