@@ -109,13 +109,17 @@ def test_batch_reports_every_rollout() -> None:
 def test_a_loss_may_keep_its_arrays_and_call_mjgrad() -> None:
     model, data = scenes.walker()
     points = {}
+    start = scenes.state_of(data)
 
     def loss(point: mjgrad.Point, gradient: mjgrad.PointGradient) -> float:
         points[point.step] = point
-        return float(mjgrad.rollout(model, data, steps=1).states[0, 2])
+        inner = mjgrad.rollout(model, data, steps=1, initial_state=start * 2)
+        return float(inner.states[0, 2])
 
-    result = mjgrad.rollout_gradient(model, data, steps=3, running_loss=loss)
-    assert result.loss == pytest.approx(3 * data.qpos[2])
+    result = mjgrad.rollout_gradient(
+        model, data, steps=3, initial_state=start, running_loss=loss
+    )
+    assert result.loss == pytest.approx(6 * data.qpos[2])
     np.testing.assert_array_equal(
         [points[k].qpos for k in range(3)], result.states[:3, :12]
     )

@@ -7,7 +7,6 @@
 #include <nanobind/stl/optional.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -254,14 +253,10 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
       m, parameters != nullptr ? parameters->size() : 0, inputs, names);
 
   Call call(CountThreads(nthread, inputs.count()));
-  nb::list owners;
-  std::vector<mjData*> starts;
-  while (inputs.starts.given() && starts.size() < call.workspaces().size()) {
-    const nb::object start = NewDataLike(data);
-    owners.append(start);
-    starts.push_back(DataOf(start, m));
-    mj_copyState(m, d, starts.back(), mjSTATE_INTEGRATION);
-  }
+  const SpareData spares(data,
+                         inputs.starts.given() ? call.workspaces().size() : 0);
+  const std::span<mjData* const> starts = spares.get();
+  for (mjData* start : starts) mj_copyState(m, d, start, mjSTATE_INTEGRATION);
 
   std::vector<Status> statuses(inputs.count());
   std::vector<Report> reports(inputs.batch.empty() ? 0 : inputs.count());
