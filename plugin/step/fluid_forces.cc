@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "plugin/engine/element_name.h"
 #include "plugin/laws/fluid.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
@@ -33,6 +34,18 @@ Vec3v SemiAxes(const TracedModel& model, int geom) {
   }
 }
 
+// Angular drag takes the longer of two semi-axes.
+void NoteTiedAxes(Stage& stage, int geom) {
+  const Vec3v axes = SemiAxes(stage.model(), geom);
+  for (int i = 0; i < 3; ++i) {
+    const Var& other = axes[(i + 1) % 3];
+    if (axes[i].value != other.value || axes[i].slot == other.slot) continue;
+    stage.NoteKink(
+        "%v has equal semi-axes, where fluid drag has a kink by size",
+        Element{stage.m(), mjOBJ_GEOM, geom});
+  }
+}
+
 // Calls visit(body, pose, law) for everything that the fluid acts on.
 template <typename Visit>
 void ForEachShape(Stage& stage, const Visit& visit) {
@@ -47,6 +60,7 @@ void ForEachShape(Stage& stage, const Visit& visit) {
       const int geom = m->body_geomadr[body] + k;
       if (m->geom_fluid[mjNFLUID * geom] <= 0) continue;
       has_ellipsoids = true;
+      if (model.has_inputs()) NoteTiedAxes(stage, geom);
       std::array<Var, mjNFLUID> coefficients;
       for (int i = 0; i < mjNFLUID; ++i) {
         coefficients[i] =
