@@ -165,6 +165,10 @@ absl::Status ModelPatcher::Write(std::span<const Setting> settings, int index,
     case Group::kBodyPose:
       Store(setting.CompiledPose(), m->body_pos + 3 * id,
             m->body_quat + 4 * id);
+      if (setting.massless) {
+        Store(Transform::Of(numbers.data(), &numbers[kQuat]),
+              m->body_ipos + 3 * id, m->body_iquat + 4 * id);
+      }
       break;
     case Group::kGeomShape:
       Store(setting.CompiledPose(), m->geom_pos + 3 * id,

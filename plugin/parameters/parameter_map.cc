@@ -146,6 +146,7 @@ absl::Status ParameterMap::Select(const mjSpec* spec,
   MJGRAD_RETURN_IF_ERROR(Copy(spec, spec_));
   ModelPtr original;
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec_.get(), original));
+  KeepTextures(original.get(), spec_.get());
   index_ = SpecIndex(spec_.get());
   const Source source = {index_, original.get()};
   MJGRAD_RETURN_IF_ERROR(selection_.Parse(source, names));

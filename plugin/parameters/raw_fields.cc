@@ -79,7 +79,8 @@ bool HasBoxFluid(const mjModel* m, int body) {
   for (int k = 0; k < m->body_geomnum[body]; ++k) {
     if (m->geom_fluid[mjNFLUID * (m->body_geomadr[body] + k)] > 0) return false;
   }
-  return m->opt.density > 0 || m->opt.viscosity > 0;
+  return m->body_treeid[body] >= 0 &&
+         (m->opt.density > 0 || m->opt.viscosity > 0);
 }
 
 bool SensesAxes(const mjModel* m, int body) {

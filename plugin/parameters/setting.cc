@@ -45,6 +45,13 @@ void ReadInertial(const mjModel* m, Setting& setting) {
   mju_copy4(setting.axes.data(), m->body_iquat + 4 * setting.id);
 }
 
+bool IsMassless(const Source& source, int id) {
+  const mjsBody* body = source.spec.body(id);
+  return std::isnan(body->ipos[0]) &&
+         source.m->body_mass[id] <= mjs_getCompiler(body->element)->boundmass &&
+         mju_dist3(source.m->body_ipos + 3 * id, body->pos) == 0;
+}
+
 void ReadGeomShape(const Source& source, Setting& setting) {
   const mjModel* m = source.m;
   const int id = setting.id;
@@ -136,6 +143,7 @@ Setting Setting::Read(const Source& source, Group group, mjtObj type, int id) {
     case Group::kBodyPose:
       setting.frame = EnclosingFrames(source.spec.element(type, id));
       StorePose(WrittenPose(source.spec.body(id)), numbers);
+      setting.massless = IsMassless(source, id);
       break;
     case Group::kGeomShape:
       ReadGeomShape(source, setting);

@@ -90,6 +90,7 @@ struct Setting {
   Transform mesh;         // The offset that the compiler adds for a mesh.
   Quat axes{};            // The source's principal axes.
   double anisotropy = 1;  // A pair's second sliding friction over its first.
+  bool massless = false;  // The compiler copies its pose to its inertial frame.
   Servo servo = Servo::kNone;
   int instance = -1;  // The impact plugin's.
 };

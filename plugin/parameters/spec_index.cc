@@ -31,6 +31,19 @@ absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model) {
   return status;
 }
 
+void KeepTextures(const mjModel* m, mjSpec* spec) {
+  for (mjsElement* element = mjs_firstElement(spec, mjOBJ_TEXTURE);
+       element != nullptr; element = mjs_nextElement(spec, element)) {
+    mjsTexture* texture = mjs_asTexture(element);
+    if (texture->builtin == mjBUILTIN_NONE) continue;
+    const int id = mjs_getId(element);
+    texture->height = m->tex_height[id];
+    texture->hflip = texture->vflip = false;
+    mjs_setBuffer(texture->data, m->tex_data + m->tex_adr[id],
+                  m->tex_height[id] * m->tex_width[id] * m->tex_nchannel[id]);
+  }
+}
+
 SpecIndex::SpecIndex(mjSpec* spec) : spec_(spec) {
   for (const mjtObj type :
        {mjOBJ_BODY, mjOBJ_GEOM, mjOBJ_JOINT, mjOBJ_PAIR, mjOBJ_ACTUATOR,

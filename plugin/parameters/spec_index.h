@@ -26,6 +26,10 @@ absl::Status Compile(mjSpec* spec, ModelPtr& model);
 // With the masses as written: <compiler settotalmass> is left out.
 absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model);
 
+// Gives `spec` the pixels of its built-in textures from its model. Drawing them
+// again would take most of each compilation.
+void KeepTextures(const mjModel* m, mjSpec* spec);
+
 class SpecIndex {
  public:
   SpecIndex() = default;

@@ -147,6 +147,7 @@ void WriteOne(const SpecIndex& spec, const Setting& setting) {
 int ShiftedBody(const Source& source, const Setting& setting) {
   if (setting.group == Group::kInertial)
     return (setting.chosen >> kCom).any() ? setting.id : 0;
+  if (setting.massless) return setting.id;
   if (setting.group != Group::kGeomShape) return 0;
   const int body = source.m->geom_bodyid[setting.id];
   const bool only_size = (setting.chosen << (kMaxNumbers - kSize)).none();

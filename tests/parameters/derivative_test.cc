@@ -115,6 +115,20 @@ TEST(ParameterDerivativeTest, SoftnessOfConstraintsFollowsInertia) {
       /*offset=*/0.2);
 }
 
+TEST(ParameterDerivativeTest, FixedTendonOnABallJoint) {
+  ExpectExact(Arm(R"(<tendon><fixed stiffness="50">
+    <joint joint="shoulder" coef="1"/></fixed></tendon>)"),
+              {"body/lower/mass"});
+}
+
+TEST(ParameterDerivativeTest, FrameWithoutMass) {
+  ExpectExact(
+      absl::StrReplaceAll(
+          Arm("<sensor><framepos objtype='body' objname='b'/></sensor>"),
+          {{"<frame ", "<body name='b' "}, {"</frame>", "</body>"}}),
+      {"body/b/pos", "body/b/quat"});
+}
+
 TEST(ParameterDerivativeTest, Actuators) {
   const std::string xml = absl::StrReplaceAll(
       Arm(R"(<option integrator="implicitfast"/><actuator>

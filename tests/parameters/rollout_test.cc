@@ -14,6 +14,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "mjgrad/parameters.h"
+#include "mjgrad/report.h"
+#include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
 #include "tests/parameters/fixtures.h"
 #include "tests/support/derivatives.h"
@@ -147,6 +149,27 @@ TEST(ParameterRolloutTest, RefusesAStepThatFallsBack) {
         count="3 1 1" pos="0 0 1"><edge equality="true"/></flexcomp></worldbody>)"}});
   EXPECT_THAT(GradientError(cloth, {"joint/x/damping=1"}),
               ::testing::AllOf(HasSubstr("analytic step"), HasSubstr("rope")));
+}
+
+TEST(ParameterRolloutTest, NotesTheKinkOfEqualSemiAxesInAFluid) {
+  for (const std::string shape : {"sphere", "ellipsoid"}) {
+    const Parameters parameters =
+        Select(absl::StrReplaceAll(
+                   kCart, {{"<option", "<option density='1000'"},
+                           {"size=\"0.1\"",
+                            "size='0.1 0.1 0.2' fluidshape='ellipsoid' "
+                            "type='" +
+                                shape + "'"}}),
+               {"geom/cart/size"});
+    const Scene start = StartOf(parameters.model());
+    Vector gradient(parameters.size());
+    RolloutResult result = {.by_parameters = gradient};
+    Workspace workspace;
+    Require(Rollout(parameters.model(), start.d(),
+                    {.steps = 2, .parameters = &parameters}, result,
+                    workspace));
+    EXPECT_EQ(workspace.report().Has(Note::Kind::kKink), shape == "ellipsoid");
+  }
 }
 
 TEST(ParameterRolloutTest, RefusesPrincipalAxesThatJump) {

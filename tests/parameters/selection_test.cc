@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -129,6 +130,17 @@ TEST(CoordinatesTest, GiveTheModelOfTheEditedText) {
                                    {"0.7", "1.4"},
                                    {"0 0 0 0 0 -0.4", "0 0 0.2 0 0 -0.6"}}));
   ExpectSameModel(m, edited.m());
+}
+
+TEST(CoordinatesTest, KeepTextures) {
+  const std::string xml = With(R"(<asset><texture type="skybox" width="4"
+    builtin="gradient" rgb1="1 0 0" rgb2="0 0 1" vflip="true"/></asset>)");
+  Parameters parameters = Select(xml, {"body/crate/mass"});
+  Require(parameters.SetCoordinates(Vector{1}));
+  const auto pixels = [](const mjModel* m) {
+    return std::vector(m->tex_data, m->tex_data + m->ntexdata);
+  };
+  EXPECT_EQ(pixels(parameters.model()), pixels(Scene::FromXml(xml).m()));
 }
 
 TEST(CoordinatesTest, MassLeavesAChosenInertiaAlone) {
