@@ -68,12 +68,6 @@ absl::Status NoDerivative(std::string_view array) {
             "that depends on it"));
 }
 
-bool SameSizes(const mjModel* a, const mjModel* b) {
-  return a->nbuffer == b->nbuffer && a->nbody == b->nbody && a->nv == b->nv &&
-         a->ngeom == b->ngeom && a->njnt == b->njnt && a->npair == b->npair &&
-         a->nactuator == b->nactuator && a->nC == b->nC && a->nbvh == b->nbvh;
-}
-
 }  // namespace
 
 // Below these bounds the compiler would not use the values.
@@ -146,7 +140,6 @@ absl::Status ParameterMap::Select(const mjSpec* spec,
   MJGRAD_RETURN_IF_ERROR(Copy(spec, spec_));
   ModelPtr original;
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec_.get(), original));
-  KeepTextures(original.get(), spec_.get());
   index_ = SpecIndex(spec_.get());
   const Source source = {index_, original.get()};
   MJGRAD_RETURN_IF_ERROR(selection_.Parse(source, names));
@@ -156,6 +149,7 @@ absl::Status ParameterMap::Select(const mjSpec* spec,
   ModelPtr model;
   MJGRAD_RETURN_IF_ERROR(Build(selection_, model));
   model_ = std::move(model);
+  ShrinkTextures(spec_.get());
   coordinates_.assign(selection_.num_coordinates, 0);
   fields_.Reset(model_.get(), selection_.settings);
   FindValues();
@@ -178,7 +172,7 @@ absl::Status ParameterMap::SetCoordinates(std::span<const double> coordinates) {
   MJGRAD_RETURN_IF_ERROR(Build(selection, compiled));
 
   // In place, so that callers' pointers and spans stay valid.
-  mj_copyModel(model_.get(), compiled.get());
+  CopyValues(compiled.get(), model_.get());
   selection_.settings = std::move(selection.settings);
   std::ranges::copy(coordinates, coordinates_.begin());
   differentiated_.reset();

@@ -1,7 +1,11 @@
 #include "plugin/parameters/spec_index.h"
 
+#include <mujoco/mjxmacro.h>
 #include <mujoco/mujoco.h>
 
+#include <cstddef>
+#include <cstring>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -9,6 +13,18 @@
 #include "absl/strings/str_cat.h"
 
 namespace mjgrad::parameters {
+namespace {
+
+bool SameSize(std::string_view name, mjtSize a, mjtSize b) {
+  return a == b || name == "ntexdata" || name == "nbuffer";
+}
+
+void CopyArray(std::string_view name, const void* from, std::size_t bytes,
+               void* to) {
+  if (bytes > 0 && !name.starts_with("tex_")) std::memcpy(to, from, bytes);
+}
+
+}  // namespace
 
 absl::Status Copy(const mjSpec* spec, SpecPtr& copy) {
   if (spec == nullptr) return absl::InvalidArgumentError("the mjSpec is null");
@@ -31,17 +47,32 @@ absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model) {
   return status;
 }
 
-void KeepTextures(const mjModel* m, mjSpec* spec) {
+void ShrinkTextures(mjSpec* spec) {
   for (mjsElement* element = mjs_firstElement(spec, mjOBJ_TEXTURE);
        element != nullptr; element = mjs_nextElement(spec, element)) {
     mjsTexture* texture = mjs_asTexture(element);
     if (texture->builtin == mjBUILTIN_NONE) continue;
-    const int id = mjs_getId(element);
-    texture->height = m->tex_height[id];
-    texture->hflip = texture->vflip = false;
-    mjs_setBuffer(texture->data, m->tex_data + m->tex_adr[id],
-                  m->tex_height[id] * m->tex_width[id] * m->tex_nchannel[id]);
+    texture->width = texture->height = 2;
+    texture->data->clear();
   }
+}
+
+bool SameSizes(const mjModel* a, const mjModel* b) {
+  bool same = true;
+#define X(size) same &= SameSize(#size, a->size, b->size);
+  MJMODEL_SIZES
+#undef X
+  return same;
+}
+
+void CopyValues(const mjModel* from, mjModel* to) {
+  to->opt = from->opt;
+  to->stat = from->stat;
+  MJMODEL_POINTERS_PREAMBLE(from)
+#define X(type, name, rows, columns) \
+  CopyArray(#name, from->name, sizeof(type) * from->rows * (columns), to->name);
+  MJMODEL_POINTERS
+#undef X
 }
 
 SpecIndex::SpecIndex(mjSpec* spec) : spec_(spec) {

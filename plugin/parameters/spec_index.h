@@ -26,9 +26,12 @@ absl::Status Compile(mjSpec* spec, ModelPtr& model);
 // With the masses as written: <compiler settotalmass> is left out.
 absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model);
 
-// Gives `spec` the pixels of its built-in textures from its model. Drawing them
-// again would take most of each compilation.
-void KeepTextures(const mjModel* m, mjSpec* spec);
+// Drawing built-in textures can take most of a compilation. So a spec that is
+// compiled often gets tiny ones, and its models are compared and copied without
+// their textures.
+void ShrinkTextures(mjSpec* spec);
+bool SameSizes(const mjModel* a, const mjModel* b);
+void CopyValues(const mjModel* from, mjModel* to);
 
 class SpecIndex {
  public:

@@ -156,14 +156,14 @@ TEST(CoordinatesTest, AreAlwaysPhysicalAndKeepDataValid) {
       Select(kRobot, {"body/*/inertial", "body/left/arm/quat",
                       "geom/crate/solimp", "geom/crate/size"});
   const mjModel* m = parameters.model();
-  const mjtSize bytes = m->nbuffer;
+  const mjtSize entries = m->nC;
   std::mt19937 random(1);
   std::uniform_real_distribution<double> uniform(-3, 3);
   Vector coordinates(parameters.size());
   for (int trial = 0; trial < 100; ++trial) {
     for (double& x : coordinates) x = uniform(random);
     Require(parameters.SetCoordinates(coordinates));
-    EXPECT_EQ(m->nbuffer, bytes);
+    EXPECT_EQ(m->nC, entries);
     for (int body = 1; body < 3; ++body) {
       const double* moments = m->body_inertia + 3 * body;
       EXPECT_GT(m->body_mass[body], 0);
