@@ -271,7 +271,7 @@ absl::Status ParameterMap::Differentiate() {
 
 // Writes into a spec, and checks that it then gives the model.
 absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
-  const absl::Status foreign = absl::InvalidArgumentError(
+  absl::Status foreign = absl::InvalidArgumentError(
       "the mjSpec is not the one that the parameters were selected from");
   ModelPtr m;
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, m));

@@ -110,9 +110,9 @@ absl::Status UnknownKind() {
 absl::Status UnknownElement(const mjModel* m, const Name& name, mjtObj type) {
   constexpr int kMaxListed = 100;
   const int count = CountElements(m, type);
-  std::vector<std::string> names;
-  for (int id = 0; id < std::min(count, kMaxListed); ++id)
-    names.push_back(ElementName(m, type, id));
+  std::vector<std::string> names(std::min(count, kMaxListed));
+  for (int id = 0; id < std::ssize(names); ++id)
+    names[id] = ElementName(m, type, id);
   if (count > kMaxListed)
     names.push_back(absl::StrCat("and ", count - kMaxListed, " more"));
   return absl::InvalidArgumentError(absl::StrFormat(
