@@ -31,7 +31,8 @@ class Search {
         best_{.x = x_} {}
 
   bool spent() const {
-    return error_ || std::ssize(best_.losses) >= options_.max_evaluations;
+    return error_ || loss() < options_.good_enough ||
+           std::ssize(best_.losses) >= options_.max_evaluations;
   }
 
   double loss() const {

@@ -17,7 +17,8 @@ using Objective = std::function<double(std::span<const double> x,
 struct MinimizeOptions {
   std::string label;  // Starts the line of progress that is printed.
   int max_evaluations = 400;
-  double first_step = 1;  // Its length, in the units of x.
+  double first_step = 1;   // Its length, in the units of x.
+  double good_enough = 0;  // A loss below this ends the search.
 };
 
 struct Minimum {
