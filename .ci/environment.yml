@@ -8,5 +8,3 @@ dependencies:
   - clang-tools=22
   - clang-22  # The compiler's own headers, which clang-tidy needs.
   - ruff=0.16
-  - mypy=2
-  - python=3.12  # mypy parses the stubs of the Python environment with it.

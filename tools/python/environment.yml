@@ -10,5 +10,6 @@ dependencies:
   - scikit-build-core
   - pip
   - pytest
+  - mypy  # Here, so that it sees the types of what the code imports.
   - pytorch-cpu
   - distributed

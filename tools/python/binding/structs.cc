@@ -92,7 +92,8 @@ SpareData::SpareData(nb::handle data, std::size_t count) {
   const nb::object model = ModelOfData(data);
   owners_ = nb::borrow<nb::list>(
       nb::handle(PyThreadState_GetDict()).attr("pop")(kSpares, nb::list()));
-  if (owners_.size() > 0 && !ModelOfData(owners_[0]).is(model)) owners_.clear();
+  if (nb::len(owners_) > 0 && !ModelOfData(owners_[0]).is(model))
+    owners_.clear();
   while (owners_.size() < count) owners_.append(Data().type()(model));
   for (std::size_t i = 0; i < count; ++i) {
     data_.push_back(static_cast<mjData*>(Data().Unwrap("data", owners_[i])));
