@@ -13,7 +13,8 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
 list(FILTER sources EXCLUDE REGEX "/optimal_control/[^/]*$")
 add_library(mjgrad_commands OBJECT ${sources})
 target_link_libraries(mjgrad_commands
-  PUBLIC mjgrad_tool_support nlohmann_json::nlohmann_json)
+  PUBLIC mjgrad_tool_support nlohmann_json::nlohmann_json
+  PRIVATE Eigen3::Eigen)
 
 find_path(MJGRAD_LBFGS_INCLUDE lbfgs.h)
 find_library(MJGRAD_LBFGS_LIBRARY lbfgs)

@@ -155,7 +155,8 @@ struct Header {
 // sensor. The lines above are titles.
 Header FindHeader(std::string_view text) {
   if (StripBlanks(text).empty()) throw Error("the file is empty");
-  std::string separators = ",;\t| ";
+  constexpr std::string_view kSeparators = ",;\t| ";
+  std::string separators(kSeparators);
   std::optional<std::string> near_miss;
   Header header = {.rest = text};
   while (!header.rest.empty() && ++header.line <= kMaxTitleLines) {
@@ -163,7 +164,9 @@ Header FindHeader(std::string_view text) {
     header.rest.remove_prefix(std::min(line.size() + 1, header.rest.size()));
     std::string_view hint = absl::StripPrefix(line, "\"");
     if (absl::StartsWithIgnoreCase(hint, "sep=") && hint.size() > 4) {
-      if (absl::ascii_ispunct(hint[4])) separators.insert(0, 1, hint[4]);
+      if (absl::ascii_ispunct(hint[4])) {
+        separators = absl::StrCat(hint.substr(4, 1), kSeparators);
+      }
       continue;
     }
     absl::ConsumePrefix(&line, "#");  // As numpy.savetxt writes it.

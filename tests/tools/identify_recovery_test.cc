@@ -1,0 +1,315 @@
+// Fits start 50% from the model that made the log, and must come back to it.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mjgrad/parameters.h"
+#include "tests/tools/identify_fixture.h"
+#include "tools/cli/identify/estimates.h"
+#include "tools/cli/identify/fit.h"
+#include "tools/cli/identify/recording.h"
+#include "tools/cli/log_table.h"
+#include "tools/support/error.h"
+#include "tools/support/model.h"
+
+namespace mjgrad::tools {
+namespace {
+
+using ::testing::ElementsAre;
+using enum Estimate::Verdict;
+
+constexpr char kDoublePendulum[] = R"(<mujoco>
+  <option timestep="0.005" integrator="implicitfast"/>
+  <worldbody><body name="upper">
+    <joint name="shoulder" axis="0 1 0" damping="0.004"/>
+    <geom type="capsule" size="0.02" fromto="0 0 0 0 0 -0.3" mass="1"/>
+    <body name="lower" pos="0 0 -0.3">
+      <joint name="elbow" axis="0 1 0" damping="0.001"/>
+      <geom type="capsule" size="0.02" fromto="0 0 0 0 0 -0.3" mass="0.6"/>
+    </body>
+  </body></worldbody>
+  <sensor>
+    <jointpos name="shoulder" joint="shoulder"/>
+    <jointpos name="elbow" joint="elbow"/>
+  </sensor>
+  <keyframe><key qpos="2.8 0.5"/></keyframe>
+</mujoco>)";
+
+class RecoveryTest : public ::testing::Test {
+ protected:
+  // Adds a log of the true model.
+  void Log(SpecPtr spec, const Experiment& experiment) {
+    spec_ = std::move(spec);
+    logs_.push_back(Record(Compile(spec_.get()).get(), experiment));
+  }
+
+  // The names give the wrong starting values.
+  void Identify(const std::vector<std::string>& names) {
+    std::vector<std::string> bare;
+    bare.reserve(names.size());
+    for (const std::string& name : names) {
+      bare.push_back(name.substr(0, name.find('=')));
+    }
+    ThrowIfError(parameters_.Select(spec_.get(), bare));
+    truth_.assign(parameters_.values().begin(), parameters_.values().end());
+    ThrowIfError(parameters_.Select(spec_.get(), names));
+    const mjModel* m = parameters_.model();
+    const DataPtr start = MakeData(m);
+    mj_resetDataKeyframe(m, start.get(), 0);
+    recordings_.clear();
+    for (const SyntheticLog& log : logs_) {
+      recordings_.push_back(BindLog(m, start.get(), ParseLog(log.csv), "log"));
+    }
+    fit_ = FitParameters(parameters_, start.get(), recordings_, options_);
+    estimates_ = MakeEstimates(parameters_, fit_.information);
+    for (std::size_t i = 0; i < truth_.size(); ++i) {
+      if (truth_[i] == 0) continue;
+      worst_error_ =
+          std::max(worst_error_, std::abs(estimates_[i].value / truth_[i] - 1));
+    }
+    RecordProperty("worst_error", absl::StrFormat("%.1e", worst_error_));
+  }
+
+  void ExpectWithin(double share) const {
+    EXPECT_TRUE(fit_.converged);
+    EXPECT_EQ(fit_.fallback, "");
+    for (std::size_t i = 0; i < truth_.size(); ++i) {
+      SCOPED_TRACE(estimates_[i].label);
+      EXPECT_EQ(estimates_[i].verdict, kDetermined);
+      EXPECT_NEAR(estimates_[i].value, truth_[i], share * std::abs(truth_[i]));
+    }
+  }
+
+  // The RMS of the errors, in their own standard deviations.
+  double ErrorInSigmas() const {
+    double sum = 0;
+    for (std::size_t i = 0; i < truth_.size(); ++i) {
+      sum +=
+          std::pow((estimates_[i].value - truth_[i]) / estimates_[i].sigma, 2);
+    }
+    return std::sqrt(sum / truth_.size());
+  }
+
+  SpecPtr spec_;
+  std::vector<SyntheticLog> logs_;
+  FitOptions options_;
+  Parameters parameters_;
+  std::vector<Recording> recordings_;
+  Fit fit_;
+  std::vector<Estimate> estimates_;
+  std::vector<double> truth_;
+  double worst_error_ = 0;
+};
+
+double Thrust(int, double time) { return 4 + 4 * std::sin(9 * time); }
+double Push(int, double time) { return 24 + 14 * std::sin(7 * time); }
+double Nothing(int, double) { return 0; }
+
+TEST_F(RecoveryTest, MassOfAFallingBox) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.8, .control = Thrust});
+  ASSERT_GT(logs_[0].steps_in_contact, 100);
+  for (const char* start : {"1", "3"}) {
+    Identify({absl::StrCat("body/box/mass=", start)});
+    ExpectWithin(1e-4);
+  }
+}
+
+TEST_F(RecoveryTest, APassiveDropDoesNotShowTheMass) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.8, .control = Nothing});
+  Identify({"body/box/mass=3"});
+  EXPECT_EQ(estimates_[0].verdict, kNoEffect);
+  EXPECT_NEAR(estimates_[0].value, 3, 1e-3);
+}
+
+TEST_F(RecoveryTest, InertiaOfAFallingBoxIsPhysicalAtEveryIterate) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.8, .control = Thrust});
+  int iterates = 0;
+  options_.progress = [&](std::string_view, int, double) {
+    ++iterates;
+    const mjtNum* moments = parameters_.model()->body_inertia + 3;
+    for (int i = 0; i < 3; ++i) {
+      EXPECT_GT(moments[i], 0);
+      EXPECT_GT(moments[(i + 1) % 3] + moments[(i + 2) % 3], moments[i]);
+    }
+  };
+  Identify({"body/box/mass=3", "body/box/inertia=0.015 0.009 0.011 0 0 0"});
+  EXPECT_GT(iterates, 10);
+  EXPECT_TRUE(fit_.converged);
+  EXPECT_NEAR(estimates_[0].value, 2, 2e-4);
+  for (int i = 1; i < 7; ++i) EXPECT_NEAR(estimates_[i].value, truth_[i], 1e-6);
+}
+
+TEST_F(RecoveryTest, FreeFlightShowsTheInertiaUpToItsScale) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.2, .control = Thrust});
+  ASSERT_EQ(logs_[0].steps_in_contact, 0);
+  Identify({"body/box/inertia=0.015 0.027 0.024 0 0 0"});
+  EXPECT_EQ(estimates_[0].verdict, kCoupled);
+  EXPECT_THAT(estimates_[0].partners,
+              ElementsAre("body/box/inertia.yy", "body/box/inertia.zz"));
+  EXPECT_NEAR(estimates_[1].value / estimates_[0].value, 1.8, 1e-3);
+  EXPECT_NEAR(estimates_[2].value / estimates_[0].value, 2.2, 1e-3);
+}
+
+TEST_F(RecoveryTest, FrameOffset) {
+  SpecPtr spec = ParseProjectModel("payload_arm.xml");
+  mjs_findBody(spec.get(), "payload")->pos[1] = -0.02;
+  Log(std::move(spec), {.duration = 1});
+  Identify({"body/payload/pos=0.06 -0.01 0.15"});
+  ExpectWithin(1e-4);
+}
+
+TEST_F(RecoveryTest, RestitutionOfABall) {
+  Log(ParseText(R"(<mujoco>
+    <extension><plugin plugin="mjgrad.impact">
+      <instance name="impacts"><config key="restitution" value="0.6"/></instance>
+    </plugin></extension>
+    <worldbody>
+      <plugin instance="impacts"/>
+      <geom type="plane" size="1 1 1"/>
+      <body name="ball" pos="0 0 1"><freejoint/><geom size="0.1"/></body>
+    </worldbody>
+    <sensor><framepos name="ball" objtype="body" objname="ball"/></sensor>
+  </mujoco>)"),
+      {.duration = 2, .stride = 5, .noise = 1e-3});
+  for (const char* start : {"0.3", "0.9"}) {
+    Identify({absl::StrCat("impact/restitution=", start)});
+    ExpectWithin(1e-3);
+  }
+}
+
+TEST_F(RecoveryTest, MassAndFrictionOfASlidingCrate) {
+  Log(ParseProjectModel("pushed_crate.xml"),
+      {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
+  ASSERT_GT(logs_[0].steps_in_contact, 100);
+  for (const double mass : {2, 6}) {
+    for (const double friction : {0.2, 0.6}) {
+      Identify({absl::StrCat("body/crate/mass=", mass),
+                absl::StrCat("geom/crate/friction=", friction)});
+      ExpectWithin(0.02);
+    }
+  }
+}
+
+TEST_F(RecoveryTest, PayloadAndJointsOfAnArmWithNoise) {
+  Log(ParseProjectModel("payload_arm.xml"), {.duration = 4, .noise = 1e-4});
+  const ModelPtr m = Compile(spec_.get());
+  std::vector<std::string> names = {"body/payload/mass=0.75"};
+  for (int j = 0; j < 7; ++j) {
+    const double factor = j % 2 == 0 ? 1.5 : 0.5;
+    const std::string joint = absl::StrCat("joint/j", j + 1);
+    names.insert(
+        names.end(),
+        {absl::StrCat(joint, "/armature=", factor * m->dof_armature[j]),
+         absl::StrCat(joint, "/damping=", (2 - factor) * m->dof_damping[j]),
+         absl::StrCat(joint,
+                      "/frictionloss=", factor * m->dof_frictionloss[j])});
+  }
+  Identify(names);
+  ExpectWithin(0.01);
+  // For 22 honest uncertainties this is 1 ± 0.15.
+  EXPECT_NEAR(ErrorInSigmas(), 1, 0.5);
+}
+
+TEST_F(RecoveryTest, WindowsFitAChaoticLog) {
+  Log(ParseText(kDoublePendulum), {.duration = 12, .stride = 2, .noise = 2e-3});
+  options_.window = 0.4;
+  Identify({"body/lower/mass=0.9", "joint/shoulder/damping=0.002",
+            "joint/elbow/damping=0.0015"});
+  EXPECT_EQ(fit_.windows.size(), 30);
+  ExpectWithin(0.05);
+  EXPECT_LT(ErrorInSigmas(), 2.5);
+  for (const ChannelFit& channel : fit_.channels) {
+    EXPECT_NEAR(channel.error, 2e-3, 3e-4);
+  }
+}
+
+TEST_F(RecoveryTest, WindowsFollowAFreeBodyThroughContact) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.8, .stride = 2, .noise = 1e-4, .control = Thrust});
+  options_.window = 0.2;
+  Identify({"body/box/mass=3"});
+  ExpectWithin(0.01);
+}
+
+TEST_F(RecoveryTest, UncertaintyMatchesTheScatterOverRepeats) {
+  double sum = 0;
+  constexpr int kRepeats = 40;
+  for (int seed = 0; seed < kRepeats; ++seed) {
+    logs_.clear();
+    Log(ParseText(kDoublePendulum),
+        {.duration = 0.6, .noise = 5e-3, .seed = seed});
+    options_.window = seed % 2 == 0 ? 0.2 : 1;
+    Identify({"body/lower/mass=0.9"});
+    sum += std::pow(ErrorInSigmas(), 2);
+  }
+  EXPECT_NEAR(std::sqrt(sum / kRepeats), 1, 0.3);
+}
+
+TEST_F(RecoveryTest, SeveralLogsShowWhatOneCannot) {
+  // A steady push gives one acceleration, which is (force − friction) / mass.
+  const auto steady = [](double force) {
+    return Experiment{.duration = 0.5,
+                      .control = [force](int, double) { return force; }};
+  };
+  const std::vector<std::string> names = {"joint/slide/frictionloss=1",
+                                          "body/cart/mass=3"};
+  const std::string cart = R"(<mujoco>
+    <worldbody><body name="cart">
+      <joint name="slide" type="slide" axis="1 0 0" frictionloss="2"/>
+      <geom size="0.1" mass="2"/>
+    </body></worldbody>
+    <actuator><motor name="push" joint="slide"/></actuator>
+    <sensor><jointpos name="x" joint="slide"/></sensor>
+  </mujoco>)";
+  Log(ParseText(cart), steady(10));
+  Identify(names);
+  EXPECT_EQ(estimates_[0].verdict, kCoupled);
+  EXPECT_THAT(estimates_[0].partners, ElementsAre("body/cart/mass"));
+  Log(ParseText(cart), steady(20));
+  Identify(names);
+  ExpectWithin(1e-4);
+}
+
+TEST_F(RecoveryTest, StiffnessOfASoftBeam) {
+  Log(ParseText(R"(<mujoco>
+    <option timestep="0.01"/>
+    <extension><plugin plugin="mjgrad.soft"><instance name="rubber">
+      <config key="flex" value="beam"/><config key="young" value="1e5"/>
+      <config key="poisson" value="0.3"/>
+    </instance></plugin></extension>
+    <worldbody><body name="clamp">
+      <plugin instance="rubber"/>
+      <flexcomp name="beam" type="grid" dim="3" count="4 2 2" mass="0.5"
+                spacing="0.05 0.04 0.04" radius="0.001">
+        <contact contype="0" conaffinity="0"/><elasticity damping="1"/>
+        <pin gridrange="0 0 0 0 1 1"/>
+      </flexcomp>
+    </body></worldbody>
+    <sensor>
+      <framepos name="top" objtype="body" objname="beam_15"/>
+      <framepos name="bottom" objtype="body" objname="beam_4"/>
+    </sensor>
+  </mujoco>)"),
+      {.duration = 0.4});
+  Identify({"soft/rubber/young=5e4", "soft/rubber/poisson=0.15"});
+  ExpectWithin(1e-3);
+}
+
+}  // namespace
+}  // namespace mjgrad::tools
