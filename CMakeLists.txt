@@ -7,6 +7,7 @@ option(MJGRAD_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(MJGRAD_BUILD_PYTHON "Build the Python package" OFF)
 option(MJGRAD_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MJGRAD_BUNDLE_ABSEIL "Install copies of abseil's shared libraries" ON)
+set(MJGRAD_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -19,6 +20,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+if(MJGRAD_SANITIZE)
+  # -O1 builds much sooner, and leaves more accesses to check.
+  add_compile_options(-fsanitize=${MJGRAD_SANITIZE} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer -O1 -g1)
+  # MuJoCo's mjsan.h is left out: it assumes that MuJoCo is instrumented too.
+  add_compile_definitions(MJGRAD_SANITIZED _GLIBCXX_ASSERTIONS MUJOCO_INCLUDE_MJSAN_H_)
+  add_link_options(-fsanitize=${MJGRAD_SANITIZE})
+endif()
 
 if(MJGRAD_BUILD_PYTHON)
   include(tools/cmake/find_python.cmake)
