@@ -10,10 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <exception>
 #include <limits>
 #include <memory>
-#include <new>
 #include <span>
 #include <string>
 #include <utility>
@@ -25,6 +23,7 @@
 #include "plugin/adapters/impact_history.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/engine/report_writer.h"
 #include "plugin/engine/scratch_data.h"
 #include "plugin/engine/state.h"
@@ -65,7 +64,7 @@ class ImpactPlugin {
   }
 
   void Advance(const mjModel* m, mjData* d) {
-    const absl::Status status = Resolve(m, d);
+    const absl::Status status = TrapExceptions([&] { return Resolve(m, d); });
     if (status.ok()) {
       history_.Add(m, reporter_.report().events());
     } else if (!std::exchange(warned_, true)) {
@@ -110,17 +109,18 @@ bool IsInert(const mjData* d) {
 // During compilation it becomes the compiler's error.
 void RaiseIfError(absl::FunctionRef<absl::Status()> check) {
   std::array<char, 1000> message{};
-  check().message().copy(message.data(), message.size() - 1);
+  TrapExceptions(check).message().copy(message.data(), message.size() - 1);
   if (message[0] != '\0') mju_error("%s", message.data());
 }
 
 // No exception may cross into MuJoCo.
 void Shielded(absl::FunctionRef<void()> body) {
-  try {
+  const absl::Status status = TrapExceptions([&] {
     body();
-  } catch (const std::exception& error) {
-    mju_warning("mjgrad.impact: %s", error.what());
-  }
+    return absl::OkStatus();
+  });
+  if (!status.ok())
+    mju_warning("mjgrad.impact: %s", std::string(status.message()).c_str());
 }
 
 absl::Status CheckModel(const mjModel* m, int instance) {

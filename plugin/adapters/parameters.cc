@@ -2,7 +2,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,10 +10,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "mjgrad/status.h"
 #include "plugin/adapters/parameters_access.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/parameters/parameter_map.h"
 #include "plugin/parameters/tangent_map.h"
 
@@ -24,12 +23,7 @@ namespace {
 constexpr const char* kEmpty = "the Parameters is empty; call Select first";
 
 Status Call(absl::FunctionRef<absl::Status()> body) {
-  try {
-    const absl::Status status = body();
-    return status.ok() ? Status() : Status(std::string(status.message()));
-  } catch (const std::exception& exception) {
-    return Status(absl::StrCat("an exception was thrown: ", exception.what()));
-  }
+  return Status(std::string(TrapExceptions(body).message()));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/engine/state.h"
 #include "plugin/soft/config.h"
 #include "plugin/soft/soft_body.h"
@@ -25,7 +26,7 @@ using Message = std::array<char, 500>;
 void RunOrRaise(const mjModel* m, int instance,
                 absl::FunctionRef<absl::Status()> work) {
   Message message{};
-  if (const absl::Status status = work(); !status.ok()) {
+  if (const absl::Status status = TrapExceptions(work); !status.ok()) {
     absl::SNPrintF(message.data(), message.size(), "%s, %v: %s", kPluginName,
                    Element{m, mjOBJ_PLUGIN, instance}, status.message());
   }
@@ -43,8 +44,11 @@ int CountStates(const mjModel* m, int instance) {
   return 0;
 }
 
-int Init(const mjModel* /*m*/, mjData* d, int instance) {
-  d->plugin_data[instance] = reinterpret_cast<std::uintptr_t>(new SoftBody);
+int Init(const mjModel* m, mjData* d, int instance) {
+  RunOrRaise(m, instance, [=] {
+    d->plugin_data[instance] = reinterpret_cast<std::uintptr_t>(new SoftBody);
+    return absl::OkStatus();
+  });
   return 0;
 }
 

@@ -4,11 +4,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <limits>
 #include <map>
 #include <memory>
-#include <new>
 #include <span>
 #include <string>
 
@@ -20,6 +18,7 @@
 #include "mjgrad/status.h"
 #include "plugin/adapters/workspace_access.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/engine/report_writer.h"
 
 namespace mjgrad {
@@ -46,19 +45,9 @@ bool AllFinite(std::span<const double> values) {
 
 absl::Status RunChecked(std::span<const OutputArray> outputs,
                         absl::FunctionRef<absl::Status()> body) {
-  try {
-    for (const OutputArray& output : outputs) {
-      MJGRAD_RETURN_IF_ERROR(
-          CheckSize(output.name, output.values, output.size));
-    }
-    MJGRAD_RETURN_IF_ERROR(body());
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
-  } catch (const std::exception& error) {
-    return absl::InternalError(absl::StrCat("exception: ", error.what()));
-  } catch (...) {
-    return absl::InternalError("a callback threw an exception");
-  }
+  for (const OutputArray& output : outputs)
+    MJGRAD_RETURN_IF_ERROR(CheckSize(output.name, output.values, output.size));
+  MJGRAD_RETURN_IF_ERROR(body());
   for (const OutputArray& output : outputs) {
     if (AllFinite(output.values)) continue;
     return absl::OutOfRangeError(absl::StrCat(
@@ -101,7 +90,7 @@ Status WorkspaceAccess::Call(Workspace& workspace,
   } else {
     inside.busy = true;
     inside.reporter.Clear();
-    status = RunChecked(outputs, body);
+    status = TrapExceptions([&] { return RunChecked(outputs, body); });
     inside.busy = false;
   }
   if (status.ok()) return {};

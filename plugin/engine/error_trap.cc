@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 // MuJoCo exports these for its own compiler and bindings. The public handler is
@@ -49,27 +50,33 @@ bool Completes(Trap& trap, absl::FunctionRef<void()> calls) {
 }  // namespace
 
 absl::Status TrapErrors(mjData* d, absl::FunctionRef<void()> calls) {
-  const std::size_t pstack = d != nullptr ? d->pstack : 0;
-  const std::size_t pbase = d != nullptr ? d->pbase : 0;
-
-  // Also restores the handler if a user's callback throws.
+  // Also unwinds MuJoCo's stack and handler if a user's callback throws.
   struct Scope {
+    mjData* d;
+    std::size_t pstack = d != nullptr ? d->pstack : 0;
+    std::size_t pbase = d != nullptr ? d->pbase : 0;
     Trap* enclosing = innermost;
     mjfLogHandler previous = _mjPRIVATE_setTlsLogHandler(Handle);
     ~Scope() {
       _mjPRIVATE_setTlsLogHandler(previous);
       innermost = enclosing;
+      if (d == nullptr) return;
+      d->pstack = pstack;
+      d->pbase = pbase;
     }
-  } scope;
+  } scope{d};
   Trap trap;
   trap.outer_handler = scope.previous == Handle ? scope.enclosing->outer_handler
                                                 : scope.previous;
   innermost = &trap;
   if (Completes(trap, calls)) return absl::OkStatus();
 
-  if (d != nullptr) {
-    d->pstack = pstack;
-    d->pbase = pbase;
+  if (absl::StrContains(error_text, "stack overflow") ||
+      absl::StrContains(error_text, "arena too small") ||
+      absl::StrContains(error_text, "arena overflow")) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the mjData arena is too small; raise <size memory>. MuJoCo error: ",
+        error_text));
   }
   return absl::InternalError(absl::StrCat("MuJoCo error: ", error_text));
 }
