@@ -77,7 +77,9 @@ absl::Status AdjointRollout::Arrive(int point) {
     if (problem_->policy.control) {
       RolloutPoint seen = Point(point);
       seen.sensordata = {};
-      problem_->policy.control(seen, std::span(d->ctrl, m_->nu));
+      MJGRAD_RETURN_IF_ERROR(TrapErrors(nullptr, [&] {
+        problem_->policy.control(seen, std::span(d->ctrl, m_->nu));
+      }));
     }
   }
   if (differentiates_) checkpoints_.Save(point, d);
@@ -171,8 +173,10 @@ absl::Status AdjointRollout::AddLoss(int point) {
   const Loss& loss =
       point < problem_->steps ? problem_->running_loss : problem_->final_loss;
   if (!loss) return absl::OkStatus();
-  result_->loss +=
-      loss(Point(point), {loss_by_state_, loss_by_ctrl_, loss_by_sensors_});
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(nullptr, [&] {
+    result_->loss +=
+        loss(Point(point), {loss_by_state_, loss_by_ctrl_, loss_by_sensors_});
+  }));
   largest_input_ =
       std::max({largest_input_, LargestEntry(loss_by_state_),
                 LargestEntry(loss_by_ctrl_), LargestEntry(loss_by_sensors_)});
@@ -195,8 +199,11 @@ absl::Status AdjointRollout::StepBack(int point, const Linearization& step) {
   AddTo(by_state_, loss_by_state_);
   AddTo(by_ctrl_, loss_by_ctrl_);
   AddTo(by_model_inputs_, slots_.inputs(step.tape).subspan(step.inputs.size()));
-  if (!last && problem_->policy.backward)
-    problem_->policy.backward(Point(point), by_ctrl_, by_state_);
+  if (!last && problem_->policy.backward) {
+    MJGRAD_RETURN_IF_ERROR(TrapErrors(nullptr, [&] {
+      problem_->policy.backward(Point(point), by_ctrl_, by_state_);
+    }));
+  }
   if (!last && !result_->by_controls.empty()) {
     std::ranges::copy(by_ctrl_, &result_->by_controls[point * m_->nu]);
   }
