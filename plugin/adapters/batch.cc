@@ -20,6 +20,7 @@
 #include "mjgrad/status.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
+#include "plugin/adapters/memory_limit.h"
 #include "plugin/adapters/workspace_access.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/report_writer.h"
@@ -144,6 +145,12 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
     });
     return Status(std::string(status.message()));
   };
+  std::size_t count = 0;
+  TransitionJacobians all = jacobians;
+  ForEachArray(all, [&](std::span<double> array) { count += array.size(); });
+  if (const absl::Status status = CheckFitsInMemory(count); !status.ok())
+    return Status(std::string(status.message()));
+
   std::size_t knots = 0;
   if (const absl::Status status =
           CountKnots(m, d, states, controls, jacobians, knots);

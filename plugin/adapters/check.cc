@@ -8,11 +8,16 @@
 #include <cstddef>
 #include <limits>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "mjgrad/status.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
+#include "plugin/adapters/memory_limit.h"
+#include "plugin/engine/error_trap.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/engine/state.h"
 
 namespace mjgrad {
@@ -68,8 +73,19 @@ Status CheckTransition(const mjModel* m, mjData* d, const StepOptions& options,
   const std::array blocks = {candidate.A, candidate.B, candidate.C,
                              candidate.D};
   std::array<Estimates, 4> estimates;
+  const absl::Status allocated = TrapExceptions([&] {
+    std::size_t count = 0;
+    for (const std::span<double> block : blocks) count += block.size();
+    MJGRAD_RETURN_IF_ERROR(
+        CheckFitsInMemory(count * (1 + estimates[0].size())));
+    for (int b = 0; b < 4; ++b) {
+      for (std::vector<double>& estimate : estimates[b])
+        estimate.resize(blocks[b].size());
+    }
+    return absl::OkStatus();
+  });
+  if (!allocated.ok()) return Status(std::string(allocated.message()));
   for (int k = 0; k < 5; ++k) {
-    for (int b = 0; b < 4; ++b) estimates[b][k].resize(blocks[b].size());
     const StepOptions scheme = {options.time_of_impact,
                                 kLargestStep / (1 << k % 3), k < 3};
     if (Status status =

@@ -16,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
 #include "mjgrad/status.h"
+#include "plugin/adapters/memory_limit.h"
 #include "plugin/adapters/workspace_access.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/exception_trap.h"
@@ -82,8 +83,12 @@ absl::Status CheckSize(const char* name, std::span<const double> values,
 Status WorkspaceAccess::Call(Workspace& workspace,
                              std::span<const OutputArray> outputs,
                              absl::FunctionRef<absl::Status()> body) {
+  std::size_t count = 0;
+  for (const OutputArray& output : outputs) count += output.values.size();
+  absl::Status status = CheckFitsInMemory(count);
+  if (!status.ok()) return Status(std::string(status.message()));
+
   Workspace::Impl& inside = Inside(workspace);
-  absl::Status status;
   if (inside.busy) {
     status = absl::FailedPreconditionError(
         "this Workspace is in use; give a callback its own");
