@@ -1,0 +1,77 @@
+// The library loaded twice, and loaded beside another release of MuJoCo.
+
+#include <dlfcn.h>
+#include <mujoco/mujoco.h>
+
+#include <cstdlib>
+
+#include "absl/cleanup/cleanup.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "mjgrad/mjgrad.h"
+#include "mjgrad/workspace.h"
+#include "tests/robustness/entry_points.h"
+#include "tests/support/models.h"
+
+namespace {
+
+constexpr const char* kPretend = "MJGRAD_TEST_OTHER_MUJOCO";
+
+}  // namespace
+
+// Replaces MuJoCo's own. The switch is in the environment so that a new process
+// sees it while the library loads.
+int mj_version() {
+  return mjVERSION_HEADER + (std::getenv(kPretend) != nullptr ? 1000 : 0);
+}
+
+namespace mjgrad::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+// This program holds the first copy.
+TEST(SecondCopy, RegistersNothingAndStepsAlike) {
+  const int plugins = mjp_pluginCount();
+  mj_loadPluginLibrary(MJGRAD_LIBRARY);
+  mj_loadPluginLibrary(MJGRAD_LIBRARY);
+  EXPECT_EQ(mjp_pluginCount(), plugins);
+
+  void* library = dlopen(MJGRAD_LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+  ASSERT_NE(library, nullptr);
+  const auto other_step = reinterpret_cast<decltype(&mjgrad_stepTOI)>(
+      dlsym(library, "mjgrad_stepTOI"));
+  ASSERT_NE(other_step, nullptr);
+  ASSERT_NE(other_step, &mjgrad_stepTOI);
+  const Scene ours = BusyScene(kImpactPluginXml);
+  const Scene theirs = BusyScene(kImpactPluginXml);
+  ours.Step();
+  ASSERT_EQ(other_step(theirs.m(), theirs.d()), 0);
+  EXPECT_GT(ours.d()->qvel[6], 0);
+  EXPECT_EQ(theirs.d()->qvel[6], ours.d()->qvel[6]);
+  dlclose(library);
+}
+
+TEST(OtherMujoco, GetsAMessageAndNoPluginsAtLoading) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a new process.
+  const absl::Cleanup cleanup = [] { unsetenv(kPretend); };
+  setenv(kPretend, "1", 1);
+  EXPECT_EXIT(std::_Exit(mjp_pluginCount()), ::testing::ExitedWithCode(0),
+              "mjgrad was built for MuJoCo 3.12");
+}
+
+TEST(OtherMujoco, IsRefusedByEveryCall) {
+  const Scene scene = BusyScene();
+  const Warnings warnings;
+  const absl::Cleanup cleanup = [] { unsetenv(kPretend); };
+  setenv(kPretend, "1", 1);
+  Workspace workspace;
+  for (const EntryPoint& entry : EntryPoints()) {
+    EXPECT_THAT(entry.Run(scene.m(), scene.d(), workspace).error,
+                HasSubstr("was built for MuJoCo 3.12"))
+        << entry.name;
+  }
+}
+
+}  // namespace
+}  // namespace mjgrad::testing
