@@ -1,10 +1,12 @@
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <mujoco/mujoco.h>
 
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "tests/tools/identify_fixture.h"
 #include "tests/tools/program_fixture.h"
+#include "tools/support/model.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -59,6 +61,20 @@ TEST_F(SoftCommandsTest, CheckPassesOnTheAnalyticPath) {
   for (const char* block : {"A", "B", "C"}) {
     EXPECT_LT(json["blocks"][block]["error"].get<double>(), 1e-6) << block;
   }
+}
+
+TEST_F(SoftCommandsTest, IdentifyRecoversTheMaterialFromANoisyLog) {
+  Write("beam.xml", kBeam);
+  const ModelPtr truth = LoadModel(folder() / "beam.xml");
+  Write("log.csv", Record(truth.get(), {.noise = 1e-6}).csv);
+  const Outcome run = Mjgrad({"identify", "beam.xml", "log.csv", "--param",
+                              "soft/rubber/young=3e5", "--param",
+                              "soft/rubber/poisson=0.1", "--out", "fit.xml"});
+  ASSERT_EQ(run.status, 0) << run.out << run.err;
+  const ModelPtr fit = LoadModel(folder() / "fit.xml");
+  EXPECT_NEAR(std::stod(mj_getPluginConfig(fit.get(), 0, "young")), 1e5, 1e3);
+  EXPECT_NEAR(std::stod(mj_getPluginConfig(fit.get(), 0, "poisson")), 0.3,
+              3e-3);
 }
 
 }  // namespace
