@@ -127,6 +127,34 @@ TEST_F(IdentifyTest, WritesAModelThatLoadsFromAnyFolder) {
   EXPECT_THAT(beside, HasSubstr(R"(pos="0.1 0 1.2345678901234567")"));
 }
 
+TEST_F(IdentifyTest, SensorsThatAreNotLoggedAreLeftOutOfTheFitButSaved) {
+  Write("robot.xml",
+        absl::StrReplaceAll(kRobot, {{"<sensor>", R"(<sensor>
+    <distance body1="arm" body2="tool/bit" cutoff="1"/>
+    <framepos objtype="body" objname="arm"/>)"},
+                                     {"</sensor>", "<clock/></sensor>"}}));
+  EXPECT_NEAR(FittedDamping(csv_), kDamping, 1e-8);
+  EXPECT_EQ(LoadModel(folder() / "other.xml")->nsensor, 5);
+}
+
+TEST_F(IdentifyTest, SavesASoftBodyWithItsFittedMaterial) {
+  const std::string beam = absl::StrReplaceAll(
+      ReadFile(MJGRAD_SOURCE_DIR "/models/soft_cantilever.xml"),
+      {{"11 4 4", "3 2 2"},
+       {"0 0 0 0 3 3", "0 0 0 0 1 1"},
+       {"</mujoco>",
+        R"(<sensor><framepos name="tip" objtype="body" objname="beam_11"/></sensor></mujoco>)"}});
+  Write("beam.xml", beam);
+  Write("beam.csv",
+        Record(LoadModel(folder() / "beam.xml").get(), {.duration = 0.2}).csv);
+  const Outcome outcome = Mjgrad({"identify", "beam.xml", "beam.csv", "--param",
+                                  "soft/rubber/young=1.5e5", "--out", "f.xml"});
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, Not(HasSubstr("writer changed")));
+  const ModelPtr m = LoadModel(folder() / "f.xml");
+  EXPECT_NEAR(std::stod(mj_getPluginConfig(m.get(), 0, "young")), 1e5, 1);
+}
+
 TEST_F(IdentifyTest, NeverWritesOverAnInput) {
   fs::create_symlink("robot.xml", folder() / "soft.xml");
   fs::create_hard_link(folder() / "parts/arm.xml", folder() / "hard.xml");

@@ -62,16 +62,15 @@ class IdentifyCommand : public Command {
     if (plot_.empty() && !out_.empty()) {
       plot_ = fs::path(out_).replace_extension(".svg");
     }
-    Parameters parameters;
-    ThrowIfError(parameters.Select(ParseModel(model_).get(), names_));
-    const mjModel* m = parameters.model();
-    const DataPtr start = MakeData(m);
-    // Without keyframes, this gives the default pose.
-    mj_resetDataKeyframe(m, start.get(),
-                         keyframe_.empty() ? 0 : FindKeyframe(m, keyframe_));
-    const std::vector<Recording> recordings = ReadRecordings(m, start.get());
-    CheckBeforeFitting(parameters);
+    const SpecPtr spec = ParseModel(model_);
+    Parameters complete;
+    ThrowIfError(complete.Select(spec.get(), names_));
+    std::vector<Recording> recordings = ReadRecordings(complete.model());
+    CheckBeforeFitting(complete);
 
+    KeepLoggedSensors(spec.get(), recordings);
+    Parameters parameters;
+    ThrowIfError(parameters.Select(spec.get(), names_));
     const std::vector<double> start_values(parameters.values().begin(),
                                            parameters.values().end());
     if (!quiet_) {
@@ -81,8 +80,8 @@ class IdentifyCommand : public Command {
                       misfit, stage);
       };
     }
-    const Fit fit =
-        FitParameters(parameters, start.get(), recordings, options_);
+    const Fit fit = FitParameters(
+        parameters, MakeStart(parameters.model()).get(), recordings, options_);
     if (!fit.fallback.empty()) {
       absl::FPrintF(stderr, "note: finite differences were used: %s\n",
                     fit.fallback);
@@ -90,16 +89,25 @@ class IdentifyCommand : public Command {
     absl::PrintF("%s",
                  DescribeFit(fit, MakeEstimates(parameters, fit.information),
                              start_values));
-    Write(parameters, fit);
+    ThrowIfError(complete.SetCoordinates(parameters.coordinates()));
+    Write(complete, fit);
     return fit.converged ? 0 : 1;
   }
 
  private:
-  std::vector<Recording> ReadRecordings(const mjModel* m,
-                                        const mjData* start) const {
+  DataPtr MakeStart(const mjModel* m) const {
+    DataPtr start = MakeData(m);
+    // Without keyframes, this gives the default pose.
+    mj_resetDataKeyframe(m, start.get(),
+                         keyframe_.empty() ? 0 : FindKeyframe(m, keyframe_));
+    return start;
+  }
+
+  std::vector<Recording> ReadRecordings(const mjModel* m) const {
+    const DataPtr start = MakeStart(m);
     std::vector<Recording> recordings;
     for (const std::string& log : logs_) {
-      recordings.push_back(BindLog(m, start, ReadLog(log), log));
+      recordings.push_back(BindLog(m, start.get(), ReadLog(log), log));
       for (const std::string& note : recordings.back().notes) {
         absl::FPrintF(stderr, "note: %s: %s\n", log, note);
       }

@@ -150,12 +150,14 @@ bool Agree(const T* a, const T* b, std::size_t count) {
 }
 
 // Compares the real-valued fields, which hold every physical quantity.
+// Sizes have entries that a shape does not use; geom_aabb stands in for them.
 std::string FirstDifference(const mjModel* m, const mjModel* other) {
   if (m->nq != other->nq || m->nbody != other->nbody) return "nbody or nq";
 #undef MJ_M
 #define MJ_M(size) model->size
 #define X(type, name, rows, columns)                                        \
-  if (std::is_same_v<type, mjtNum>) {                                       \
+  if (std::is_same_v<type, mjtNum> &&                                       \
+      !std::string_view(#name).ends_with("_size")) {                        \
     const auto count = [](const mjModel* model) {                           \
       return static_cast<std::size_t>(model->rows) * (columns);             \
     };                                                                      \

@@ -6,6 +6,9 @@
 #include <cmath>
 #include <cstddef>
 #include <map>
+#include <ranges>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +21,7 @@
 #include "tools/cli/log_table.h"
 #include "tools/cli/log_text.h"
 #include "tools/support/error.h"
+#include "tools/support/model.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -207,6 +211,32 @@ Recording BindLog(const mjModel* m, const mjData* start, const LogTable& table,
     throw Error(absl::StrCat(name, ": line ", line, ": ", error.what()));
   }
   return recording;
+}
+
+void KeepLoggedSensors(mjSpec* spec, std::span<Recording> recordings) {
+  const ModelPtr m = Compile(spec);
+  std::set<int> logged;
+  for (const Recording& recording : recordings) {
+    for (const Channel& channel : recording.channels)
+      logged.insert(channel.sensor);
+  }
+  std::map<int, mjsElement*> unlogged;
+  for (mjsElement* sensor = mjs_firstElement(spec, mjOBJ_SENSOR);
+       sensor != nullptr; sensor = mjs_nextElement(spec, sensor)) {
+    if (!logged.contains(mjs_getId(sensor)))
+      unlogged[mjs_getId(sensor)] = sensor;
+  }
+  // The last first, so that the ids of those still to go stay valid.
+  for (const auto& [id, sensor] : unlogged | std::views::reverse) {
+    if (mjs_delete(spec, sensor) != 0) throw Error(mjs_getError(spec));
+    for (Recording& recording : recordings) {
+      for (Channel& channel : recording.channels) {
+        if (channel.sensor < id) continue;
+        --channel.sensor;
+        channel.address -= m->sensor_dim[id];
+      }
+    }
+  }
 }
 
 }  // namespace mjgrad::tools

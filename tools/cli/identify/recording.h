@@ -6,6 +6,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,10 @@ struct Recording {
 // controls that the log lacks. Throws Error, naming the log and the line.
 Recording BindLog(const mjModel* m, const mjData* start, const LogTable& table,
                   const std::string& name);
+
+// Deletes from `spec` the sensors that no recording has, and renumbers the
+// channels to match. They would cost time, and some have no derivative.
+void KeepLoggedSensors(mjSpec* spec, std::span<Recording> recordings);
 
 }  // namespace mjgrad::tools
 
