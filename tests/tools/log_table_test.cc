@@ -87,8 +87,8 @@ const std::string kSameAsClean[] = {
     Changed({{"\n1,", "\ntime,ctrl.u,sensor.höhe\n1,"}}),
     Changed({{",\n", ",NaN\n"}, {"-", "\u2212"}, {"7", "+7.0E+00"}}),
     Changed({{",\n", ",#N/A\n"}, {"time", "Time [s]"}, {"ctrl", "CTRL"}}),
-    ",ctrl.u,note,sensor.höhe,time\n0,1.125,\"a, \"\"b\"\"\nc\",-.25,0\n"
-    "1,1234.5,,,.5\n2,-2e-3,x,7.,1\n",
+    ",ctrl.u,note,sensor.höhe,time\n0,1.125,\"a, \"\"b\"\"\nc\",-.25,0\n"s +
+        "1,1234.5,,,.5\n2,-2e-3,x,7.,1\n",
 };
 
 TEST(LogTableTest, EverySpellingGivesTheSameNumbers) {

@@ -109,10 +109,9 @@ std::string ToXml(const mjSpec* spec) {
 
 // Turns 0.10000000000000001 into 0.1, which is the same double.
 std::string Shortest(std::string_view word) {
-  const char* end = word.data() + word.size();
   double value = 0;
   if (word.size() < 17 || !absl::StrContains(word, '.') ||
-      std::from_chars(word.data(), end, value).ptr != end) {
+      std::from_chars(word.begin(), word.end(), value).ptr != word.end()) {
     return std::string(word);
   }
   std::array<char, 32> text;
