@@ -26,6 +26,7 @@ thread_local std::size_t allocations = 0;
 }  // namespace
 
 // NOLINTBEGIN
+#ifndef MJGRAD_SANITIZED
 void* operator new(std::size_t size) {
   ++allocations;
   if (void* memory = std::malloc(size)) return memory;
@@ -36,6 +37,7 @@ void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+#endif
 // NOLINTEND
 
 namespace mjgrad::testing {
@@ -57,6 +59,9 @@ std::size_t AllocationsAfterWarmUp(const std::function<void()>& work) {
 }
 
 TEST(Allocation, NoneInStepsDerivativesOrRolloutsAfterWarmUp) {
+#ifdef MJGRAD_SANITIZED
+  GTEST_SKIP() << "the sanitizer owns the allocator";
+#endif
   for (const bool rigid : {false, true}) {
     const std::unique_ptr<mjSpec, void (*)(mjSpec*)> spec(
         mj_parseXML(SampleModelPath("humanoid/humanoid.xml").c_str(), nullptr,

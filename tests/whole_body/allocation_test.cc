@@ -18,6 +18,7 @@ namespace {
 int allocations = 0;
 }  // namespace
 
+#ifndef MJGRAD_SANITIZED
 void* operator new(std::size_t size) {
   ++allocations;
   if (void* memory = std::malloc(size > 0 ? size : 1)) return memory;
@@ -25,11 +26,15 @@ void* operator new(std::size_t size) {
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+#endif
 
 namespace mjgrad::testing {
 namespace {
 
 TEST(Calls, DoNotAllocateAfterWarmUp) {
+#ifdef MJGRAD_SANITIZED
+  GTEST_SKIP() << "the sanitizer owns the allocator";
+#endif
   const Scene scene = RandomForest(0);
   const mjModel* m = scene.m();
   const std::vector<Frame> frames = AllFrames(m);
