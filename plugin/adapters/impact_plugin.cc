@@ -184,18 +184,20 @@ mjpPlugin Describe() {
   };
   plugin.copy = [](mjData* to, const mjModel*, const mjData* from,
                    int instance) {
-    Shielded([&] {
-      ImpactPlugin::Of(to, instance)
-          ->CopyFrom(*ImpactPlugin::Of(from, instance));
-    });
+    ImpactPlugin* target = ImpactPlugin::Of(to, instance);
+    const ImpactPlugin* source = ImpactPlugin::Of(from, instance);
+    if (target != nullptr && source != nullptr)
+      Shielded([&] { target->CopyFrom(*source); });
   };
   plugin.reset = [](const mjModel* m, mjtNum*, void* data, int) {
     if (data != nullptr) static_cast<ImpactPlugin*>(data)->Reset(m);
   };
   plugin.compute = Compute;
   plugin.advance = [](const mjModel* m, mjData* d, int instance) {
-    if (!IsInert(d))
-      Shielded([&] { ImpactPlugin::Of(d, instance)->Advance(m, d); });
+    // The compiler finds muscles' length ranges by stepping, before Init.
+    ImpactPlugin* stepped = ImpactPlugin::Of(d, instance);
+    if (stepped != nullptr && !IsInert(d))
+      Shielded([&] { stepped->Advance(m, d); });
   };
   plugin.visualize = [](const mjModel* m, mjData* d, const mjvOption*,
                         mjvScene* scene, int instance) {

@@ -1,9 +1,11 @@
-// The library loaded twice, and loaded beside another release of MuJoCo.
+// Loading: the library twice, beside another release of MuJoCo, and in the
+// compiler's own simulations.
 
 #include <dlfcn.h>
 #include <mujoco/mujoco.h>
 
 #include <cstdlib>
+#include <string>
 
 #include "absl/cleanup/cleanup.h"
 #include "gmock/gmock.h"
@@ -50,6 +52,21 @@ TEST(SecondCopy, RegistersNothingAndStepsAlike) {
   EXPECT_GT(ours.d()->qvel[6], 0);
   EXPECT_EQ(theirs.d()->qvel[6], ours.d()->qvel[6]);
   dlclose(library);
+}
+
+// The compiler steps the model for these, on data that has no plugins yet.
+TEST(Compiling, FindsTheSameMuscleRangesWithThePlugin) {
+  for (const std::string threads : {"false", "true"}) {
+    const std::string muscles = "<compiler usethread='" + threads + R"('/>
+      <actuator><muscle joint="arm"/><muscle joint="arm" gear="2"/></actuator>)";
+    const Scene stock = BusyScene(muscles);
+    const Scene scene = BusyScene(muscles + kImpactPluginXml);
+    EXPECT_GT(stock.m()->actuator_lengthrange[5], 3);
+    for (int i = 2; i < 6; ++i) {
+      EXPECT_NEAR(scene.m()->actuator_lengthrange[i],
+                  stock.m()->actuator_lengthrange[i], 1e-9);
+    }
+  }
 }
 
 TEST(OtherMujoco, GetsAMessageAndNoPluginsAtLoading) {
