@@ -1,0 +1,2 @@
+add_executable(mjgrad_soak main.cc)
+target_link_libraries(mjgrad_soak PRIVATE mjgrad_tool_support)

@@ -1,0 +1,237 @@
+// Steps models under random controls and pushes with mjgrad.impact, and takes
+// derivatives on the way. Fails on a crash, a hang, a leak, or a non-finite
+// result that passes as a success.
+
+#include <malloc.h>
+#include <mujoco/mujoco.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <random>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "mjgrad/plugins.h"
+#include "mjgrad/status.h"
+#include "mjgrad/transition.h"
+#include "mjgrad/workspace.h"
+#include "tools/support/cpu_time.h"
+#include "tools/support/error.h"
+#include "tools/support/model.h"
+#include "tools/support/mujoco_runtime.h"
+
+namespace mjgrad::tools {
+namespace {
+
+constexpr int kEpisodeSteps = 1000;
+constexpr int kStepsPerControl = 20;
+constexpr int kStepsPerPush = 100;
+constexpr int kStepsPerDerivative = 50;
+constexpr unsigned kHangSeconds = 60;  // For one step and its derivative.
+constexpr std::int64_t kLeakBytes = 64 << 10;  // Allocators cache some blocks.
+
+// One model under one contact law.
+struct Subject {
+  std::string name;
+  ModelPtr model;
+  DataPtr data;
+  int steps = 0;
+  int derivatives = 0;
+  int with_events = 0;  // Of the derivatives.
+  double seconds = 0;
+  std::map<std::string, int> refusals;  // Warnings and errors, counted.
+};
+
+Subject* current = nullptr;
+
+// Without its numbers, so that like messages count together.
+void CountRefusal(const char* message) {
+  if (current == nullptr) return;
+  std::string kind = message;
+  std::erase_if(kind, absl::ascii_isdigit);
+  ++current->refusals[kind];
+}
+
+Subject Load(const std::filesystem::path& folder, std::string_view file,
+             bool rigid) {
+  const SpecPtr spec = ParseModel(folder / file);
+  ImpactOptions options;
+  if (rigid) options.restitution = 0.5;
+  if (!HasImpactPlugin(spec.get()))
+    ThrowIfError(AttachImpactPlugin(spec.get(), options));
+  Subject subject = {absl::StrCat(file, rigid ? " (rigid)" : " (soft)"),
+                     Compile(spec.get())};
+  subject.data = MakeData(subject.model.get());
+  return subject;
+}
+
+std::vector<Subject> LoadAll(const std::filesystem::path& index) {
+  std::vector<Subject> subjects;
+  std::ifstream lines(index);
+  for (std::string line; std::getline(lines, line);) {
+    const std::string_view file = absl::StripAsciiWhitespace(line);
+    if (file.empty()) continue;
+    for (const bool rigid : {false, true})
+      subjects.push_back(Load(index.parent_path(), file, rigid));
+  }
+  if (subjects.empty())
+    throw Error(absl::StrCat("cannot read any model from ", index.string()));
+  return subjects;
+}
+
+void RequireFinite(const char* what, std::span<const double> values) {
+  if (std::ranges::all_of(values, [](double x) { return std::isfinite(x); }))
+    return;
+  throw Error(absl::StrFormat("%s, step %d: %s is not finite", current->name,
+                              current->steps, what));
+}
+
+class Soak {
+ public:
+  void RunEpisode(Subject& subject, int steps) {
+    current = &subject;
+    const mjModel* m = subject.model.get();
+    mjData* d = subject.data.get();
+    const double start = CpuSeconds();
+    // A key that does not exist gives the default state.
+    mj_resetDataKeyframe(m, d, static_cast<int>(random_() % (m->nkey + 1)));
+    for (int step = 0; step < steps; ++step, ++subject.steps) {
+      alarm(kHangSeconds);
+      if (step % kStepsPerControl == 0) Control(m, d);
+      if (step % kStepsPerPush == 0) Push(m, d);
+      if (random_() % kStepsPerDerivative == 0) Differentiate(subject);
+      mj_step(m, d);
+      RequireFinite("qpos", {d->qpos, d->qpos + m->nq});
+      RequireFinite("qvel", {d->qvel, d->qvel + m->nv});
+      RequireFinite("act", {d->act, d->act + m->na});
+    }
+    alarm(0);
+    subject.seconds += CpuSeconds() - start;
+    current = nullptr;
+  }
+
+ private:
+  double Uniform(double low, double high) {
+    return std::uniform_real_distribution(low, high)(random_);
+  }
+
+  void Control(const mjModel* m, mjData* d) {
+    for (int i = 0; i < m->nu; ++i) {
+      const double* range = m->actuator_ctrlrange + 2 * i;
+      d->ctrl[i] = m->actuator_ctrllimited[i] ? Uniform(range[0], range[1])
+                                              : Uniform(-1, 1);
+    }
+  }
+
+  // On one body, up to 20 m/s² times the mass of its subtree along each axis.
+  void Push(const mjModel* m, mjData* d) {
+    std::fill_n(d->xfrc_applied, 6 * m->nbody, 0);
+    const auto body = random_() % m->nbody;
+    for (int axis = 0; body > 0 && axis < 3; ++axis) {
+      d->xfrc_applied[6 * body + axis] =
+          m->body_subtreemass[body] * Uniform(-20, 20);
+    }
+  }
+
+  void Differentiate(Subject& subject) {
+    const mjModel* m = subject.model.get();
+    const mjtSize nx = 2 * m->nv + m->na;
+    // NaN also shows up an entry that was never written.
+    const auto blank = [](mjtSize size) {
+      return std::vector<double>(size, NAN);
+    };
+    std::vector a = blank(nx * nx);
+    std::vector b = blank(nx * m->nu);
+    std::vector c = blank(m->nsensordata * nx);
+    std::vector d = blank(m->nsensordata * m->nu);
+    const Status status =
+        Transition(m, subject.data.get(), {}, {a, b, c, d}, workspace_);
+    ++subject.derivatives;
+    if (!status.ok()) {
+      CountRefusal(absl::StrCat("Transition: ", status.message()).c_str());
+      return;
+    }
+    subject.with_events += workspace_.report().events().empty() ? 0 : 1;
+    for (const std::vector<double>* matrix : {&a, &b, &c, &d})
+      RequireFinite("a derivative", *matrix);
+  }
+
+  std::mt19937 random_{0};
+  Workspace workspace_;  // One for all models, so that it changes shape often.
+};
+
+void Print(std::span<const Subject> subjects) {
+  absl::PrintF("%8s %11s %11s %6s  model\n", "steps", "derivatives",
+               "with events", "CPU s");
+  for (const Subject& subject : subjects) {
+    absl::PrintF("%8d %11d %11d %6.1f  %s\n", subject.steps,
+                 subject.derivatives, subject.with_events, subject.seconds,
+                 subject.name);
+    for (const auto& [message, count] : subject.refusals)
+      absl::PrintF("    %d x %s\n", count, message);
+  }
+}
+
+// The next episode goes to whichever subject has had the least CPU time.
+void Run(const std::filesystem::path& index, int steps) {
+  std::vector<Subject> subjects = LoadAll(index);
+  Soak soak;
+  for (; steps > 0; steps -= kEpisodeSteps) {
+    soak.RunEpisode(*std::ranges::min_element(subjects, {}, &Subject::seconds),
+                    std::min(steps, kEpisodeSteps));
+  }
+  Print(subjects);
+}
+
+// Allocates whatever lasts as long as the process.
+void WarmUp(const std::filesystem::path& index) {
+  Soak soak;
+  for (Subject& subject : LoadAll(index)) soak.RunEpisode(subject, 10);
+}
+
+std::int64_t HeapBytes() {
+  mj_clearCache(mj_getCache());
+  const auto heap = mallinfo2();
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
+}
+
+}  // namespace
+}  // namespace mjgrad::tools
+
+int main(int argc, char** argv) {
+  namespace tools = mjgrad::tools;
+  int steps = 1000000;
+  if (argc < 2 || argc > 3 ||
+      (argc == 3 && (!absl::SimpleAtoi(argv[2], &steps) || steps < 1))) {
+    absl::FPrintF(stderr,
+                  "usage: mjgrad_soak INDEX [STEPS]\n"
+                  "INDEX lists model files, one a line, relative to itself.\n");
+    return 2;
+  }
+  try {
+    tools::LoadBundledPlugins();
+    mju_user_warning = tools::CountRefusal;
+    tools::WarmUp(argv[1]);
+    const std::int64_t before = tools::HeapBytes();
+    tools::Run(argv[1], steps);
+    const std::int64_t growth = tools::HeapBytes() - before;
+    absl::PrintF("%d steps; the heap grew by %d bytes\n", steps, growth);
+    if (growth > tools::kLeakBytes) throw tools::Error("memory leaked");
+  } catch (const tools::Error& error) {
+    absl::FPrintF(stderr, "mjgrad_soak: %s\n", error.what());
+    return 1;
+  }
+  return 0;
+}
