@@ -1,8 +1,4 @@
 // The log reader's entry point for libFuzzer. The tests call it too.
-//
-//   clang++ -std=c++20 -O1 -fsanitize=fuzzer,address,undefined -I. -Iinclude
-//     tests/tools/log_fuzz.cc tools/cli/log_*.cc -labsl_strings
-//     -labsl_throw_delegate
 
 #include <algorithm>
 #include <cmath>
