@@ -6,6 +6,7 @@
 #include <cmath>
 #include <span>
 
+#include "mjgrad/report.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/flags.h"
 #include "plugin/math/var.h"
@@ -69,6 +70,15 @@ bool IsSaturated(const mjModel* m, const mjData* d, int id) {
   if (m->actuator_gaintype[id] == mjGAIN_SO3)
     return mju_norm3(force) >= range[1];
   return *force <= range[0] || *force >= range[1];
+}
+
+// The norm of a clamped torque falls on either side of its limit.
+bool SaturatesByRounding(const mjModel* m, const mjData* d, int id) {
+  return m->actuator_gaintype[id] == mjGAIN_SO3 &&
+         m->actuator_forcelimited[id] &&
+         m->actuator_biasprm[mjNBIAS * id + 2] != 0 &&
+         mju_norm3(d->actuator_force + m->actuator_outadr[id]) >
+             (1 - 1e-12) * m->actuator_forcerange[2 * id + 1];
 }
 
 }  // namespace
@@ -188,7 +198,15 @@ void Actuation::AddImplicitSlopes(const Stage& stage, Pattern pattern,
   if (Disabled(m, mjDSBL_ACTUATION)) return;
   for (int id = 0; id < m->nactuator; ++id) {
     const ActuatorLaw law = Law(stage, id, stage.inputs()[InputGroup::kAct]);
-    if (law.disabled() || IsSaturated(m, stage.d(), id)) continue;
+    if (law.disabled()) continue;
+    if (SaturatesByRounding(m, stage.d(), id)) {
+      stage.simulator().reporter().Add(
+          Note::Kind::kKink,
+          "%v is at its forcerange, where rounding decides whether the "
+          "implicit integrator uses its kv",
+          Element{m, mjOBJ_ACTUATOR, id});
+    }
+    if (IsSaturated(m, stage.d(), id)) continue;
     const Var slope =
         law.ImplicitSlope(stage.inputs()[InputGroup::kCtrl], act_dot(), step);
     if (slope.value == 0 && !slope.active()) continue;

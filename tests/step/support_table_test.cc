@@ -204,7 +204,7 @@ std::map<std::string, Feature> Features() {
        {Actuators(
             R"(<pid joint="elbow" kp="9" kv="0.5" ki="3" imax="1" input="pos vel ff"/><pid joint="twist" kp="3" slewmax="500"/>
                      <pid joint="wrist" gear="1 0 0" kp="2" slewmax="0.1"/>
-                     <orientation joint="shoulder" kp="5" kv="0.2" forcerange="0 0.05"/><orientation joint="wrist" input="quat" kp="1"/>
+                     <orientation joint="shoulder" kp="5" forcerange="0 0.05"/><orientation joint="wrist" input="quat" kp="1"/>
                      <orientation site="hand" refsite="loose" kp="0.3" kv="0.01"/>
                      <general joint="shoulder" dyntype="integrator" gaintype="so3" biastype="so3" gainprm="2" biasprm="0 -2 -0.1"/>)"),
         [](const Scene& scene) { scene.d()->act[scene.m()->na - 1] = 3.5; }}},

@@ -11,7 +11,8 @@ target_compile_definitions(mjgrad_benchmarks PRIVATE
 
 # The soft-body baselines replace one part of the solver, so this program links
 # the library's objects, as the tests do.
-add_executable(mjgrad_soft_benchmarks ${soft_sources} comparison.cc)
+add_executable(mjgrad_soft_benchmarks ${soft_sources} comparison.cc
+  ../support/timing.cc)
 target_link_libraries(mjgrad_soft_benchmarks PRIVATE
   mjgrad_objects benchmark::benchmark_main)
 

@@ -1,23 +1,17 @@
-// Times workloads against each other in one run.
+// Reports a race of workloads as the counters of a benchmark.
 
 #ifndef MJGRAD_TOOLS_BENCHMARKS_COMPARISON_H_
 #define MJGRAD_TOOLS_BENCHMARKS_COMPARISON_H_
 
 #include <benchmark/benchmark.h>
 
-#include <functional>
-#include <string>
 #include <vector>
+
+#include "tools/support/timing.h"
 
 namespace mjgrad::tools {
 
-struct Workload {
-  std::string name;
-  std::function<void()> run;
-};
-
-// Runs the benchmark's loop, taking the workloads in turns so that a busy
-// machine slows all of them alike. It sets two kinds of counter:
+// Runs one turn for each iteration, and sets two kinds of counter:
 //   NAME_us      median CPU time of one call, in µs
 //   NAME/FIRST   median ratio of that time to the first workload's
 // With mjgrad first, the ratios are speed-ups. With mj_step first, they are

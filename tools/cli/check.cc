@@ -15,7 +15,7 @@ namespace {
 class CheckCommand : public Command {
  public:
   std::vector<Argument> Arguments() override {
-    RolloutOptions& rollout = options_.rollout;
+    MotionOptions& rollout = options_.rollout;
     return {
         {"MODEL", &path_, "An MJCF, URDF or .mjb file"},
         {"--steps", &rollout.steps, "Length of the rollout"},

@@ -18,12 +18,13 @@
 #include "mjgrad/report.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
-#include "tools/cli/check/rollout.h"
 #include "tools/cli/check/whole_body_check.h"
 #include "tools/support/cpu_time.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
 #include "tools/support/mujoco_runtime.h"
+#include "tools/support/random_motion.h"
+#include "tools/support/step_workloads.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -41,7 +42,7 @@ std::vector<int> Spread(int count, int size) {
 
 // Events are rare, so evenly spaced states alone would miss them.
 std::set<int> ChooseSteps(const mjModel* m, const CheckOptions& options) {
-  Rollout rollout(m, options.rollout);
+  RandomMotion rollout(m, options.rollout);
   std::vector<int> with_events;
   for (int step = 0; step < options.rollout.steps; ++step) {
     if (rollout.Step()) with_events.push_back(step);
@@ -52,16 +53,6 @@ std::set<int> ChooseSteps(const mjModel* m, const CheckOptions& options) {
     steps.insert(with_events[i]);
   }
   return steps;
-}
-
-// Why mjd_transitionFD is known not to work on this model, or nothing.
-std::string StockObstacle(const mjModel* m) {
-  if (m->opt.integrator == mjINT_RK4) return "mjd_transitionFD refuses RK4";
-  if (m->nhistory > 0) return "mjd_transitionFD refuses delays";
-  if (m->opt.enableflags & mjENBL_SLEEP) {
-    return "mjd_transitionFD fails when sleep is enabled";
-  }
-  return "";
 }
 
 double SecondsPerCall(const std::function<void()>& call) {
@@ -228,7 +219,7 @@ CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
   if (m->nv == 0) throw Error("the model has no joints, so nothing moves");
 
   const std::set<int> steps = ChooseSteps(m, options);
-  Rollout rollout(m, options.rollout);
+  RandomMotion rollout(m, options.rollout);
   Checker checker(m, rollout.time_of_impact(), options.tolerance, derivative);
   WholeBodyChecker terms(m, whole_body);
   for (int step = 0; step < options.rollout.steps; ++step) {

@@ -18,8 +18,8 @@
 #include "mjgrad/transition.h"
 #include "mjgrad/whole_body.h"
 #include "mjgrad/workspace.h"
-#include "tools/cli/check/rollout.h"
 #include "tools/cli/check/whole_body_check.h"
+#include "tools/support/random_motion.h"
 
 namespace mjgrad::tools {
 
@@ -29,7 +29,7 @@ using Derivative =
                          const TransitionJacobians&, Workspace&)>;
 
 struct CheckOptions {
-  RolloutOptions rollout;
+  MotionOptions rollout;
   int states = 20;  // Evenly spaced. Up to as many steps with events are added.
   double tolerance = 1e-6;
 };

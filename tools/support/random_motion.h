@@ -1,7 +1,7 @@
 // A repeatable rollout under smooth random controls.
 
-#ifndef MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_H_
-#define MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_H_
+#ifndef MJGRAD_TOOLS_SUPPORT_RANDOM_MOTION_H_
+#define MJGRAD_TOOLS_SUPPORT_RANDOM_MOTION_H_
 
 #include <mujoco/mujoco.h>
 
@@ -13,7 +13,7 @@
 
 namespace mjgrad::tools {
 
-struct RolloutOptions {
+struct MotionOptions {
   int steps = 400;
   int seed = 0;
   int keyframe = -1;  // -1: the model's default state.
@@ -23,10 +23,10 @@ struct RolloutOptions {
   bool time_of_impact = false;
 };
 
-class Rollout {
+class RandomMotion {
  public:
   // Throws Error on bad options.
-  Rollout(const mjModel* m, const RolloutOptions& options);
+  RandomMotion(const mjModel* m, const MotionOptions& options);
 
   // The state before the next step, with that step's controls.
   const mjData* data() const { return data_.get(); }
@@ -56,4 +56,4 @@ class Rollout {
 
 }  // namespace mjgrad::tools
 
-#endif  // MJGRAD_TOOLS_CLI_CHECK_ROLLOUT_H_
+#endif  // MJGRAD_TOOLS_SUPPORT_RANDOM_MOTION_H_

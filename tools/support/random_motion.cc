@@ -1,4 +1,4 @@
-#include "tools/cli/check/rollout.h"
+#include "tools/support/random_motion.h"
 
 #include <mujoco/mujoco.h>
 
@@ -33,7 +33,7 @@ bool Diverged(const mjData* d) {
 
 }  // namespace
 
-Rollout::Rollout(const mjModel* m, const RolloutOptions& options)
+RandomMotion::RandomMotion(const mjModel* m, const MotionOptions& options)
     : m_(m),
       data_(MakeData(m)),
       time_of_impact_(options.time_of_impact || HasImpactInstance(m)) {
@@ -67,7 +67,7 @@ Rollout::Rollout(const mjModel* m, const RolloutOptions& options)
   SetControls();
 }
 
-bool Rollout::Step() {
+bool RandomMotion::Step() {
   if (time_of_impact_) {
     const Status status = StepToi(m_, data_.get(), workspace_);
     if (!status.ok()) {
@@ -87,7 +87,7 @@ bool Rollout::Step() {
   return !workspace_.report().events().empty();
 }
 
-void Rollout::SetControls() {
+void RandomMotion::SetControls() {
   const double time = step_ * m_->opt.timestep;
   for (int i = 0; i < m_->nu; ++i) {
     const Signal& signal = signals_[i];
