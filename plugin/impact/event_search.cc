@@ -317,13 +317,48 @@ absl::Status EventSearch::Scan(StepPath& path,
   return status_;
 }
 
+// Takes the gap as quadratic over the step and the speed as linear. The gap's
+// mean slope shows how far the turning of the normal makes that wrong.
+bool EventSearch::MayCrossFast(StepPath& path, Boundary& boundary,
+                               double first_gap) const {
+  if (!IsContact(boundary)) return true;
+  const mjModel* m = path.probe().m();
+  const double h = path.duration();
+  const double last_gap = path.GapAt(&boundary, h);
+  const ContactGeometry<double> geometry =
+      GeometryAt(m, path.probe().d(), boundary.feature);
+  const auto [first, last] =
+      swept_.PartingSpeeds(m, path.probe().d(), boundary.feature.geom,
+                           geometry.position, geometry.normal);
+  const double slope = (last_gap - first_gap) / h;
+  const double error =
+      2 * std::abs(slope - (m->opt.integrator == mjINT_RK4 ? (first + last) / 2
+                                                           : last));
+
+  const double sign = Orientation(boundary);
+  if (sign * first_gap <= kOnBoundary || sign * last_gap > 0) return true;
+  double share = 1;  // Of the step, at the crossing or just after.
+  for (double stride = 0.5; stride > 0.01; stride /= 2) {
+    const double sooner = share - stride;
+    if (sign * (first_gap + h * sooner * (first + sooner * (slope - first))) <
+        0)
+      share = sooner;
+  }
+  return error - sign * (first + share * (last - first)) > 0.85 * min_speed_;
+}
+
 absl::StatusOr<bool> EventSearch::Screen(StepPath& path) {
   SelectSweptPairs(path);
   if (swept_.needs_exact_path()) return true;
   bool suspect = false;
   MJGRAD_RETURN_IF_ERROR(Scan(path, [&](double earliest, double latest) {
     Probe(path, earliest, latest);
-    suspect = !candidates_.empty() || has_unexplained_contact_;
+    suspect = has_unexplained_contact_;
+    gaps_.clear();
+    for (Boundary& candidate : candidates_)
+      gaps_.push_back(path.GapAt(&candidate, 0));
+    for (std::size_t i = 0; i < candidates_.size() && !suspect; ++i)
+      suspect = MayCrossFast(path, candidates_[i], gaps_[i]);
     return suspect;
   }));
   return suspect;

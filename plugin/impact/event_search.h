@@ -60,6 +60,7 @@ class EventSearch {
  private:
   void SelectSweptPairs(StepPath& path);
   void MuteSweptPairs(StepPath& path);
+  bool MayCrossFast(StepPath& path, Boundary& boundary, double first_gap) const;
 
   // Calls `look(earliest, latest)` for each interval that needs a probe at its
   // end, in order, until it returns true.

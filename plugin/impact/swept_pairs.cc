@@ -3,10 +3,12 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/engine/flags.h"
@@ -113,6 +115,9 @@ void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
   mju_subFrom(end->qvel, start_qvel.data(), static_cast<int>(m->nv));
   mj_comVel(m, end);
   std::ranges::copy(qvel_, end->qvel);
+  changes_.clear();
+  for (int body = 0; body < m->nbody; ++body)
+    changes_.push_back(LoadSpatial(end->cvel + 6 * body));
   bool any_fast = false;
   for (int geom = 0; geom < m->ngeom; ++geom) {
     const int type = m->geom_type[geom];
@@ -121,7 +126,7 @@ void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
     if (!collides || type == mjGEOM_SDF) continue;
     const int body = m->geom_bodyid[geom];
     const Spatiald& twist = twists_[body];
-    const Spatiald delta = LoadSpatial(end->cvel + 6 * body);
+    const Spatiald& delta = changes_[body];
     const Vec3d center = LoadVec3(end->geom_xpos + 3 * geom);
     const Vec3d arm = center - Origin(m, end, body);
     const Vec3d velocity = AddCross(twist.linear, twist.angular, arm);
@@ -157,6 +162,22 @@ void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
         Consider(m, end, *first, *second, duration);
     }
   }
+}
+
+std::array<double, 2> SweptPairs::PartingSpeeds(const mjModel* m,
+                                                const mjData* end,
+                                                std::array<int, 2> geom,
+                                                const Vec3d& point,
+                                                const Vec3d& normal) const {
+  const auto speed = [&](const std::vector<Spatiald>& twists) {
+    const auto of = [&](int body) {
+      return Dot(normal, AddCross(twists[body].linear, twists[body].angular,
+                                  point - Origin(m, end, body)));
+    };
+    return of(m->geom_bodyid[geom[1]]) - of(m->geom_bodyid[geom[0]]);
+  };
+  const double last = speed(twists_);
+  return {last - speed(changes_), last};
 }
 
 double SweptPairs::NextTime() const {

@@ -39,6 +39,13 @@ class SweptPairs {
   // exact path can be swept.
   bool needs_exact_path() const { return needs_exact_path_; }
 
+  // How fast two geoms part along `normal` at `point`, with the step's first
+  // and last velocity. Both are at Select's pose, which `end` must still have.
+  std::array<double, 2> PartingSpeeds(const mjModel* m, const mjData* end,
+                                      std::array<int, 2> geom,
+                                      const Vec3d& point,
+                                      const Vec3d& normal) const;
+
   // When some pair must next be measured.
   double NextTime() const;
 
@@ -64,6 +71,7 @@ class SweptPairs {
   std::vector<Sweep> sweeps_;
   std::vector<Pair> pairs_;
   std::vector<Spatiald> twists_;
+  std::vector<Spatiald> changes_;  // Of the twists, over the step.
   std::vector<double> qvel_;
   bool needs_exact_path_ = false;
 };

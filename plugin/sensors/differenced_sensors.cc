@@ -34,11 +34,6 @@ std::array<std::span<double>, 5> Followers(const mjModel* m, mjData* d) {
           std::span(d->sensordata, m->nsensordata)};
 }
 
-void UpdateVelocities(const mjModel* m, mjData* d) {
-  mj_comVel(m, d);
-  if (d->flg_subtreevel) mj_subtreeVel(m, d);
-}
-
 // Nudges every number that MuJoCo derives, apart from the followers. A function
 // that this leaves exactly unchanged has, almost surely, no slope by any of
 // them.
@@ -112,6 +107,21 @@ void DifferencedSensors::CallUser(const mjModel* m, mjData* d) const {
   }
 }
 
+void DifferencedSensors::Update(const mjModel* m, mjData* d, Reads reads,
+                                bool poses) {
+  if (poses && reads >= Reads::kPoses) {
+    mj_kinematics(m, d);
+    mj_comPos(m, d);
+  }
+  if (poses && reads >= Reads::kKinematics) {
+    mj_camlight(m, d);
+    mj_flex(m, d);
+    mj_tendon(m, d);
+  }
+  if (reads >= Reads::kVelocities) mj_comVel(m, d);
+  if (reads >= Reads::kKinematics && d->flg_subtreevel) mj_subtreeVel(m, d);
+}
+
 absl::Status DifferencedSensors::Probe(const Stage& stage, Simulator& copy,
                                        Reads& reads) {
   const mjModel* m = copy.m();
@@ -127,12 +137,10 @@ absl::Status DifferencedSensors::Probe(const Stage& stage, Simulator& copy,
   Read(m, d, results_);
   scrambled_results_.resize(results_.size());
   Scramble(m, d);
-  for (const Reads guess : {Reads::kInputs, Reads::kKinematics}) {
+  for (const Reads guess : {Reads::kInputs, Reads::kPoses, Reads::kVelocities,
+                            Reads::kKinematics}) {
     MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] {
-      if (guess == Reads::kKinematics) {
-        mj_fwdKinematics(m, d);
-        UpdateVelocities(m, d);
-      }
+      Update(m, d, guess, /*poses=*/true);
       CallUser(m, d);
     }));
     Read(m, d, scrambled_results_);
@@ -191,9 +199,7 @@ absl::Status DifferencedSensors::Evaluate(Simulator& copy, Reads reads,
   const bool update_velocities =
       std::exchange(velocities_moved_, velocities) || velocities;
   return TrapErrors(d, [&] {
-    if (reads == Reads::kKinematics && update_poses) mj_fwdKinematics(m, d);
-    if (reads == Reads::kKinematics && update_velocities)
-      UpdateVelocities(m, d);
+    if (update_velocities) Update(m, d, reads, update_poses);
     CallUser(m, d);
   });
 }

@@ -33,10 +33,13 @@ class DifferencedSensors {
   // What the sensors read. Each includes those before it.
   enum class Reads {
     kInputs,      // The state, inputs, qacc, act_dot, actuator forces, sensors.
-    kKinematics,  // Poses, velocities and tendon lengths.
+    kPoses,       // Of bodies, geoms and sites, and centres of mass.
+    kVelocities,  // Of bodies.
+    kKinematics,  // Cameras, tendon lengths and the velocities of subtrees.
     kAnything,
   };
 
+  static void Update(const mjModel* m, mjData* d, Reads reads, bool poses);
   absl::Status Probe(const Stage& stage, Simulator& copy, Reads& reads);
   void FindTangents(const Stage& stage, const Dynamics& dynamics,
                     std::span<const Var> sensordata);

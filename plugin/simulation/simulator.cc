@@ -151,7 +151,12 @@ absl::Status Simulator::CheckWarnings() const {
 }
 
 absl::Status Simulator::Place() {
-  return TrapErrors(d(), [this] { mj_fwdKinematics(model_, d()); });
+  return TrapErrors(d(), [this] {
+    mj_kinematics(model_, d());
+    mj_comPos(model_, d());
+    mj_flex(model_, d());
+    mj_tendon(model_, d());
+  });
 }
 
 absl::Status Simulator::Collide() {
@@ -190,6 +195,7 @@ absl::Status Simulator::Position() {
   HoldLimits();
   private_.opt.timestep = model_->opt.timestep;  // It bounds solref.
   MJGRAD_RETURN_IF_ERROR(TrapErrors(data, [&] {
+    mj_camlight(model_, data);
     mj_makeM(model_, data);
     mj_factorM(model_, data);
     mj_makeConstraint(&private_, data);

@@ -37,28 +37,44 @@ BENCHMARK_CAPTURE(Robot, humanoid, "humanoid/humanoid.xml", -1)->Iterations(40);
 BENCHMARK_CAPTURE(Robot, go1, "menagerie/unitree_go1/scene.xml", 0)
     ->Iterations(40);
 
-// Residuals of the kind that MuJoCo MPC's costs have.
-void WalkingResiduals(const mjModel* m, mjData* d, int stage) {
+// Residuals like those of MuJoCo MPC's walking task: from built-in sensors, the
+// posture and the controls.
+void FromSensors(const mjModel* m, mjData* d, int stage) {
   if (stage != mjSTAGE_ACC) return;
-  mj_subtreeVel(m, d);
-  double* residual = d->sensordata;
-  for (const double* vector : {d->subtree_com + 3, d->subtree_linvel + 3,
-                               d->xmat + 9, d->site_xpos, d->cvel + 6})
-    residual = std::copy_n(vector, 3, residual);
+  const double* positions =
+      d->sensordata + m->sensor_adr[mj_name2id(m, mjOBJ_SENSOR, "pelvis")];
+  double* residual = std::copy_n(positions, 15, d->sensordata);
   residual = std::copy_n(d->qpos + 7, m->nu, residual);
   std::copy_n(d->ctrl, m->nu, residual);
 }
 
-void MpcHumanoid(benchmark::State& state) {
+// The same, but some straight from mjData's poses.
+void FromPoses(const mjModel* m, mjData* d, int stage) {
+  FromSensors(m, d, stage);
+  if (stage != mjSTAGE_ACC) return;
+  mju_sub3(d->sensordata, d->subtree_com + 3, d->site_xpos);
+  mju_copy3(d->sensordata + 3, d->xmat + 9);
+}
+
+// And its velocities.
+void FromVelocities(const mjModel* m, mjData* d, int stage) {
+  FromPoses(m, d, stage);
+  if (stage == mjSTAGE_ACC)
+    mj_objectVelocity(m, d, mjOBJ_BODY, 1, d->sensordata + 6, 0);
+}
+
+void MpcHumanoid(benchmark::State& state, mjfSensor residuals) {
   const ModelPtr m = LoadOrSkip(state, "mujoco_mpc/humanoid/walk/task.xml");
   if (m == nullptr) return;
   StepWorkloads work(m.get(), {}, kStates);
-  mjcb_sensor = WalkingResiduals;
+  mjcb_sensor = residuals;
   Compare(state, {work.Analytic("mjgrad", true),
                   work.Differences("differences", true)});
   mjcb_sensor = nullptr;
 }
-BENCHMARK(MpcHumanoid)->Iterations(10);
+BENCHMARK_CAPTURE(MpcHumanoid, sensors, FromSensors)->Iterations(10);
+BENCHMARK_CAPTURE(MpcHumanoid, poses, FromPoses)->Iterations(10);
+BENCHMARK_CAPTURE(MpcHumanoid, velocities, FromVelocities)->Iterations(10);
 
 // Prints a row for each model listed in MJGRAD_CORPUS/index.txt. The geometric
 // mean is over those with 14 or more dofs, RK4 and noslip aside.

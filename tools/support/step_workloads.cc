@@ -112,8 +112,9 @@ Workload StepWorkloads::Step(const std::string& name, bool time_of_impact) {
 Workload StepWorkloads::Analytic(const std::string& name, bool sensors,
                                  bool time_of_impact) {
   return AtEachState(name, [=, this, jacobians = Jacobians(sensors)] {
-    ThrowIfError(
-        Transition(m_, data_.get(), {time_of_impact}, jacobians, workspace_));
+    ThrowIfError(Transition(
+        m_, data_.get(), {.time_of_impact = time_of_impact, .centered = false},
+        jacobians, workspace_));
     for (const Note& note : workspace_.report().notes()) {
       if (note.kind == Note::Kind::kFallback) fallbacks_.insert(note.text);
     }

@@ -33,7 +33,8 @@ class StepWorkloads {
   // mj_step or mjgrad_stepTOI.
   Workload Step(const std::string& name, bool time_of_impact);
 
-  // A and B, and with `sensors` C and D.
+  // A and B, and with `sensors` C and D. What needs differences takes forward
+  // ones, as the peer does.
   Workload Analytic(const std::string& name, bool sensors,
                     bool time_of_impact = false);
 
