@@ -116,10 +116,11 @@ void Corpus(benchmark::State& state) {
 }
 BENCHMARK(Corpus)->Iterations(1);
 
-void HumanoidWithoutEvents(benchmark::State& state, bool derivative) {
+void HumanoidWithoutEvents(benchmark::State& state, bool derivative,
+                           double amplitude) {
   const ModelPtr m = LoadOrSkip(state, "humanoid/humanoid.xml");
   if (m == nullptr) return;
-  StepWorkloads work(m.get(), {}, 2 * kStates);
+  StepWorkloads work(m.get(), {.steps = 1000, .amplitude = amplitude}, 200);
   work.KeepQuietStates();
   const auto call = [&](const char* name, bool time_of_impact) {
     return derivative ? work.Analytic(name, false, time_of_impact)
@@ -127,8 +128,14 @@ void HumanoidWithoutEvents(benchmark::State& state, bool derivative) {
   };
   Compare(state, {call("plain", false), call("toi", true)});
 }
-BENCHMARK_CAPTURE(HumanoidWithoutEvents, step, false)->Iterations(100);
-BENCHMARK_CAPTURE(HumanoidWithoutEvents, transition, true)->Iterations(40);
+BENCHMARK_CAPTURE(HumanoidWithoutEvents, step_passive, false, 0)
+    ->Iterations(20);
+BENCHMARK_CAPTURE(HumanoidWithoutEvents, step_driven, false, 0.3)
+    ->Iterations(20);
+BENCHMARK_CAPTURE(HumanoidWithoutEvents, transition_passive, true, 0)
+    ->Iterations(10);
+BENCHMARK_CAPTURE(HumanoidWithoutEvents, transition_driven, true, 0.3)
+    ->Iterations(10);
 
 }  // namespace
 }  // namespace mjgrad::tools
