@@ -3,7 +3,7 @@
 
 # The official binary release has include/ and lib/ but no CMake package.
 if(NOT TARGET mujoco::mujoco)
-  find_package(mujoco CONFIG QUIET)
+  find_package(mujoco CONFIG QUIET GLOBAL)  # Also for a project that fetches us.
 endif()
 if(NOT TARGET mujoco::mujoco)
   find_path(MUJOCO_INCLUDE_DIR mujoco/mujoco.h)
