@@ -7,11 +7,7 @@ set_target_properties(mjgrad_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(mjgrad_objects PRIVATE -fno-math-errno)
-# Parsing these takes most of a small file's compile time.
-target_precompile_headers(mjgrad_objects PRIVATE
-  <algorithm> <array> <cmath> <optional> <span> <string> <vector>
-  <mujoco/mujoco.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
-  <absl/strings/str_format.h> <absl/functional/function_ref.h>)
+mjgrad_compile_by_folder(mjgrad_objects)
 target_include_directories(mjgrad_objects PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(mjgrad_objects PUBLIC

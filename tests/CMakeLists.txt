@@ -9,9 +9,7 @@ set_property(SOURCE support/models.cc PROPERTY COMPILE_DEFINITIONS
   MJGRAD_SAMPLE_MODELS="${MJGRAD_SAMPLE_MODELS}")
 # The work is in the library and in MuJoCo, so tests favour compile time.
 target_compile_options(mjgrad_test_support PUBLIC -O0 -U_FORTIFY_SOURCE)
-target_precompile_headers(mjgrad_test_support PRIVATE
-  <functional> <random> <span> <mujoco/mujoco.h> <gmock/gmock.h>
-  <absl/status/statusor.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>)
+mjgrad_compile_by_folder(mjgrad_test_support)
 
 # One program for each folder, such as build/bin/step_test. A folder with
 # other needs brings its own CMakeLists.txt.
@@ -25,7 +23,7 @@ foreach(folder ${folders})
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test PRIVATE
       mjgrad_objects mjgrad_test_support GTest::gmock_main)
-    target_precompile_headers(${folder}_test REUSE_FROM mjgrad_test_support)
+    mjgrad_compile_by_folder(${folder}_test)
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
   endif()
 endforeach()

@@ -12,6 +12,7 @@ add_custom_command(OUTPUT ${embedded_models}
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(mjgrad_tool_support STATIC ${support_sources} ${embedded_models})
+mjgrad_compile_by_folder(mjgrad_tool_support)
 target_include_directories(mjgrad_tool_support
   PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mjgrad_tool_support PUBLIC

@@ -138,7 +138,7 @@ absl::Status CheckModel(const mjModel* m, int instance) {
   return RefuseDelays(m, /*sensors=*/false);
 }
 
-int Init(const mjModel* m, mjData* d, int instance) {
+int InitImpact(const mjModel* m, mjData* d, int instance) {
   RaiseIfError([&] { return CheckModel(m, instance); });
   d->plugin_data[instance] = 0;
   Shielded([&] {
@@ -150,9 +150,9 @@ int Init(const mjModel* m, mjData* d, int instance) {
   return d->plugin_data[instance] != 0 ? 0 : -1;
 }
 
-void Compute(const mjModel* m, mjData* d, int instance, int capability) {
+void ComputeImpact(const mjModel* m, mjData* d, int instance, int capability) {
   ImpactPlugin* plugin = ImpactPlugin::Of(d, instance);
-  if (plugin == nullptr) return;  // sleep="init" runs the dynamics before Init.
+  if (plugin == nullptr) return;  // sleep="init" runs the dynamics before init.
   if (capability == mjPLUGIN_SENSOR)
     plugin->history().WriteSensors(m, d, instance);
   // mjd_transitionFD and disabled flags each skip some of the capabilities.
@@ -177,7 +177,7 @@ mjpPlugin Describe() {
   plugin.nsensordata = [](const mjModel*, int, int) {
     return ImpactHistory::kSensorSize;
   };
-  plugin.init = Init;
+  plugin.init = InitImpact;
   plugin.destroy = [](mjData* d, int instance) {
     delete ImpactPlugin::Of(d, instance);
     d->plugin_data[instance] = 0;
@@ -192,9 +192,9 @@ mjpPlugin Describe() {
   plugin.reset = [](const mjModel* m, mjtNum*, void* data, int) {
     if (data != nullptr) static_cast<ImpactPlugin*>(data)->Reset(m);
   };
-  plugin.compute = Compute;
+  plugin.compute = ComputeImpact;
   plugin.advance = [](const mjModel* m, mjData* d, int instance) {
-    // The compiler finds muscles' length ranges by stepping, before Init.
+    // The compiler finds muscles' length ranges by stepping, before init.
     ImpactPlugin* stepped = ImpactPlugin::Of(d, instance);
     if (stepped != nullptr && !IsInert(d))
       Shielded([&] { stepped->Advance(m, d); });
@@ -210,10 +210,10 @@ mjpPlugin Describe() {
 // The plugin in use may belong to another copy of this library.
 bool IsOurs(const mjModel* m, int instance) {
   return instance >= 0 &&
-         mjp_getPluginAtSlot(m->plugin[instance])->init == Init;
+         mjp_getPluginAtSlot(m->plugin[instance])->init == InitImpact;
 }
 
-[[gnu::constructor]] void Register() {
+[[gnu::constructor]] void RegisterImpact() {
   // Another release has other structures, so nothing of it may be touched.
   if (const absl::Status status = CheckMujocoVersion(); !status.ok()) {
     std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());

@@ -54,7 +54,7 @@ void Refuse(const mjModel* m, int sensor, const char* reason) {
 
 // The compiler fills in the sensors' objects after it has asked for their
 // sizes, so this is the first callback that can check them.
-int Init(const mjModel* m, mjData* /*d*/, int instance) {
+int InitJacobianRate(const mjModel* m, mjData* /*d*/, int instance) {
   for (int sensor = 0; sensor < m->nsensor; ++sensor) {
     if (!Serves(m, instance, sensor)) continue;
     if (!SensedFrame(m, sensor).has_value()) {
@@ -71,7 +71,8 @@ int Init(const mjModel* m, mjData* /*d*/, int instance) {
   return 0;
 }
 
-void Compute(const mjModel* m, mjData* d, int instance, int /*capability*/) {
+void ComputeJacobianRate(const mjModel* m, mjData* d, int instance,
+                         int /*capability*/) {
   for (int sensor = 0; sensor < m->nsensor; ++sensor) {
     if (!Serves(m, instance, sensor)) continue;
     const std::optional<Frame> frame = SensedFrame(m, sensor);
@@ -106,7 +107,7 @@ void Visualize(const mjModel* m, mjData* d, const mjvOption* /*options*/,
   }
 }
 
-[[gnu::constructor]] void Register() {
+[[gnu::constructor]] void RegisterJacobianRate() {
   if (!CheckMujocoVersion().ok()) return;
   if (mjp_getPlugin(kName, nullptr) != nullptr) return;
   mjpPlugin plugin;
@@ -116,9 +117,9 @@ void Visualize(const mjModel* m, mjData* d, const mjvOption* /*options*/,
   plugin.needstage = mjSTAGE_VEL;
   plugin.nstate = [](const mjModel*, int) { return 0; };
   plugin.nsensordata = [](const mjModel*, int, int) { return 6; };
-  plugin.init = Init;
+  plugin.init = InitJacobianRate;
   plugin.reset = [](const mjModel*, mjtNum*, void*, int) {};
-  plugin.compute = Compute;
+  plugin.compute = ComputeJacobianRate;
   plugin.visualize = Visualize;
   mjp_registerPlugin(&plugin);
 }

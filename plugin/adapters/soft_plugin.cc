@@ -44,7 +44,7 @@ int CountStates(const mjModel* m, int instance) {
   return 0;
 }
 
-int Init(const mjModel* m, mjData* d, int instance) {
+int InitSoft(const mjModel* m, mjData* d, int instance) {
   RunOrRaise(m, instance, [=] {
     d->plugin_data[instance] = reinterpret_cast<std::uintptr_t>(new SoftBody);
     return absl::OkStatus();
@@ -66,7 +66,8 @@ void Reset(const mjModel* /*m*/, mjtNum* /*state*/, void* body,
   if (body != nullptr) static_cast<SoftBody*>(body)->ResetWarning();
 }
 
-void Compute(const mjModel* m, mjData* d, int instance, int /*capability*/) {
+void ComputeSoft(const mjModel* m, mjData* d, int instance,
+                 int /*capability*/) {
   SoftBody* body = SoftBody::Find(d, instance);
   if (body == nullptr) return;  // The compiler's data, before plugins exist.
   RunOrRaise(m, instance, [=] { return body->AddForces(m, d, instance); });
@@ -82,12 +83,12 @@ void Compute(const mjModel* m, mjData* d, int instance, int /*capability*/) {
   mju_warning("%s", message.data());
 }
 
-// Catches flags, set after loading, that keep Compute from running at all.
+// Catches flags, set after loading, that keep ComputeSoft from running at all.
 void Advance(const mjModel* m, mjData* /*d*/, int instance) {
   RunOrRaise(m, instance, [m] { return CheckOptions(m->opt); });
 }
 
-[[gnu::constructor]] void Register() {
+[[gnu::constructor]] void RegisterSoft() {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal.
   const char* name = kPluginName.data();
   if (!CheckMujocoVersion().ok() || mjp_getPlugin(name, nullptr) != nullptr) {
@@ -100,11 +101,11 @@ void Advance(const mjModel* m, mjData* /*d*/, int instance) {
   plugin.attributes = kAttributes.data();
   plugin.capabilityflags = mjPLUGIN_PASSIVE;
   plugin.nstate = CountStates;
-  plugin.init = Init;
+  plugin.init = InitSoft;
   plugin.destroy = Destroy;
   plugin.copy = Copy;
   plugin.reset = Reset;
-  plugin.compute = Compute;
+  plugin.compute = ComputeSoft;
   plugin.advance = Advance;
   mjp_registerPlugin(&plugin);
 }

@@ -18,46 +18,47 @@
 namespace mjgrad::parameters {
 namespace {
 
-using enum Group;
-
 constexpr std::string_view kXyz = "x y z";
 constexpr std::string_view kWxyz = "w x y z";
 constexpr Chart::Kind kRotation = Chart::Kind::kRotation;
 
-constexpr auto kProperties = std::to_array<Property>({
-    {"body", "mass", mjOBJ_BODY, kInertial, 0, ""},
-    {"body", "com", mjOBJ_BODY, kInertial, kCom, kXyz},
-    {"body", "inertia", mjOBJ_BODY, kInertial, kInertia, "xx yy zz xy xz yz",
-     Chart::Kind::kInertia},
-    {"body", "pos", mjOBJ_BODY, kBodyPose, 0, kXyz},
-    {"body", "quat", mjOBJ_BODY, kBodyPose, kQuat, kWxyz, kRotation},
-    {"geom", "pos", mjOBJ_GEOM, kGeomShape, 0, kXyz},
-    {"geom", "quat", mjOBJ_GEOM, kGeomShape, kQuat, kWxyz, kRotation},
-    {"geom", "size", mjOBJ_GEOM, kGeomShape, kSize, "0 1 2"},
-    {"geom", "friction", mjOBJ_GEOM, kContact, 0, ""},
-    {"geom", "solref", mjOBJ_GEOM, kContact, kSolref, "0 1"},
-    {"geom", "solimp", mjOBJ_GEOM, kContact, kSolimp, "0 1 2 3 4"},
-    {"geom", "restitution", mjOBJ_GEOM, kRestitution, 0, ""},
-    {"pair", "friction", mjOBJ_PAIR, kContact, 0, ""},
-    {"pair", "solref", mjOBJ_PAIR, kContact, kSolref, "0 1"},
-    {"pair", "solimp", mjOBJ_PAIR, kContact, kSolimp, "0 1 2 3 4"},
-    {"pair", "restitution", mjOBJ_PAIR, kRestitution, 0, ""},
-    {"joint", "armature", mjOBJ_JOINT, kJoint, kArmature, ""},
-    {"joint", "damping", mjOBJ_JOINT, kJoint, kDamping, ""},
-    {"joint", "stiffness", mjOBJ_JOINT, kJoint, kStiffness, ""},
-    {"joint", "frictionloss", mjOBJ_JOINT, kJoint, kLoss, ""},
-    {"joint", "restitution", mjOBJ_JOINT, kRestitution, 0, ""},
-    {"tendon", "restitution", mjOBJ_TENDON, kRestitution, 0, ""},
-    {"actuator", "gear", mjOBJ_ACTUATOR, kGear, 0, "0 1 2 3 4 5"},
-    {"actuator", "gain", mjOBJ_ACTUATOR, kGains, kGain, ""},
-    {"actuator", "bias", mjOBJ_ACTUATOR, kGains, kBias, "0 1 2"},
-    {"actuator", "kp", mjOBJ_ACTUATOR, kGains, kKp, ""},
-    {"actuator", "kv", mjOBJ_ACTUATOR, kGains, kKv, ""},
-    {"soft", "young", mjOBJ_PLUGIN, kSoft, 0, ""},
-    {"soft", "poisson", mjOBJ_PLUGIN, kSoft, 1, ""},
-    {"option", "gravity", mjOBJ_UNKNOWN, kGravity, 0, kXyz},
-    {"impact", "restitution", mjOBJ_UNKNOWN, kImpact, 0, ""},
-});
+constexpr auto kProperties = [] {
+  using enum Group;
+  return std::to_array<Property>({
+      {"body", "mass", mjOBJ_BODY, kInertial, 0, ""},
+      {"body", "com", mjOBJ_BODY, kInertial, kCom, kXyz},
+      {"body", "inertia", mjOBJ_BODY, kInertial, kInertia, "xx yy zz xy xz yz",
+       Chart::Kind::kInertia},
+      {"body", "pos", mjOBJ_BODY, kBodyPose, 0, kXyz},
+      {"body", "quat", mjOBJ_BODY, kBodyPose, kQuat, kWxyz, kRotation},
+      {"geom", "pos", mjOBJ_GEOM, kGeomShape, 0, kXyz},
+      {"geom", "quat", mjOBJ_GEOM, kGeomShape, kQuat, kWxyz, kRotation},
+      {"geom", "size", mjOBJ_GEOM, kGeomShape, kSize, "0 1 2"},
+      {"geom", "friction", mjOBJ_GEOM, kContact, 0, ""},
+      {"geom", "solref", mjOBJ_GEOM, kContact, kSolref, "0 1"},
+      {"geom", "solimp", mjOBJ_GEOM, kContact, kSolimp, "0 1 2 3 4"},
+      {"geom", "restitution", mjOBJ_GEOM, kRestitution, 0, ""},
+      {"pair", "friction", mjOBJ_PAIR, kContact, 0, ""},
+      {"pair", "solref", mjOBJ_PAIR, kContact, kSolref, "0 1"},
+      {"pair", "solimp", mjOBJ_PAIR, kContact, kSolimp, "0 1 2 3 4"},
+      {"pair", "restitution", mjOBJ_PAIR, kRestitution, 0, ""},
+      {"joint", "armature", mjOBJ_JOINT, kJoint, kArmature, ""},
+      {"joint", "damping", mjOBJ_JOINT, kJoint, kDamping, ""},
+      {"joint", "stiffness", mjOBJ_JOINT, kJoint, kStiffness, ""},
+      {"joint", "frictionloss", mjOBJ_JOINT, kJoint, kLoss, ""},
+      {"joint", "restitution", mjOBJ_JOINT, kRestitution, 0, ""},
+      {"tendon", "restitution", mjOBJ_TENDON, kRestitution, 0, ""},
+      {"actuator", "gear", mjOBJ_ACTUATOR, kGear, 0, "0 1 2 3 4 5"},
+      {"actuator", "gain", mjOBJ_ACTUATOR, kGains, kGain, ""},
+      {"actuator", "bias", mjOBJ_ACTUATOR, kGains, kBias, "0 1 2"},
+      {"actuator", "kp", mjOBJ_ACTUATOR, kGains, kKp, ""},
+      {"actuator", "kv", mjOBJ_ACTUATOR, kGains, kKv, ""},
+      {"soft", "young", mjOBJ_PLUGIN, kSoft, 0, ""},
+      {"soft", "poisson", mjOBJ_PLUGIN, kSoft, 1, ""},
+      {"option", "gravity", mjOBJ_UNKNOWN, kGravity, 0, kXyz},
+      {"impact", "restitution", mjOBJ_UNKNOWN, kImpact, 0, ""},
+  });
+}();
 
 // The functions named Why… return the reason that an element lacks a property,
 // or nothing.
@@ -104,42 +105,42 @@ std::string_view WhyNot(const Source& source, const Property& property,
                         int id) {
   const mjModel* m = source.m;
   switch (property.group) {
-    case kInertial:
+    case Group::kInertial:
       return id > 0 && m->body_mass[id] > 0
                  ? ""
                  : "it has no mass to start from, so give it an <inertial>";
-    case kBodyPose:
+    case Group::kBodyPose:
       return WhyNoPose(m, id);
-    case kGeomShape:
+    case Group::kGeomShape:
       return property.first != kSize ||
                      (m->geom_type[id] >= mjGEOM_SPHERE &&
                       source.spec.geom(id)->meshname->empty())
                  ? ""
                  : "only a solid primitive that is not fitted to a mesh has "
                    "one";
-    case kJoint:
+    case Group::kJoint:
       return (property.first == kDamping || property.first == kStiffness) &&
                      source.spec.joint(id)->springdamper[0] > 0
                  ? "springdamper sets it"
                  : "";
-    case kGear:
+    case Group::kGear:
       return m->actuator_trntype[id] == mjTRN_BODY ||
                      m->actuator_trntype[id] == mjTRN_SO3
                  ? "its transmission has none"
                  : "";
-    case kGains:
+    case Group::kGains:
       return WhyNoGain(m, id, property.first);
-    case kRestitution:
+    case Group::kRestitution:
       return WhyNoRestitution(m, property.type, id);
-    case kImpact:
+    case Group::kImpact:
       return FindImpactPlugin(m) < 0 ? "the model has no mjgrad.impact plugin"
                                      : "";
-    case kSoft:
+    case Group::kSoft:
       return mjp_getPluginAtSlot(m->plugin[id])->name == soft::kPluginName
                  ? ""
                  : "it is not an instance of mjgrad.soft";
-    case kContact:
-    case kGravity:
+    case Group::kContact:
+    case Group::kGravity:
       break;
   }
   return {};
@@ -180,8 +181,8 @@ absl::StatusOr<int> CountNumbers(const Source& source, const Property& property,
                                  int id) {
   const std::string_view reason = WhyNot(source, property, id);
   if (!reason.empty()) return absl::InvalidArgumentError(reason);
-  if (property.group == kGear) return CountGears(source.m, id);
-  if (property.group == kGeomShape && property.first == kSize)
+  if (property.group == Group::kGear) return CountGears(source.m, id);
+  if (property.group == Group::kGeomShape && property.first == kSize)
     return CountSizes(source.m->geom_type[id]);
   return 1 + static_cast<int>(std::ranges::count(property.suffixes, ' '));
 }
@@ -190,31 +191,31 @@ Interval IntervalOf(const mjModel* m, const Setting& setting, int number) {
   constexpr Interval kPositive = {.low = 0};
   const Numbers& numbers = setting.numbers;
   switch (setting.group) {
-    case kInertial: {
+    case Group::kInertial: {
       // The COM moves in units of the radius of gyration.
       const double* inertia = &setting.original[kInertia];
       const double moment = (inertia[0] + inertia[1] + inertia[2]) / 2;
       return number == 0 ? kPositive
                          : Unbounded(std::sqrt(moment / setting.original[0]));
     }
-    case kBodyPose:
-    case kGeomShape:
+    case Group::kBodyPose:
+    case Group::kGeomShape:
       return number >= kSize ? kPositive : Unbounded(m->stat.meansize);
-    case kContact:
+    case Group::kContact:
       return ContactInterval(numbers, number);
-    case kJoint:
+    case Group::kJoint:
       return kPositive;
-    case kGear:
+    case Group::kGear:
       return Unbounded(mju_norm(numbers.data(), 6));
-    case kGains:
+    case Group::kGains:
       if (number >= kBias) return Unbounded(std::abs(numbers[number]));
       return number == kGain ? WithSignOf(numbers[kGain]) : kPositive;
-    case kRestitution:
-    case kImpact:
+    case Group::kRestitution:
+    case Group::kImpact:
       return {0, 1};
-    case kSoft:
+    case Group::kSoft:
       return number == 0 ? kPositive : Interval{0, 0.5};
-    case kGravity:
+    case Group::kGravity:
       break;
   }
   return Unbounded(mju_norm3(numbers.data()));

@@ -18,7 +18,7 @@ namespace mjgrad::soft {
 namespace {
 
 constexpr int kMaxThreads = 256;
-constexpr int kMaxIterations = 1000000;
+constexpr int kIterationLimit = 1000000;
 
 // Each reader leaves its value alone if the attribute is unset.
 class Attributes {
@@ -108,7 +108,7 @@ absl::Status ReadSolver(const Attributes& attributes, Config& config) {
   }
   MJGRAD_RETURN_IF_ERROR(
       attributes.Positive("tolerance", config.solver.tolerance));
-  MJGRAD_RETURN_IF_ERROR(attributes.Count("iterations", kMaxIterations,
+  MJGRAD_RETURN_IF_ERROR(attributes.Count("iterations", kIterationLimit,
                                           config.solver.max_iterations));
   return attributes.Count("threads", kMaxThreads, config.threads);
 }

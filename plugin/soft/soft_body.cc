@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <limits>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -31,8 +30,6 @@ namespace {
 
 // Derivatives, by differences too, are those of the converged step.
 constexpr double kScratchTolerance = 1e-13;
-
-constexpr double kMinPivot = std::numeric_limits<double>::min();
 
 // The last dof that moves a body, or -1.
 int LastDof(const mjModel* m, int body) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -15,11 +14,6 @@
 #include "plugin/soft/problem.h"
 
 namespace mjgrad::soft {
-namespace {
-
-constexpr double kMinPivot = std::numeric_limits<double>::min();
-
-}  // namespace
 
 void Unknowns::Reset(const std::shared_ptr<const ConstantMatrix>& matrix,
                      const Carrier& carrier, std::span<const int> frozen,

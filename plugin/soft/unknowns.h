@@ -7,6 +7,7 @@
 #ifndef MJGRAD_PLUGIN_SOFT_UNKNOWNS_H_
 #define MJGRAD_PLUGIN_SOFT_UNKNOWNS_H_
 
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -17,6 +18,9 @@
 #include "plugin/soft/problem.h"
 
 namespace mjgrad::soft {
+
+// For mju_cholFactor, which must not raise small pivots.
+inline constexpr double kMinPivot = std::numeric_limits<double>::min();
 
 // Columns of A⁻¹ by vertex, each found when first needed.
 using InverseColumns = std::vector<std::vector<double>>;

@@ -23,7 +23,7 @@ namespace mjgrad::testing {
 namespace {
 
 constexpr double kStep = 1.0 / 480;
-const std::string kWeightless =
+const std::string kWeightlessAtStep =
     absl::StrFormat(R"(timestep="%.17g" gravity="0 0 0")", kStep);
 
 TEST(RigidImpact, BounceHasSlopeMinusOneAtEveryPhase) {
@@ -31,9 +31,10 @@ TEST(RigidImpact, BounceHasSlopeMinusOneAtEveryPhase) {
     // Phase 0 puts the impact exactly on a step boundary.
     for (const double phase : {0.0, 1e-13, -1e-13, 0.1, 0.5, 0.999}) {
       SCOPED_TRACE(absl::StrCat(integrator, " ", phase));
-      const Scene scene = MakeScene(
-          kIcyFloor + Ball("0 0 1"),
-          {"1", absl::StrCat(kWeightless, " integrator=\"", integrator, "\"")});
+      const Scene scene =
+          MakeScene(kIcyFloor + Ball("0 0 1"),
+                    {"1", absl::StrCat(kWeightlessAtStep, " integrator=\"",
+                                       integrator, "\"")});
       const double lift = phase * 2 * kStep;
       scene.d()->qpos[2] += lift;
       SetVelocity(scene, {2, 0, -2});
@@ -48,7 +49,7 @@ TEST(RigidImpact, BounceHasSlopeMinusOneAtEveryPhase) {
 TEST(RigidImpact, ABallPlacedOnTheSurfaceBouncesAtOnce) {
   for (const double gap : {0.0, -1e-16, 1e-16}) {
     const Scene scene =
-        MakeScene(kIcyFloor + Ball("0 0 0.1"), {"0.5", kWeightless});
+        MakeScene(kIcyFloor + Ball("0 0 0.1"), {"0.5", kWeightlessAtStep});
     scene.d()->qpos[2] += gap;
     SetVelocity(scene, {0, 0, -2});
     EXPECT_NEAR(Differentiate(scene).a(2, 2), -0.5, 1e-9);
@@ -75,7 +76,7 @@ TEST(RigidImpact, ObliqueHitBetweenUnequalBallsAtEveryPhase) {
     const double x = -0.5 - phase * 2 * kStep / 7;
     for (const int entry : {0, 1}) {
       const Scene scene = MakeScene(Ball("0 0.17 0") + Ball("0 0 0", 0.2, 3),
-                                    {"0.7", kWeightless});
+                                    {"0.7", kWeightlessAtStep});
       scene.d()->qpos[0] = x;
       SetVelocity(scene, {2});
       const std::vector<double> slope = ChainedSlope(scene, 120, entry);
@@ -151,7 +152,7 @@ TEST(RigidImpact, FrictionSlidesOrRollsAsInTheClosedForm) {
               R"(<geom type="plane" size="5 5 1" friction="%g"/><body pos="0 0 0.1013">
                              <freejoint/><geom size="0.1" friction="%g"/></body>)",
               friction, friction),
-          {"0.6", absl::StrCat(kWeightless, " cone=\"", cone, "\"")});
+          {"0.6", absl::StrCat(kWeightlessAtStep, " cone=\"", cone, "\"")});
       SetVelocity(scene, {1.8, 2.4, -2});
       EXPECT_TRUE(MatchesDifferences(scene, true));
       ASSERT_EQ(Step(scene).size(), 1);
@@ -170,14 +171,16 @@ TEST(RigidImpact, EccentricImpactsGainNoEnergyAndKeepMomentum) {
     const Scene scene = MakeScene(
         R"(<body><freejoint/><geom type="capsule" size="0.01 0.4" friction="1.5"/></body>
            <body pos="0.3 0 0"><freejoint/><geom type="capsule" size="0.02 0.3" euler="90 0 0"/></body>)",
-        {"1", kWeightless,
+        {"1", kWeightlessAtStep,
          R"(<sensor><subtreelinvel body="world"/><subtreeangmom body="world"/></sensor>)"});
     Randomize(scene, random, 0.1);
     scene.d()->qpos[9] += 0.3;
     SetVelocity(scene, {3, 1.0 * (trial % 5), 3.0 * (trial % 3 - 1)});
     if (StopBeforeEvents(scene, 100).empty()) continue;
     ++hits;
-    if (trial % 6 == 0) {EXPECT_TRUE(MatchesDifferences(scene, true)) << trial;}
+    if (trial % 6 == 0) {
+      EXPECT_TRUE(MatchesDifferences(scene, true)) << trial;
+    }
     // A short step leaves the integrator nothing to add.
     scene.m()->opt.timestep = 1e-6;
     ASSERT_FALSE(StopBeforeEvents(scene, 2200).empty());
@@ -215,7 +218,7 @@ double Rebound(const std::string& restitution, const std::string& listed,
       absl::StrFormat(R"(<geom name="floor" type="plane" size="1 1 1" %s/>
                          <body pos="0 0 0.101"><freejoint/><geom name="ball" size="0.1"/></body>)",
                       floor),
-      {restitution, kWeightless,
+      {restitution, kWeightlessAtStep,
        absl::StrCat(pair, R"(<custom><tuple name="mjgrad.restitution">)",
                     listed, "</tuple></custom>")});
   SetVelocity(scene, {0, 0, -1});
@@ -251,7 +254,7 @@ TEST(RigidImpact, LimitsAreSoftUnlessListed) {
   for (const bool listed : {false, true}) {
     const Scene scene = MakeScene(
         arm,
-        {"0.9", kWeightless,
+        {"0.9", kWeightlessAtStep,
          listed
              ? R"(<custom><tuple name="mjgrad.restitution"><element objtype="joint" objname="j" prm="0.4"/></tuple></custom>)"
              : ""});

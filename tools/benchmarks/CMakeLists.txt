@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 file(GLOB soft_sources CONFIGURE_DEPENDS soft_*.cc)
 list(REMOVE_ITEM sources ${soft_sources})
 add_executable(mjgrad_benchmarks ${sources})
+mjgrad_compile_by_folder(mjgrad_benchmarks)
 target_link_libraries(mjgrad_benchmarks PRIVATE
   mjgrad_tool_support benchmark::benchmark Eigen3::Eigen)
 target_compile_definitions(mjgrad_benchmarks PRIVATE
@@ -13,6 +14,7 @@ target_compile_definitions(mjgrad_benchmarks PRIVATE
 # the library's objects, as the tests do.
 add_executable(mjgrad_soft_benchmarks ${soft_sources} comparison.cc
   ../support/timing.cc)
+mjgrad_compile_by_folder(mjgrad_soft_benchmarks)
 target_link_libraries(mjgrad_soft_benchmarks PRIVATE
   mjgrad_objects benchmark::benchmark_main)
 

@@ -21,11 +21,6 @@ namespace {
 
 using Vector = std::vector<double>;
 
-double Height(const RolloutPoint& point, const PointGradient& by) {
-  by.state[2] = 1;
-  return point.qpos[2];
-}
-
 // The humanoid collapses under smooth controls, for state.range(0) steps.
 //   new_values      SetCoordinates, the tangents of the model, and the gradient
 //   same_values     the gradient alone, as for a second log

@@ -83,11 +83,6 @@ void HumanoidRollout(benchmark::State& state) {
 }
 BENCHMARK(HumanoidRollout)->Iterations(20);
 
-double Height(const RolloutPoint& point, const PointGradient& by) {
-  by.state[2] = 1;
-  return point.qpos[2];
-}
-
 // The humanoid collapses and lies on the floor, under the default memory
 // budget.
 void LongHumanoidRollout(benchmark::State& state) {

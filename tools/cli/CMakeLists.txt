@@ -27,6 +27,7 @@ else()
   message(STATUS "Skipping the optimal-control demos, which need libLBFGS "
     "(Debian: liblbfgs-dev)")
 endif()
+mjgrad_compile_by_folder(mjgrad_commands)
 
 add_executable(mjgrad_cli main.cc)
 set_target_properties(mjgrad_cli PROPERTIES OUTPUT_NAME mjgrad)

@@ -94,7 +94,7 @@ class BenchCommand : public Command {
   double seconds_ = 2;
 };
 
-const bool kRegistered = RegisterCommand<BenchCommand>(
+const bool kBenchRegistered = RegisterCommand<BenchCommand>(
     "bench", "Time a model's derivatives against mjd_transitionFD");
 
 }  // namespace

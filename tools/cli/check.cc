@@ -53,7 +53,7 @@ class CheckCommand : public Command {
   bool json_ = false;
 };
 
-const bool kRegistered = RegisterCommand<CheckCommand>(
+const bool kCheckRegistered = RegisterCommand<CheckCommand>(
     "check", "Compare a model's step derivatives with finite differences");
 
 }  // namespace

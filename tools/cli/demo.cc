@@ -55,7 +55,7 @@ class DemoCommand : public Command {
   std::string out_ = ".";
 };
 
-const bool kRegistered = RegisterCommand<DemoCommand>(
+const bool kDemoRegistered = RegisterCommand<DemoCommand>(
     "demo", "Run a worked example and draw it as SVG");
 
 }  // namespace

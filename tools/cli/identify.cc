@@ -150,7 +150,7 @@ class IdentifyCommand : public Command {
   bool quiet_ = false;
 };
 
-const bool kRegistered = RegisterCommand<IdentifyCommand>(
+const bool kIdentifyRegistered = RegisterCommand<IdentifyCommand>(
     "identify", "Fit a model's parameters to logs of controls and sensors");
 
 }  // namespace

@@ -106,7 +106,7 @@ class PluginCommand : public Command {
   std::string folder_;
 };
 
-const bool kRegistered = RegisterCommand<PluginCommand>(
+const bool kPluginRegistered = RegisterCommand<PluginCommand>(
     "plugin",
     "Install the plugins into a mujoco_plugin folder, or remove them");
 

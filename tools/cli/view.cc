@@ -114,7 +114,7 @@ class ViewCommand : public Command {
   ImpactOptions impact_;
 };
 
-const bool kRegistered = RegisterCommand<ViewCommand>(
+const bool kViewRegistered = RegisterCommand<ViewCommand>(
     "view", "Open a model in MuJoCo's viewer with the mjgrad.impact plugin");
 
 }  // namespace

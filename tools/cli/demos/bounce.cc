@@ -14,7 +14,7 @@
 namespace mjgrad::tools {
 namespace {
 
-constexpr double kDuration = 1;
+constexpr double kBounceDuration = 1;
 
 // The same scene without the plugin, so that its solref makes the ball bounce.
 ModelPtr CompileWithoutPlugin() {
@@ -29,18 +29,18 @@ void Bounce(const std::filesystem::path& out) {
   const ModelPtr soft = CompileWithoutPlugin();
   const double speed = -rigid->key_qvel[kZ];
   const std::vector<Flight> stock =
-      SweepImpactPhase(soft.get(), Method::kStock, kDuration, speed);
+      SweepImpactPhase(soft.get(), Method::kStock, kBounceDuration, speed);
   const std::vector<Flight> corrected =
-      SweepImpactPhase(rigid.get(), Method::kCorrected, kDuration, speed);
+      SweepImpactPhase(rigid.get(), Method::kCorrected, kBounceDuration, speed);
 
   // The floor mirrors the path about z = r, so z(T) = 2 r − (z₀ + v₀ T).
   constexpr double kByHeight = -1;
-  constexpr double kByVelocity = -kDuration;
+  constexpr double kByVelocity = -kBounceDuration;
 
   absl::PrintF(
       "A ball bounces once without losing speed. Slopes of its height after "
       "%g s,\nas mean +- standard deviation over %d impact phases:\n\n",
-      kDuration, stock.size());
+      kBounceDuration, stock.size());
   constexpr char kRow[] = "  %-22s %-19s %-19s %s\n";
   absl::PrintF(kRow, "", " stock", " corrected", " true");
   absl::PrintF(kRow, "by starting height", MeanSlope(stock, kZ, kZ),
@@ -57,7 +57,7 @@ void Bounce(const std::filesystem::path& out) {
                          FlightPanels(stock, corrected, kZ, kByHeight)}));
 }
 
-const bool kRegistered =
+const bool kBounceRegistered =
     RegisterDemo("bounce", "a rigid impact, against the closed form", Bounce);
 
 }  // namespace

@@ -15,7 +15,7 @@
 namespace mjgrad::tools {
 namespace {
 
-constexpr double kDuration = 0.45;
+constexpr double kThrowDuration = 0.45;
 constexpr double kFineTimestep = 2e-6;
 constexpr double kWideRaise = 5e-3;
 
@@ -25,7 +25,7 @@ double TrueSlope(const mjModel* m) {
   const ModelPtr fine(mj_copyModel(nullptr, m));
   fine->opt.timestep = kFineTimestep;
   const auto distance = [&](double raise) {
-    return Fly(fine.get(), Method::kStockWithoutSlopes, kDuration, raise)
+    return Fly(fine.get(), Method::kStockWithoutSlopes, kThrowDuration, raise)
         .end[kX];
   };
   return (distance(kWideRaise) - distance(-kWideRaise)) / (2 * kWideRaise);
@@ -41,7 +41,8 @@ double ImpactSpeed(const mjModel* m) {
 void Throw(const std::filesystem::path& out) {
   const ModelPtr m = Compile(ParseProjectModel("throw.xml").get());
   const auto sweep = [&](Method method) {
-    return SweepImpactPhase(m.get(), method, kDuration, ImpactSpeed(m.get()));
+    return SweepImpactPhase(m.get(), method, kThrowDuration,
+                            ImpactSpeed(m.get()));
   };
   const std::vector<Flight> stock = sweep(Method::kStock);
   const std::vector<Flight> corrected = sweep(Method::kCorrected);
@@ -52,7 +53,7 @@ void Throw(const std::filesystem::path& out) {
       "A ball is thrown onto MuJoCo's soft contact. Slope of its distance "
       "after %g s\nby starting height, as mean +- standard deviation over %d "
       "impact phases:\n\n",
-      kDuration, stock.size());
+      kThrowDuration, stock.size());
   constexpr char kRow[] = "  %-22s %-19s %-19s %s\n";
   const auto truth = absl::StrFormat("%7.4f", true_slope);
   absl::PrintF(kRow, "", " stock", " corrected", " true");
@@ -69,7 +70,7 @@ void Throw(const std::filesystem::path& out) {
                          FlightPanels(stock, corrected, kX, true_slope)}));
 }
 
-const bool kRegistered = RegisterDemo(
+const bool kThrowRegistered = RegisterDemo(
     "throw", "MuJoCo's soft contact, against a converged simulation", Throw);
 
 }  // namespace

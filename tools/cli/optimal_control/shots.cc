@@ -60,7 +60,7 @@ void Billiards(const std::filesystem::path& out) {
         "A shot off a cushion, through two balls, to the corner", out);
 }
 
-const bool kRegistered =
+const bool kShotsRegistered =
     RegisterDemo("ground_wall", "aim a throw through two bounces",
                  GroundWall) &&
     RegisterDemo("billiards", "aim a shot through three collisions", Billiards);

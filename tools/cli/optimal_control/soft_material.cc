@@ -22,14 +22,14 @@
 namespace mjgrad::tools {
 namespace {
 
-constexpr int kSteps = 15;
+constexpr int kMaterialSteps = 15;
 
 // The mean squared distance of the free vertices from their recorded places.
 Loss DistanceFrom(const SoftMotion& recording) {
   return
       [&recording](const RolloutPoint& point, const PointGradient& gradient) {
         const int size = static_cast<int>(point.qpos.size());
-        const double weight = 3.0 / (size * kSteps);
+        const double weight = 3.0 / (size * kMaterialSteps);
         double loss = 0;
         for (int i = 0; i < size; ++i) {
           const double error = point.qpos[i] - recording[point.step][i];
@@ -54,13 +54,13 @@ void SoftMaterial(const std::filesystem::path& out) {
   const DataPtr start = MakeData(m);
   Workspace workspace;
   const auto simulate = [&](const Parameters& material) {
-    return Simulate(material.model(), start.get(), {.steps = kSteps},
+    return Simulate(material.model(), start.get(), {.steps = kMaterialSteps},
                     workspace);
   };
   const SoftMotion recording = simulate(truth);
   const SoftMotion first = simulate(fit);
 
-  const RolloutProblem problem = {.steps = kSteps,
+  const RolloutProblem problem = {.steps = kMaterialSteps,
                                   .running_loss = DistanceFrom(recording),
                                   .final_loss = DistanceFrom(recording),
                                   .parameters = &fit};
@@ -81,7 +81,7 @@ void SoftMaterial(const std::filesystem::path& out) {
       "A clamped beam of %d dofs falls under its own weight for %g s. The loss "
       "is the\nmean squared distance of its vertices from those of the true "
       "material.\n",
-      m->nv, kSteps * m->opt.timestep);
+      m->nv, kMaterialSteps * m->opt.timestep);
   PrintProgressHeading();
   const Minimum best = Minimize(
       objective, std::vector<double>(fit.size()),
@@ -119,7 +119,7 @@ void SoftMaterial(const std::filesystem::path& out) {
                           SoftLossPanel({LossSeries(best, "", kBlue)})}}));
 }
 
-const bool kRegistered =
+const bool kSoftMaterialRegistered =
     RegisterDemo("soft_material", "recover Young's modulus and Poisson's ratio",
                  SoftMaterial);
 

@@ -27,9 +27,9 @@ namespace mjgrad::tools {
 namespace {
 
 constexpr double kTimestep = 0.025;
-constexpr int kSteps = 16;
+constexpr int kReachSteps = 16;
 constexpr int kArrival = 12;  // The loss counts the points from this one on.
-constexpr Vector3 kTarget = {0.04, 0.02, 0.235};
+constexpr Vector3 kReachTarget = {0.04, 0.02, 0.235};
 constexpr double kTipHeight = 0.21;  // Only the end face rests below it.
 
 // Steady forces on the tip, in newtons, of which the policy is not told.
@@ -110,9 +110,10 @@ class Reach {
     const Loss loss = [this](const RolloutPoint& point,
                              const PointGradient& gradient) {
       if (point.step < kArrival) return 0.0;
-      return tip_.Miss(point, kTarget, 1.0 / (kSteps + 1 - kArrival), gradient);
+      return tip_.Miss(point, kReachTarget, 1.0 / (kReachSteps + 1 - kArrival),
+                       gradient);
     };
-    return {.steps = kSteps, .running_loss = loss, .final_loss = loss};
+    return {.steps = kReachSteps, .running_loss = loss, .final_loss = loss};
   }
 
   RolloutProblem OpenLoop(std::span<const double> drives) {
@@ -128,7 +129,7 @@ class Reach {
     const Vector3 velocity = tip_.Velocity(point.qvel);
     std::array<double, kFeatures> features = {1};
     for (int k = 0; k < 3; ++k) {
-      features[1 + k] = (position[k] - kTarget[k]) / kLength;
+      features[1 + k] = (position[k] - kReachTarget[k]) / kLength;
       features[4 + k] = velocity[k] / kSpeed;
     }
     return features;
@@ -185,7 +186,7 @@ std::vector<Point> Distances(const Marker& tip, const SoftMotion& motion) {
   for (const std::vector<double>& qpos : motion) {
     distances.push_back(
         {kTimestep * distances.size(),
-         1e3 * mju_dist3(tip.Position(qpos).data(), kTarget.data())});
+         1e3 * mju_dist3(tip.Position(qpos).data(), kReachTarget.data())});
   }
   return distances;
 }
@@ -222,7 +223,8 @@ void Show(const mjModel* m, const Marker& tip,
         {label + ", new load", Distances(tip, loaded), color, kDashed});
     losses.series.push_back(LossSeries(minimum, label, color));
   }
-  limb.series.push_back({"target", {{kTarget[0], kTarget[2]}}, kInk, kDots});
+  limb.series.push_back(
+      {"target", {{kReachTarget[0], kReachTarget[2]}}, kInk, kDots});
   SavePicture(out / "soft_reach.svg", DrawChart({"A soft limb reaches a point",
                                                  {limb, distance, losses}}));
 }
@@ -236,13 +238,13 @@ void SoftReach(const std::filesystem::path& out) {
       "The loss is its mean squared distance from %g to %g s. The policy is "
       "trained\nunder three sideways loads, and both are then tried under a "
       "new one.\n",
-      m->nv, kTarget[0], kTarget[1], kTarget[2], kArrival * kTimestep,
-      kSteps * kTimestep);
+      m->nv, kReachTarget[0], kReachTarget[1], kReachTarget[2],
+      kArrival * kTimestep, kReachSteps * kTimestep);
   PrintProgressHeading();
 
   const Minimum open = Minimize(
       [&](auto x, auto gradient) { return reach.OpenLoopLoss(x, gradient); },
-      std::vector<double>(kSteps * m->nu, kFirstDrive),
+      std::vector<double>(kReachSteps * m->nu, kFirstDrive),
       {.label = "open loop", .max_evaluations = 30, .good_enough = 1e-8});
 
   std::vector<double> weights(m->nu * kFeatures);
@@ -259,7 +261,7 @@ void SoftReach(const std::filesystem::path& out) {
        out);
 }
 
-const bool kRegistered = RegisterDemo(
+const bool kSoftReachRegistered = RegisterDemo(
     "soft_reach", "steer a soft limb's muscles, open-loop and by feedback",
     SoftReach);
 

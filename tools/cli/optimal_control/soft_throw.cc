@@ -21,8 +21,8 @@
 namespace mjgrad::tools {
 namespace {
 
-constexpr int kSteps = 80;
-constexpr Vector3 kTarget = {0.6, 0.05, 0.1};
+constexpr int kThrowSteps = 80;
+constexpr Vector3 kThrowTarget = {0.6, 0.05, 0.1};
 constexpr Vector3 kGuess = {1, 0, 0};
 
 void SoftThrow(const std::filesystem::path& out) {
@@ -31,10 +31,10 @@ void SoftThrow(const std::filesystem::path& out) {
   const DataPtr start = MakeData(m);
   const Marker centre(m, /*height=*/mjMAXVAL);
   const RolloutProblem problem = {
-      .steps = kSteps,
+      .steps = kThrowSteps,
       .final_loss = [&](const RolloutPoint& point,
                         const PointGradient& gradient) {
-        return centre.Miss(point, kTarget, 1, gradient);
+        return centre.Miss(point, kThrowTarget, 1, gradient);
       }};
   Workspace workspace;
 
@@ -58,7 +58,8 @@ void SoftThrow(const std::filesystem::path& out) {
   absl::PrintF(
       "A soft ball of %d dofs is thrown at the floor. The loss is the squared "
       "distance\nof its centre from (%g, %g, %g) after %g s.\n",
-      m->nv, kTarget[0], kTarget[1], kTarget[2], kSteps * m->opt.timestep);
+      m->nv, kThrowTarget[0], kThrowTarget[1], kThrowTarget[2],
+      kThrowSteps * m->opt.timestep);
   PrintProgressHeading();
   const Minimum best =
       Minimize(objective, kGuess,
@@ -70,10 +71,10 @@ void SoftThrow(const std::filesystem::path& out) {
                "vz (m/s)", "miss (mm)");
   const auto print = [&](const char* label, std::span<const double> velocity,
                          const SoftMotion& motion) {
-    absl::PrintF(
-        "  %-12s %10.6f %10.6f %10.6f %10.3f\n", label, velocity[0],
-        velocity[1], velocity[2],
-        1e3 * mju_dist3(centre.Position(motion.back()).data(), kTarget.data()));
+    absl::PrintF("  %-12s %10.6f %10.6f %10.6f %10.3f\n", label, velocity[0],
+                 velocity[1], velocity[2],
+                 1e3 * mju_dist3(centre.Position(motion.back()).data(),
+                                 kThrowTarget.data()));
   };
   print("guess", kGuess, first);
   print("optimised", best.x, last);
@@ -87,13 +88,13 @@ void SoftThrow(const std::filesystem::path& out) {
       .title = "The throw, from the side",
       .x = {"x (m)"},
       .y = {"z (m)"},
-      .series = {{"", {{-0.05, 0}, {kTarget[0] + 0.05, 0}}, kGrey},
+      .series = {{"", {{-0.05, 0}, {kThrowTarget[0] + 0.05, 0}}, kGrey},
                  {"first guess", centre.Path(first), kRed, kDashed},
                  {"optimised", path, kBlue},
                  {"", Outline(m, last.front()), kBlue},
                  {"", Outline(m, last[lowest - path.begin()]), kBlue},
                  {"", Outline(m, last.back()), kBlue},
-                 {"target", {{kTarget[0], kTarget[2]}}, kInk, kDots}},
+                 {"target", {{kThrowTarget[0], kThrowTarget[2]}}, kInk, kDots}},
       .equal_scale = true};
   SavePicture(
       out / "soft_throw.svg",
@@ -101,7 +102,7 @@ void SoftThrow(const std::filesystem::path& out) {
                  {flight, SoftLossPanel({LossSeries(best, "", kBlue)})}}));
 }
 
-const bool kRegistered =
+const bool kSoftThrowRegistered =
     RegisterDemo("soft_throw", "aim a soft ball through a bounce", SoftThrow);
 
 }  // namespace

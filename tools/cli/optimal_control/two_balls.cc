@@ -133,7 +133,7 @@ void Ablation(const fs::path& out) {
                    task, runs, kSingle.optimum));
 }
 
-const bool kRegistered =
+const bool kTwoBallsRegistered =
     RegisterDemo(kHeadOn.name, "optimal control through a head-on collision",
                  Solve<kHeadOn>) &&
     RegisterDemo(kSingle.name, "optimal control that turns the contact normal",
