@@ -28,6 +28,8 @@ else()
     "(Debian: liblbfgs-dev)")
 endif()
 mjgrad_compile_by_folder(mjgrad_commands)
+# The work is in the library, and Eigen and JSON are slow to optimise.
+target_compile_options(mjgrad_commands PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(mjgrad_cli main.cc)
 set_target_properties(mjgrad_cli PROPERTIES OUTPUT_NAME mjgrad)

@@ -23,7 +23,7 @@ namespace {
 
 using enum Series::Style;
 
-Series Outline(Point center, double radius, const std::string& color) {
+Series Circle(Point center, double radius, const std::string& color) {
   constexpr int kSides = 32;
   Series circle = {.color = color};
   for (int i = 0; i <= kSides; ++i) {
@@ -130,8 +130,8 @@ Panel MotionPanel(const mjModel* rigid, const Task& task,
     const std::vector<Point>& path =
         runs.back().motion.paths[rigid->geom_bodyid[geom] - 1];
     const double radius = rigid->geom_size[3 * geom];
-    panel.series.push_back(Outline(path.front(), radius, kGrey));
-    panel.series.push_back(Outline(path.back(), radius, runs.back().color));
+    panel.series.push_back(Circle(path.front(), radius, kGrey));
+    panel.series.push_back(Circle(path.back(), radius, runs.back().color));
   }
   panel.series.push_back({"target", {task.target}, kInk, kDots});
   return panel;
