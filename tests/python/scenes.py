@@ -104,7 +104,7 @@ def random_controls(*shape: int) -> Array:
     return np.random.default_rng(1).uniform(-1, 1, (*shape, 2))
 
 
-def loss(point: mjgrad.Point, gradient: mjgrad.PointGradient) -> float:
+def loss(point: mjgrad.RolloutPoint, gradient: mjgrad.PointGradient) -> float:
     """Uses every field of the point, and each way to write a gradient."""
     weights = np.arange(point.qpos.size)
     gradient.qpos[:] = weights

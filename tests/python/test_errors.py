@@ -168,19 +168,21 @@ class Failing:
     def __init__(self, method: str, error: BaseException) -> None:
         self.method, self.error = method, error
 
-    def called(self, method: str, point: mjgrad.Point) -> None:
+    def called(self, method: str, point: mjgrad.RolloutPoint) -> None:
         if (method, point.rollout, point.step) == (self.method, 2, 1):
             raise self.error
 
-    def loss(self, point: mjgrad.Point, gradient: object) -> float:
+    def loss(self, point: mjgrad.RolloutPoint, gradient: object) -> float:
         self.called("loss", point)
         return 0
 
-    def control(self, point: mjgrad.Point) -> list[float]:
+    def control(self, point: mjgrad.RolloutPoint) -> list[float]:
         self.called("control", point)
         return [0, 0]
 
-    def backward(self, point: mjgrad.Point, by_ctrl: object, gradient: object) -> None:
+    def backward(
+        self, point: mjgrad.RolloutPoint, by_ctrl: object, gradient: object
+    ) -> None:
         self.called("backward", point)
 
 

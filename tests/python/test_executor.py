@@ -41,7 +41,9 @@ class LossThatEndsItsWorker:
 
     marker: pathlib.Path
 
-    def __call__(self, point: mjgrad.Point, gradient: mjgrad.PointGradient) -> float:
+    def __call__(
+        self, point: mjgrad.RolloutPoint, gradient: mjgrad.PointGradient
+    ) -> float:
         if point.rollout == 3 and not self.marker.exists():
             self.marker.write_text(str(os.getpid()))
             os._exit(1)
@@ -52,8 +54,8 @@ def assert_equal(
     actual: mjgrad.RolloutGradient, expected: mjgrad.RolloutGradient
 ) -> None:
     assert expected.by_start.any()
-    for a, b in zip(actual, expected, strict=True):
-        np.testing.assert_array_equal(a, b, strict=True)
+    for name, array in vars(expected).items():
+        np.testing.assert_array_equal(getattr(actual, name), array, strict=True)
 
 
 def test_model_with_a_plugin_equals_one_process(client: Any) -> None:

@@ -13,19 +13,19 @@ from mjgrad._types import Array
 LOSSES: dict[str, Any] = {
     "running_loss": scenes.loss,
     "final_loss": scenes.loss,
-    "sensors": True,
+    "uses_sensors": True,
 }
 
 
 def test_rollout_matches_mj_step() -> None:
     model, data = scenes.walker()
     controls = scenes.random_controls(8)
-    states, sensors, _ = mjgrad.rollout(model, data, controls, sensors=True)
+    result = mjgrad.rollout(model, data, controls, uses_sensors=True)
     for step, ctrl in enumerate(controls):
         data.ctrl = ctrl
         mujoco.mj_step(model, data)
-        scenes.assert_close(states[step + 1], scenes.state_of(data))
-        scenes.assert_close(sensors[step], data.sensordata)
+        scenes.assert_close(result.states[step + 1], scenes.state_of(data))
+        scenes.assert_close(result.sensors[step], data.sensordata)
 
 
 def test_gradient_matches_differences() -> None:
@@ -53,11 +53,11 @@ class Damper:
         self.gain = gain
         self.by_gain = 0.0
 
-    def control(self, point: mjgrad.Point) -> list[float]:
+    def control(self, point: mjgrad.RolloutPoint) -> list[float]:
         return [-self.gain * (point.qvel[-1] + point.qpos[-1]), 0]
 
     def backward(
-        self, point: mjgrad.Point, by_ctrl: Array, gradient: mjgrad.PointGradient
+        self, point: mjgrad.RolloutPoint, by_ctrl: Array, gradient: mjgrad.PointGradient
     ) -> None:
         gradient.qvel[-1] = gradient.state[9] = -self.gain * by_ctrl[0]
         self.by_gain -= by_ctrl[0] * (point.qvel[-1] + point.qpos[-1])
@@ -88,8 +88,10 @@ def test_batch_equals_single_rollouts(nthread: int) -> None:
         own = copy.copy(data)
         own.qpos, own.qvel, own.act = np.split(start, [12, 22])
         single = mjgrad.rollout_gradient(model, own, controls[i], **LOSSES)
-        for part, expected in zip(batch, single, strict=True):
-            np.testing.assert_array_equal(part[i], expected, strict=True)
+        for name, expected in vars(single).items():
+            np.testing.assert_array_equal(
+                getattr(batch, name)[i], expected, strict=True
+            )
 
 
 def test_empty_batches_and_motions() -> None:
@@ -111,7 +113,7 @@ def test_a_loss_may_keep_its_arrays_and_call_mjgrad() -> None:
     points = {}
     start = scenes.state_of(data)
 
-    def loss(point: mjgrad.Point, gradient: mjgrad.PointGradient) -> float:
+    def loss(point: mjgrad.RolloutPoint, gradient: mjgrad.PointGradient) -> float:
         points[point.step] = point
         inner = mjgrad.rollout(model, data, steps=1, initial_state=start * 2)
         return float(inner.states[0, 2])
@@ -136,7 +138,7 @@ def test_parameter_derivatives_match_recompiling() -> None:
     )
     parameters.coordinates = [0.1, -0.2]
 
-    def simulate(values: Array) -> mjgrad.Rollout:
+    def simulate(values: Array) -> mjgrad.RolloutResult:
         moved = scenes.walker_parameters()
         moved.coordinates = values
         spec = mujoco.MjSpec.from_string(scenes.WALKER)
@@ -161,9 +163,9 @@ def test_least_squares_recovers_parameters() -> None:
     spec = mujoco.MjSpec.from_string(scenes.WALKER)
     spec.body("hand").geoms[0].mass = 0.15
     controls = scenes.random_controls(2, 20)
-    measured = mjgrad.rollout(spec.compile(), data, controls, sensors=True).sensors[
-        :, :-1
-    ]
+    measured = mjgrad.rollout(
+        spec.compile(), data, controls, uses_sensors=True
+    ).sensors[:, :-1]
     measured[0, 3] = np.nan
 
     parameters = scenes.walker_parameters()

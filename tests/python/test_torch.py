@@ -22,7 +22,7 @@ def test_batched_step_passes_gradcheck() -> None:
     states = mjgrad.rollout(model, data, steps=1).states
     states[1, 3:7] *= 1.5  # MuJoCo normalises it.
     assert gradcheck(
-        lambda x, u: mjgrad.torch.step(model, data, x, u, sensors=True, nthread=2),
+        lambda x, u: mjgrad.torch.step(model, data, x, u, uses_sensors=True, nthread=2),
         states,
         scenes.random_controls(2),
     )
@@ -34,7 +34,7 @@ def test_rollout_with_a_shared_start_and_parameters_passes_gradcheck() -> None:
     parameters = scenes.walker_parameters()
     assert gradcheck(
         lambda x, u, p: mjgrad.torch.rollout(
-            parameters, data, x, u, coordinates=p, sensors=True
+            parameters, data, x, u, coordinates=p, uses_sensors=True
         ),
         scenes.state_of(data),
         scenes.random_controls(2, 3),

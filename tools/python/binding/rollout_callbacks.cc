@@ -60,9 +60,9 @@ nb::object RolloutCallbacks::MakePoint(const RolloutPoint& point,
   const auto copy = [](std::span<const double> values) {
     return Array::CopyOf(values).object();
   };
-  return types_.attr("Point")(index, point.step, point.time, copy(point.qpos),
-                              copy(point.qvel), copy(point.act),
-                              copy(point.ctrl), copy(point.sensordata));
+  return types_.attr("RolloutPoint")(
+      index, point.step, point.time, copy(point.qpos), copy(point.qvel),
+      copy(point.act), copy(point.ctrl), copy(point.sensordata));
 }
 
 nb::object RolloutCallbacks::MakeGradient(const PointGradient& target) const {

@@ -24,7 +24,7 @@ class RolloutCallbacks {
                    nb::handle final_loss, nb::handle control,
                    nb::handle backward);
 
-  // Needs no GIL. Python sees `index` as Point.rollout.
+  // Needs no GIL. Python sees `index` as RolloutPoint.rollout.
   void AddTo(RolloutProblem& problem, mjtSize index);
 
   void Rethrow() const;
@@ -44,7 +44,7 @@ class RolloutCallbacks {
   nb::handle final_loss_;
   nb::handle control_;
   nb::handle backward_;
-  nb::object types_;            // The module of Point and PointGradient.
+  nb::object types_;            // The module of RolloutPoint and PointGradient.
   std::exception_ptr failure_;  // The GIL guards it.
 };
 

@@ -15,11 +15,11 @@ from mjgrad._executor import map_rollout_gradient
 from mjgrad._least_squares import SensorFit
 from mjgrad._parameters import Parameter, Parameters
 from mjgrad._plugins import attach_impact_plugin, has_impact_plugin
-from mjgrad._point import Loss, Point, PointGradient, Policy
+from mjgrad._point import Loss, PointGradient, Policy, RolloutPoint
 from mjgrad._report import Event, EventKind, Note, NoteKind, Report, last_report
 from mjgrad._rollout import (
-    Rollout,
     RolloutGradient,
+    RolloutResult,
     rollout,
     rollout_gradient,
     rollout_jacobians,
@@ -52,12 +52,12 @@ __all__ = [
     "NoteKind",
     "Parameter",
     "Parameters",
-    "Point",
     "PointGradient",
     "Policy",
     "Report",
-    "Rollout",
     "RolloutGradient",
+    "RolloutPoint",
+    "RolloutResult",
     "SensorFit",
     "TransitionCheck",
     "acceleration",

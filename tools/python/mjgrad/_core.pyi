@@ -3,7 +3,7 @@ from typing import Any, TypeAlias
 
 from mujoco import MjData, MjModel, MjSpec
 
-from mjgrad._point import Loss, Point, PointGradient
+from mjgrad._point import Loss, PointGradient, RolloutPoint
 from mjgrad._types import Array, ArrayLike, Arrays, Out
 
 _Input: TypeAlias = ArrayLike | None
@@ -169,8 +169,8 @@ def rollout(
     outputs: _Names,
     running_loss: Loss | None,
     final_loss: Loss | None,
-    control: Callable[[Point], ArrayLike] | None,
-    backward: Callable[[Point, Array, PointGradient], None] | None,
+    control: Callable[[RolloutPoint], ArrayLike] | None,
+    backward: Callable[[RolloutPoint, Array, PointGradient], None] | None,
     by_states: _Input,
     by_sensors: _Input,
     uses_sensors: bool,

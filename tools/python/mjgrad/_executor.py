@@ -12,8 +12,8 @@ import numpy as np
 from mjgrad._parameters import Parameters
 from mjgrad._point import Loss
 from mjgrad._report import Report, last_report, merge_reports
-from mjgrad._rollout import MEMORY_BUDGET, RolloutGradient, run
-from mjgrad._types import Array, ArrayLike
+from mjgrad._rollout import GRADIENT_OUTPUTS, MEMORY_BUDGET, RolloutGradient, run
+from mjgrad._types import Array, ArrayLike, Arrays
 
 _INPUTS = mujoco.mjtState.mjSTATE_INTEGRATION
 
@@ -31,7 +31,7 @@ class _Job:
 
     def __call__(
         self, first: int, controls: Array | None, initial_state: Array | None
-    ) -> tuple[RolloutGradient, Report]:
+    ) -> tuple[Arrays, Report]:
         model = self.model() if callable(self.model) else pickle.loads(self.model)
         compiled = model.make_model() if isinstance(model, Parameters) else model
         if mujoco.mj_stateSize(compiled, _INPUTS) != self.inputs.size:
@@ -44,11 +44,11 @@ class _Job:
             controls,
             initial_state,
             self.steps,
-            RolloutGradient._fields,
+            GRADIENT_OUTPUTS,
             first=first,
             **self.options,
         )
-        return RolloutGradient(*arrays), last_report()
+        return arrays, last_report()
 
 
 def map_rollout_gradient(
@@ -61,7 +61,7 @@ def map_rollout_gradient(
     steps: int | None = None,
     running_loss: Loss | None = None,
     final_loss: Loss | None = None,
-    sensors: bool = False,
+    uses_sensors: bool = False,
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
@@ -106,7 +106,7 @@ def map_rollout_gradient(
         {
             "running_loss": running_loss,
             "final_loss": final_loss,
-            "sensors": sensors,
+            "uses_sensors": uses_sensors,
             "time_of_impact": time_of_impact,
             "eps": eps,
             "centered": centered,

@@ -1,7 +1,7 @@
 """Numbers of a model as unknowns, for system identification and design."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from mujoco import MjModel, MjSpec
 
@@ -9,7 +9,8 @@ from mjgrad import _core
 from mjgrad._types import Array, ArrayLike
 
 
-class Parameter(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Parameter:
     """One name, and where its numbers are."""
 
     name: str

@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from mjgrad._types import Array, ArrayLike
 
 
-class Point(NamedTuple):
+@dataclasses.dataclass(slots=True, eq=False)
+class RolloutPoint:
     """The motion at the start of one step. The arrays are copies.
 
     At the end, `step` is the number of steps and `ctrl` is the last step's.
@@ -20,12 +21,12 @@ class Point(NamedTuple):
     qvel: Array
     act: Array
     ctrl: Array
-    sensordata: Array  # Empty unless the rollout was given sensors=True.
+    sensordata: Array  # Empty without uses_sensors.
 
 
-@dataclasses.dataclass(slots=True)
+@dataclasses.dataclass(slots=True, eq=False)
 class PointGradient:
-    """A gradient by the fields of a Point. It starts at zero.
+    """A gradient by the fields of a RolloutPoint. It starts at zero.
 
     Fill or replace the arrays. `state` is by the tangent state, and adds to
     what `qpos`, `qvel` and `act` give.
@@ -41,17 +42,17 @@ class PointGradient:
 
 # Returns the loss at one point and fills in its gradient. It is called once for
 # each point, in no fixed order.
-Loss: TypeAlias = Callable[[Point, PointGradient], float]
+Loss: TypeAlias = Callable[[RolloutPoint, PointGradient], float]
 
 
 class Policy(Protocol):
     """Closed-loop control: ctrl = the step's row of `controls` + feedback."""
 
-    def control(self, point: Point, /) -> ArrayLike:
+    def control(self, point: RolloutPoint, /) -> ArrayLike:
         """Returns the feedback. It may be called again for the same point."""
 
     def backward(
-        self, point: Point, by_ctrl: Array, gradient: PointGradient, /
+        self, point: RolloutPoint, by_ctrl: Array, gradient: PointGradient, /
     ) -> None:
         """Writes (∂feedback/∂state)ᵀ by_ctrl into `gradient`.
 

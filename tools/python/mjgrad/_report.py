@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from mjgrad import _core
 
@@ -17,7 +16,8 @@ class NoteKind(enum.Enum):
     INFO = 5
 
 
-class Note(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Note:
     kind: NoteKind
     text: str
 
@@ -28,7 +28,8 @@ class EventKind(enum.Enum):
     IMPACT = 2  # A rigid impulse is applied.
 
 
-class Event(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Event:
     """A contact point or a limit that switched inside a step.
 
     Ids that do not apply are -1. Vectors are in the world frame: the normal

@@ -1,9 +1,9 @@
 """Whole motions and their derivatives, singly or in batches."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
-import numpy as np
 from mujoco import MjData, MjModel
 
 from mjgrad import _core
@@ -23,15 +23,17 @@ JacobianOutput: TypeAlias = Literal[
 MEMORY_BUDGET = 128 << 20
 
 
-class Rollout(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class RolloutResult:
     """A batch puts its own axis before these shapes."""
 
     states: Array  # (steps + 1, nq + nv + na), from the start onwards.
-    sensors: Array  # (steps + 1, nsensordata) with sensors=True, or else empty.
+    sensors: Array  # (steps + 1, nsensordata), or (steps + 1, 0) without uses_sensors.
     loss: Array  # ()
 
 
-class RolloutGradient(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class RolloutGradient:
     """A batch puts its own axis before these shapes."""
 
     loss: Array  # ()
@@ -41,6 +43,9 @@ class RolloutGradient(NamedTuple):
     by_parameters: Array  # (np,), by the coordinates. Empty for an MjModel.
     states: Array  # (steps + 1, nq + nv + na)
     growth: Array  # (). Beyond about 1e6 the gradient is exact but of little use.
+
+
+GRADIENT_OUTPUTS = tuple(field.name for field in dataclasses.fields(RolloutGradient))
 
 
 def run(
@@ -56,7 +61,7 @@ def run(
     policy: Policy | None = None,
     by_states: ArrayLike | None = None,
     by_sensors: ArrayLike | None = None,
-    sensors: bool = False,
+    uses_sensors: bool = False,
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
@@ -78,7 +83,7 @@ def run(
         None if policy is None or "by_start" not in outputs else policy.backward,
         by_states,
         by_sensors,
-        sensors,
+        uses_sensors,
         time_of_impact,
         eps,
         centered,
@@ -98,10 +103,10 @@ def rollout(
     running_loss: Loss | None = None,
     final_loss: Loss | None = None,
     policy: Policy | None = None,
-    sensors: bool = False,
+    uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
-) -> Rollout:
+) -> RolloutResult:
     """Simulates with the converged steps that `transition` differentiates.
 
     A batch axis on `controls` or `initial_state` makes this a batch, which
@@ -117,25 +122,25 @@ def rollout(
       running_loss: Summed over points 0 to steps − 1.
       final_loss: At point `steps`.
       policy: Feedback, added to `controls`. mjcb_control is not called.
-      sensors: Compute the sensors, and show them to the losses.
+      uses_sensors: Compute the sensors, and show them to the losses.
       time_of_impact: Take the steps of step_toi.
       nthread: Threads for a batch. The results do not depend on it.
     """
-    states, loss, *readings = run(
+    states, loss, *sensors = run(
         model,
         data,
         controls,
         initial_state,
         steps,
-        ("states", "loss", "sensors") if sensors else ("states", "loss"),
+        ("states", "loss", "sensors") if uses_sensors else ("states", "loss"),
         running_loss=running_loss,
         final_loss=final_loss,
         policy=policy,
-        sensors=sensors,
+        uses_sensors=uses_sensors,
         time_of_impact=time_of_impact,
         nthread=nthread,
     )
-    return Rollout(states, readings[0] if sensors else np.empty(0), loss)
+    return RolloutResult(states, sensors[0] if uses_sensors else states[..., :0], loss)
 
 
 def rollout_gradient(
@@ -148,7 +153,7 @@ def rollout_gradient(
     running_loss: Loss | None = None,
     final_loss: Loss | None = None,
     policy: Policy | None = None,
-    sensors: bool = False,
+    uses_sensors: bool = False,
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
@@ -168,11 +173,11 @@ def rollout_gradient(
         controls,
         initial_state,
         steps,
-        RolloutGradient._fields,
+        GRADIENT_OUTPUTS,
         running_loss=running_loss,
         final_loss=final_loss,
         policy=policy,
-        sensors=sensors,
+        uses_sensors=uses_sensors,
         time_of_impact=time_of_impact,
         eps=eps,
         centered=centered,
@@ -200,8 +205,8 @@ def rollout_vjp(
 ) -> RolloutGradient:
     """`rollout_gradient` of Σ by_states · states + Σ by_sensors · sensors.
 
-    The weights have the shapes of Rollout.states and Rollout.sensors. Given a
-    loss's gradient by those, this finds its gradient by the inputs without
+    The weights have the shapes of `rollout`'s states and sensors. Given a loss's
+    gradient by those, this finds its gradient by the inputs without
     calling into Python at each step.
     """
     if by_states is None and by_sensors is None:
@@ -212,7 +217,7 @@ def rollout_vjp(
         controls,
         initial_state,
         steps,
-        RolloutGradient._fields,
+        GRADIENT_OUTPUTS,
         by_states=by_states,
         by_sensors=by_sensors,
         policy=policy,
@@ -241,7 +246,7 @@ def rollout_jacobians(
     """Derivatives of the whole motion: a matrix for each of steps + 1 points."""
     if not isinstance(model, Parameters) and any("_parameters" in n for n in outputs):
         raise TypeError("derivatives by parameters need a Parameters as the model")
-    if not set(outputs).isdisjoint(set(RolloutGradient._fields) - {"states"}):
+    if not set(outputs).isdisjoint(set(GRADIENT_OUTPUTS) - {"states"}):
         raise ValueError("a loss and its gradients come from rollout_gradient")
     return run(
         model,

@@ -1,7 +1,8 @@
 """Derivatives of one step."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from mujoco import MjData, MjModel
 
@@ -160,7 +161,8 @@ def acceleration(
     return _core.acceleration(model, data, outputs, out, eps, centered)
 
 
-class BlockCheck(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class BlockCheck:
     """The worst entry of a matrix. Row and column are -1 if it was not given."""
 
     error: float  # max |candidate − reference| / max(0.01, max |reference|)
@@ -168,7 +170,8 @@ class BlockCheck(NamedTuple):
     column: int
 
 
-class TransitionCheck(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class TransitionCheck:
     smooth: bool  # If false, differences cannot judge this state.
     A: BlockCheck
     B: BlockCheck

@@ -1,7 +1,7 @@
 """Batched steps and rollouts that PyTorch can differentiate.
 
 The simulation runs on the CPU in float64. Results have the dtype and the device
-of `state`. Only first derivatives exist.
+of the state. Only first derivatives exist.
 """
 
 import dataclasses
@@ -23,7 +23,7 @@ class Motion(NamedTuple):
     """As in mujoco.rollout: the state after each step, and the sensors before it."""
 
     states: torch.Tensor
-    sensors: torch.Tensor  # Its last axis is empty unless sensors=True.
+    sensors: torch.Tensor  # Its last axis is empty without uses_sensors.
 
 
 def _to_numpy(tensor: torch.Tensor) -> Array:
@@ -40,7 +40,7 @@ def _inputs_of(data: mujoco.MjData) -> Array:
 class _Setup:
     model: mujoco.MjModel | mjgrad.Parameters
     data: mujoco.MjData
-    sensors: bool
+    uses_sensors: bool
     time_of_impact: bool
     nthread: int
 
@@ -78,12 +78,10 @@ class _Rollout(torch.autograd.Function):
         setup: _Setup,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         arguments = setup.arguments(state, controls, coordinates)
-        states, sensors, _ = mjgrad.rollout(**arguments, sensors=setup.sensors)
+        result = mjgrad.rollout(**arguments, uses_sensors=setup.uses_sensors)
         ctx.save_for_backward(state, controls, coordinates)
-        ctx.setup, ctx.inputs, ctx.states = setup, _inputs_of(setup.data), states
-        if not setup.sensors:
-            sensors = states[..., :0]
-        return state.new_tensor(states), state.new_tensor(sensors)
+        ctx.setup, ctx.inputs, ctx.states = setup, _inputs_of(setup.data), result.states
+        return state.new_tensor(result.states), state.new_tensor(result.sensors)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -97,7 +95,7 @@ class _Rollout(torch.autograd.Function):
         result = mjgrad.rollout_vjp(
             **setup.arguments(*ctx.saved_tensors),
             by_states=_to_numpy(by_states),
-            by_sensors=_to_numpy(by_sensors) if setup.sensors else None,
+            by_sensors=_to_numpy(by_sensors) if setup.uses_sensors else None,
         )
         if not np.allclose(result.states, ctx.states, rtol=1e-9, atol=1e-9):
             raise mjgrad.Error(
@@ -116,34 +114,34 @@ class _Rollout(torch.autograd.Function):
 def rollout(
     model: mujoco.MjModel | mjgrad.Parameters,
     data: mujoco.MjData,
-    state: torch.Tensor,
+    initial_state: torch.Tensor,
     controls: torch.Tensor,
     *,
     coordinates: torch.Tensor | None = None,
-    sensors: bool = False,
+    uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
 ) -> Motion:
-    """mjgrad.rollout, differentiable by `state`, `controls` and `coordinates`.
+    """mjgrad.rollout, differentiable by each of its tensors.
 
     Args:
       model: The model, or Parameters.
       data: Gives the time, the applied forces and the mocap poses.
-      state: ([batch,] nq + nv + na). Quaternions are normalised.
+      initial_state: ([batch,] nq + nv + na). Quaternions are normalised.
       controls: ([batch,] steps, nu).
       coordinates: (np,). The Parameters are moved there.
-      sensors: Compute the sensors too.
+      uses_sensors: Compute the sensors too.
       time_of_impact: Take the steps of step_toi.
       nthread: Threads for a batch.
 
     Returns:
       states ([batch,] steps, nq + nv + na) and sensors ([batch,] steps, ·).
     """
-    _require_floats(state=state, controls=controls)
+    _require_floats(initial_state=initial_state, controls=controls)
     if coordinates is not None:
         _require_floats(coordinates=coordinates)
-    setup = _Setup(model, data, sensors, time_of_impact, nthread)
-    states, readings = _Rollout.apply(state, controls, coordinates, setup)  # type: ignore[no-untyped-call]
+    setup = _Setup(model, data, uses_sensors, time_of_impact, nthread)
+    states, readings = _Rollout.apply(initial_state, controls, coordinates, setup)  # type: ignore[no-untyped-call]
     return Motion(states[..., 1:, :], readings[..., :-1, :])
 
 
@@ -154,19 +152,19 @@ def step(
     ctrl: torch.Tensor,
     *,
     coordinates: torch.Tensor | None = None,
-    sensors: bool = False,
+    uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
 ) -> Motion:
     """A `rollout` of one step. Neither `ctrl` nor the results have a steps axis."""
-    _require_floats(ctrl=ctrl)
+    _require_floats(state=state, ctrl=ctrl)
     states, readings = rollout(
         model,
         data,
         state,
         ctrl.unsqueeze(-2),
         coordinates=coordinates,
-        sensors=sensors,
+        uses_sensors=uses_sensors,
         time_of_impact=time_of_impact,
         nthread=nthread,
     )
