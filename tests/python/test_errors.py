@@ -1,5 +1,6 @@
 """Mistakes raise exceptions, and the next call still works."""
 
+import copy
 import ctypes
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -74,6 +75,13 @@ MISTAKES: list[tuple[Callable[[Any, Any], object], type[Exception], str]] = [
     ),
     (share_memory, ValueError, "share memory"),
     (lambda m, d: api.transition(m, d, eps=-1), mjgrad.Error, "eps"),
+    (lambda m, d: api.transition(m, d, eps=None), TypeError, "eps must be a number"),
+    (lambda m, d: api.transition(m, d, centered="no"), TypeError, "centered must be"),
+    (lambda m, d: api.rollout(m, d, steps=2.5), TypeError, "steps must be an integer"),
+    (lambda m, d: api.rollout(m, d, steps=2**31), ValueError, "steps is out of range"),
+    (lambda m, d: api.rollout(m, d, steps=1, policy=abs), TypeError, "method control"),
+    (lambda m, d: api.rollout_jacobians(m, d, None, ["loss"]), ValueError, "outputs"),
+    (lambda m, d: copy.copy(scenes.walker_parameters()), TypeError, "cannot be copied"),
     (lambda m, d: api.transition_jvp(m, d, []), ValueError, r"\(21,\), not \(0,\)"),
     (
         lambda m, d: api.transition_jvp(m, d, np.zeros(21, complex)),

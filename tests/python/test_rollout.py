@@ -163,9 +163,8 @@ def test_least_squares_recovers_parameters() -> None:
     spec = mujoco.MjSpec.from_string(scenes.WALKER)
     spec.body("hand").geoms[0].mass = 0.15
     controls = scenes.random_controls(2, 20)
-    measured = mjgrad.rollout(
-        spec.compile(), data, controls, uses_sensors=True
-    ).sensors[:, :-1]
+    truth = mjgrad.rollout(spec.compile(), data, controls, uses_sensors=True)
+    measured = truth.sensors[:, :-1].copy()
     measured[0, 3] = np.nan
 
     parameters = scenes.walker_parameters()

@@ -51,9 +51,7 @@ def test_rollout_through_an_impact_passes_gradcheck() -> None:
     assert mjgrad.last_report().events
 
 
-def test_backward_ignores_later_changes_to_data_and_refuses_those_to_the_model() -> (
-    None
-):
+def test_backward_ignores_changes_to_data_and_refuses_those_to_the_model() -> None:
     model, data = scenes.walker()
     inputs = leaves(scenes.state_of(data).astype(np.float32), scenes.random_controls(4))
     total = mjgrad.torch.rollout(model, data, *inputs).states.sum()

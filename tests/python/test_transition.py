@@ -3,6 +3,7 @@ import copy
 import subprocess
 import sys
 import threading
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -95,6 +96,15 @@ def test_impact_is_reflected_at_its_time() -> None:
     assert event.geom == (0, 1)
     assert event.impulse == pytest.approx((0, 0, 4))
     assert "ball" in str(mjgrad.last_report())
+
+
+@pytest.mark.parametrize("flag", [np.True_, np.False_, 1])
+def test_flags_may_be_numpy_booleans_or_integers(flag: Any) -> None:
+    model = mujoco.MjModel.from_xml_path(str(scenes.ROOT / "models/throw.xml"))
+    data = mujoco.MjData(model)
+    data.qpos[2], data.qvel[2] = 0.1005, -2
+    mjgrad.transition(model, data, time_of_impact=flag)
+    assert bool(mjgrad.last_report().events) == flag
 
 
 def test_attached_plugin_changes_mj_step() -> None:

@@ -17,6 +17,7 @@
 #include "mjgrad/report.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
+#include "tools/python/binding/scalars.h"
 
 namespace mjgrad::python {
 namespace {
@@ -103,9 +104,10 @@ void Call::ReportInstead(std::vector<Report> reports) {
   reports_ = std::move(reports);
 }
 
-std::size_t CountThreads(int nthread, mjtSize items) {
-  if (nthread < 1) throw std::invalid_argument("nthread must be at least 1");
-  return std::clamp<mjtSize>(items, 1, nthread);
+std::size_t CountThreads(nb::handle nthread, mjtSize items) {
+  const int most = NumberOf<int>("nthread", nthread);
+  if (most < 1) throw std::invalid_argument("nthread must be at least 1");
+  return std::clamp<mjtSize>(items, 1, most);
 }
 
 std::span<const Report> LastReports() {

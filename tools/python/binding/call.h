@@ -66,7 +66,7 @@ void Run(const Body& body) {
 }
 
 // The threads to use for `items` pieces of work. Raises ValueError below one.
-std::size_t CountThreads(int nthread, mjtSize items);
+std::size_t CountThreads(nb::handle nthread, mjtSize items);
 
 // Those of this thread's last call: one, or one for each rollout of a batch.
 std::span<const Report> LastReports();

@@ -2,15 +2,14 @@
 
 #include <mujoco/mujoco.h>
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
 
 #include <array>
 #include <cstdint>
-#include <optional>
 
 #include "mjgrad/plugins.h"
 #include "mjgrad/report.h"
 #include "tools/python/binding/call.h"
+#include "tools/python/binding/scalars.h"
 #include "tools/python/binding/structs.h"
 
 namespace mjgrad::python {
@@ -47,12 +46,13 @@ nb::list LastReportFields() {
 
 bool HasImpact(nb::handle spec) { return HasImpactPlugin(SpecOf(spec)); }
 
-void AttachImpact(nb::handle spec, std::optional<double> restitution,
-                  std::optional<double> min_speed,
-                  std::optional<int> substeps) {
-  Raise(AttachImpactPlugin(SpecOf(spec), {.restitution = restitution,
-                                          .min_speed = min_speed,
-                                          .substeps = substeps}));
+void AttachImpact(nb::handle spec, nb::handle restitution, nb::handle min_speed,
+                  nb::handle substeps) {
+  Raise(AttachImpactPlugin(
+      SpecOf(spec),
+      {.restitution = OptionalOf<double>("restitution", restitution),
+       .min_speed = OptionalOf<double>("min_speed", min_speed),
+       .substeps = OptionalOf<int>("substeps", substeps)}));
 }
 
 void Bind(nb::module_& module) {

@@ -4,7 +4,6 @@
 
 #include <mujoco/mujoco.h>
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
 
 #include <algorithm>
 #include <atomic>
@@ -27,6 +26,7 @@
 #include "tools/python/binding/module.h"
 #include "tools/python/binding/parameters.h"
 #include "tools/python/binding/rollout_callbacks.h"
+#include "tools/python/binding/scalars.h"
 #include "tools/python/binding/structs.h"
 
 namespace mjgrad::python {
@@ -227,18 +227,19 @@ struct Results {
 // With weights, the losses are ignored. `first` is the number of the first
 // rollout, when this batch is part of a larger one.
 nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
-                   nb::handle initial_state, std::optional<int> steps,
-                   nb::handle names, nb::handle running_loss,
-                   nb::handle final_loss, nb::handle control,
-                   nb::handle backward, nb::handle state_weights,
-                   nb::handle sensor_weights, bool uses_sensors, bool toi,
-                   double eps, bool centered, std::size_t memory_budget,
-                   int nthread, mjtSize first) {
+                   nb::handle initial_state, nb::handle steps, nb::handle names,
+                   nb::handle running_loss, nb::handle final_loss,
+                   nb::handle control, nb::handle backward,
+                   nb::handle state_weights, nb::handle sensor_weights,
+                   nb::handle uses_sensors, nb::handle toi, nb::handle eps,
+                   nb::handle centered, nb::handle memory_budget,
+                   nb::handle nthread, mjtSize first) {
   const Subject subject(model);
   const mjModel* m = subject.model();
   const mjData* d = DataOf(data, m);
   RefusePythonCallbacks(m);
-  const Inputs inputs(m, initial_state, controls, steps);
+  const Inputs inputs(m, initial_state, controls,
+                      OptionalOf<int>("steps", steps));
   const mjtSize points = inputs.steps + mjtSize{1};
   const Array by_states =
       Array::Input("by_states", state_weights,
@@ -248,6 +249,13 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
                    Concatenate(inputs.batch, {points, m->nsensordata}));
   RolloutCallbacks callbacks(m, running_loss, final_loss, control, backward);
   const Parameters* parameters = subject.parameters();
+  const RolloutProblem shared = {
+      .steps = inputs.steps,
+      .uses_sensors =
+          FlagOf("uses_sensors", uses_sensors) || by_sensors.given(),
+      .options = OptionsOf(toi, eps, centered),
+      .memory_budget = NumberOf<std::size_t>("memory_budget", memory_budget),
+      .parameters = parameters};
   Results results;
   const Outputs outputs = results.Choose(
       m, parameters != nullptr ? parameters->size() : 0, inputs, names);
@@ -264,13 +272,8 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
     const auto part = [&](const Array& array, bool own) {
       return own ? inputs.Part(array.values(), item) : array.values();
     };
-    RolloutProblem problem = {
-        .steps = inputs.steps,
-        .controls = part(inputs.controls, inputs.own_controls),
-        .uses_sensors = uses_sensors || by_sensors.given(),
-        .options = {toi, eps, centered},
-        .memory_budget = memory_budget,
-        .parameters = parameters};
+    RolloutProblem problem = shared;
+    problem.controls = part(inputs.controls, inputs.own_controls);
     callbacks.AddTo(problem, first + item);
     if (by_states.given() || by_sensors.given()) {
       problem.running_loss = problem.final_loss =

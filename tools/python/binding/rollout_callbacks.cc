@@ -14,9 +14,13 @@
 namespace mjgrad::python {
 namespace {
 
+Array Vector(const char* name, nb::handle object, mjtSize size) {
+  if (object.is_none()) nb::raise_type_error("%s must not be None", name);
+  return Array::Input(name, object, {size});
+}
+
 void Add(const char* name, nb::handle addend, std::span<double> sum) {
-  if (addend.is_none()) nb::raise_type_error("%s must not be None", name);
-  const Array array = Array::Input(name, addend, {std::ssize(sum)});
+  const Array array = Vector(name, addend, std::ssize(sum));
   const std::span<const double> values = array.values();
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += values[i];
 }
@@ -77,8 +81,7 @@ nb::object RolloutCallbacks::MakeGradient(const PointGradient& target) const {
 void RolloutCallbacks::AddGradient(nb::handle gradient,
                                    const RolloutPoint& point,
                                    const PointGradient& target) const {
-  const Array by_qpos =
-      Array::Input("gradient.qpos", gradient.attr("qpos"), {m_->nq});
+  const Array by_qpos = Vector("gradient.qpos", gradient.attr("qpos"), m_->nq);
   Raise(AddQposGradient(m_, point.qpos, by_qpos.values(), target.state));
   Add("gradient.qvel", gradient.attr("qvel"),
       target.state.subspan(m_->nv, m_->nv));

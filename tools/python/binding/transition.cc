@@ -13,6 +13,7 @@
 #include "tools/python/binding/arrays.h"
 #include "tools/python/binding/call.h"
 #include "tools/python/binding/module.h"
+#include "tools/python/binding/scalars.h"
 #include "tools/python/binding/structs.h"
 
 namespace mjgrad::python {
@@ -51,20 +52,23 @@ Outputs Choose(const mjModel* m, TransitionJacobians& j, nb::handle names,
 
 template <auto kDifferentiate>
 nb::tuple Jacobians(nb::handle model, nb::handle data, nb::handle names,
-                    nb::handle out, bool toi, double eps, bool centered) {
+                    nb::handle out, nb::handle toi, nb::handle eps,
+                    nb::handle centered) {
+  const StepOptions options = OptionsOf(toi, eps, centered);
   const Scene scene(model, data);
   TransitionJacobians jacobians;
   const Outputs outputs = Choose(scene.m, jacobians, names, out);
   Run([&](Workspace& workspace) {
-    return kDifferentiate(scene.m, scene.d, {toi, eps, centered}, jacobians,
-                          workspace);
+    return kDifferentiate(scene.m, scene.d, options, jacobians, workspace);
   });
   return outputs.ToTuple();
 }
 
 nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
                 nb::handle controls_object, nb::handle names, nb::handle out,
-                bool toi, double eps, bool centered, int nthread) {
+                nb::handle toi, nb::handle eps, nb::handle centered,
+                nb::handle nthread) {
+  const StepOptions options = OptionsOf(toi, eps, centered);
   const Scene scene(model, data);
   RefusePythonCallbacks(scene.m, /*private_control=*/true);
   const Array states = Array::Input("states", states_object);
@@ -78,7 +82,7 @@ nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
   const Call call(CountThreads(nthread, knots));
   Raise(WithoutGil([&] {
     return TransitionBatch(scene.m, scene.d, states.values(), controls.values(),
-                           {toi, eps, centered}, jacobians, call.workspaces());
+                           options, jacobians, call.workspaces());
   }));
   return outputs.ToTuple();
 }
@@ -91,8 +95,9 @@ void Step(nb::handle model, nb::handle data) {
 }
 
 nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state_object,
-              nb::handle ctrl_object, bool toi, double eps, bool centered,
-              nb::handle names, nb::handle out) {
+              nb::handle ctrl_object, nb::handle toi, nb::handle eps,
+              nb::handle centered, nb::handle names, nb::handle out) {
+  const StepOptions options = OptionsOf(toi, eps, centered);
   const Scene scene(model, data);
   const Array state = Array::Input("state", state_object, {scene.nx});
   const Array ctrl = Array::Input("ctrl", ctrl_object, {scene.m->nu});
@@ -101,15 +106,16 @@ nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state_object,
                          {"sensors", &result.sensors, {scene.m->nsensordata}}},
                         names, out);
   Run([&](Workspace& workspace) {
-    return TransitionJvp(scene.m, scene.d, {toi, eps, centered},
+    return TransitionJvp(scene.m, scene.d, options,
                          {state.values(), ctrl.values()}, result, workspace);
   });
   return outputs.ToTuple();
 }
 
 nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_object,
-              nb::handle sensors_object, bool toi, double eps, bool centered,
-              nb::handle names, nb::handle out) {
+              nb::handle sensors_object, nb::handle toi, nb::handle eps,
+              nb::handle centered, nb::handle names, nb::handle out) {
+  const StepOptions options = OptionsOf(toi, eps, centered);
   const Scene scene(model, data);
   const Array next = Array::Input("next_state", next_object, {scene.nx});
   const Array sensors =
@@ -119,16 +125,17 @@ nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_object,
                          {"ctrl", &result.ctrl, {scene.m->nu}}},
                         names, out);
   Run([&](Workspace& workspace) {
-    return TransitionVjp(scene.m, scene.d, {toi, eps, centered},
+    return TransitionVjp(scene.m, scene.d, options,
                          {next.values(), sensors.values()}, result, workspace);
   });
   return outputs.ToTuple();
 }
 
 nb::tuple Accelerations(nb::handle model, nb::handle data, nb::handle names,
-                        nb::handle out, double eps, bool centered) {
+                        nb::handle out, nb::handle eps, nb::handle centered) {
   const Scene scene(model, data);
   const mjModel* m = scene.m;
+  const StepOptions options = OptionsOf(Py_False, eps, centered);
   AccelerationJacobians j;
   const Outputs outputs(
       {{"qacc_by_state", &j.qacc_by_state, {m->nv, scene.nx}},
@@ -140,23 +147,23 @@ nb::tuple Accelerations(nb::handle model, nb::handle data, nb::handle names,
        {"qacc_by_mocap", &j.qacc_by.mocap, {m->nv, 6 * m->nmocap}}},
       names, out);
   Run([&](Workspace& workspace) {
-    return Acceleration(m, scene.d, {.eps = eps, .centered = centered}, j,
-                        workspace);
+    return Acceleration(m, scene.d, options, j, workspace);
   });
   return outputs.ToTuple();
 }
 
 nb::tuple Check(nb::handle model, nb::handle data, nb::handle a, nb::handle b,
-                nb::handle c, nb::handle d, bool toi) {
+                nb::handle c, nb::handle d, nb::handle toi) {
   const Scene scene(model, data);
   const mjModel* m = scene.m;
   const Array A = Array::Input("A", a, {scene.nx, scene.nx});
   const Array B = Array::Input("B", b, {scene.nx, m->nu});
   const Array C = Array::Input("C", c, {m->nsensordata, scene.nx});
   const Array D = Array::Input("D", d, {m->nsensordata, m->nu});
+  const StepOptions options = {.time_of_impact = FlagOf("time_of_impact", toi)};
   TransitionCheck check;
   Run([&](Workspace& workspace) {
-    return CheckTransition(m, scene.d, {.time_of_impact = toi},
+    return CheckTransition(m, scene.d, options,
                            {A.values(), B.values(), C.values(), D.values()},
                            check, workspace);
   });

@@ -13,6 +13,7 @@
 #include "tools/python/binding/arrays.h"
 #include "tools/python/binding/call.h"
 #include "tools/python/binding/module.h"
+#include "tools/python/binding/scalars.h"
 #include "tools/python/binding/structs.h"
 
 namespace mjgrad::python {
@@ -28,7 +29,7 @@ std::vector<Frame> FramesOf(nb::handle sequence) {
 
 nb::tuple Terms(nb::handle model, nb::handle data, nb::handle frames_object,
                 nb::handle names, nb::handle out, nb::handle qacc_object,
-                int centroidal_body) {
+                nb::handle centroidal_body) {
   const mjModel* m = ModelOf(model);
   const mjData* d = DataOf(data, m);
   const std::vector<Frame> frames = FramesOf(frames_object);
@@ -52,27 +53,29 @@ nb::tuple Terms(nb::handle model, nb::handle data, nb::handle frames_object,
        {"regressor", &t.regressor, {nv, 10 * m->nbody}},
        {"inertial_parameters", &t.inertial_parameters, {10 * m->nbody}}},
       names, out);
+  const WholeBodyQuery query = {
+      frames, qacc.values(), NumberOf<int>("centroidal_body", centroidal_body)};
   Run([&](Workspace& workspace) {
-    return WholeBody(m, d, {frames, qacc.values(), centroidal_body}, t,
-                     workspace);
+    return WholeBody(m, d, query, t, workspace);
   });
   return outputs.ToTuple();
 }
 
 nb::tuple Estimate(nb::handle model, nb::handle data, nb::handle frames_object,
-                   nb::handle names, nb::handle out, double eps,
-                   bool centered) {
+                   nb::handle names, nb::handle out, nb::handle eps,
+                   nb::handle centered) {
   const mjModel* m = ModelOf(model);
   const mjData* d = DataOf(data, m);
   const std::vector<Frame> frames = FramesOf(frames_object);
   const mjtSize n = std::ssize(frames);
+  const EstimatorOptions options = {NumberOf<double>("eps", eps),
+                                    FlagOf("centered", centered)};
   JacobianRates rates;
   const Outputs outputs({{"jacobian_rate", &rates.jacobian_rate, {n, 6, m->nv}},
                          {"drift", &rates.drift, {n, 6}}},
                         names, out);
   Run([&](Workspace& workspace) {
-    return EstimateJacobianRates(m, d, frames, {eps, centered}, rates,
-                                 workspace);
+    return EstimateJacobianRates(m, d, frames, options, rates, workspace);
   });
   return outputs.ToTuple();
 }

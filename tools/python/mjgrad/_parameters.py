@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NoReturn
 
 from mujoco import MjModel, MjSpec
 
@@ -27,9 +28,14 @@ class Parameters:
 
     def __init__(self, spec: MjSpec, names: Sequence[str]) -> None:
         """Copies `spec` and chooses names such as "body/arm/mass"."""
-        if isinstance(names, str):
-            raise TypeError("names must be a list of names, not one string")
-        self._core = _core.Parameters(spec, list(names))
+        listed = list(names)
+        if isinstance(names, str) or not all(isinstance(n, str) for n in listed):
+            raise TypeError("names must be a list of strings")
+        self._core = _core.Parameters(spec, listed)
+
+    def __reduce__(self) -> NoReturn:
+        # Without this, copy.copy would share the coordinates.
+        raise TypeError("Parameters cannot be copied or pickled; make another")
 
     @property
     def entries(self) -> list[Parameter]:

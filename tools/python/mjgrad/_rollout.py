@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from mujoco import MjData, MjModel
 
@@ -70,6 +70,10 @@ def run(
     first: int = 0,
 ) -> Arrays:
     """The extension's one rollout function, with names for its arguments."""
+    differentiates = "by_start" in outputs
+    for method in ("control", "backward") if differentiates else ("control",):
+        if policy is not None and not hasattr(policy, method):
+            raise TypeError(f"policy must have the method {method} of mjgrad.Policy")
     return _core.rollout(
         model._core if isinstance(model, Parameters) else model,
         data,
@@ -80,7 +84,7 @@ def run(
         running_loss,
         final_loss,
         None if policy is None else policy.control,
-        None if policy is None or "by_start" not in outputs else policy.backward,
+        None if policy is None or not differentiates else policy.backward,
         by_states,
         by_sensors,
         uses_sensors,
@@ -206,8 +210,8 @@ def rollout_vjp(
     """`rollout_gradient` of Σ by_states · states + Σ by_sensors · sensors.
 
     The weights have the shapes of `rollout`'s states and sensors. Given a loss's
-    gradient by those, this finds its gradient by the inputs without
-    calling into Python at each step.
+    gradient by those, this finds its gradient by the inputs without calling
+    into Python at each step.
     """
     if by_states is None and by_sensors is None:
         raise ValueError("give by_states or by_sensors")
@@ -244,10 +248,11 @@ def rollout_jacobians(
     nthread: int = 1,
 ) -> Arrays:
     """Derivatives of the whole motion: a matrix for each of steps + 1 points."""
+    valid = get_args(JacobianOutput)
+    if any(name not in valid for name in outputs):
+        raise ValueError(f"outputs must be a list from {valid}, not {outputs!r}")
     if not isinstance(model, Parameters) and any("_parameters" in n for n in outputs):
         raise TypeError("derivatives by parameters need a Parameters as the model")
-    if not set(outputs).isdisjoint(set(GRADIENT_OUTPUTS) - {"states"}):
-        raise ValueError("a loss and its gradients come from rollout_gradient")
     return run(
         model,
         data,
