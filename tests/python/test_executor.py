@@ -4,35 +4,13 @@ import concurrent.futures
 import dataclasses
 import os
 import pathlib
-from collections.abc import Iterator
 from typing import Any
 
-import distributed
 import numpy as np
 import pytest
 import scenes
 
 import mjgrad
-
-
-@pytest.fixture(scope="module")
-def client(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
-    dask: Any = distributed
-    with (
-        dask.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            # The scheduler serves HTTP even with no dashboard.
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            worker_dashboard_address=None,
-            local_directory=str(tmp_path_factory.mktemp("dask")),
-        ) as cluster,
-        dask.Client(cluster) as client,
-    ):
-        yield client
 
 
 @dataclasses.dataclass
