@@ -3,6 +3,7 @@ import copy
 import subprocess
 import sys
 import threading
+import weakref
 from typing import Any
 
 import mujoco
@@ -71,6 +72,34 @@ def test_out_is_written_in_place() -> None:
     out = np.zeros((21, 21)), np.zeros((21, 2))
     assert mjgrad.transition(model, data, out=out)[1] is out[1]
     np.testing.assert_array_equal(out[0], mjgrad.transition(model, data)[0])
+
+
+def test_inputs_of_any_layout_are_converted() -> None:
+    model, data = scenes.walker()
+    x = np.arange(21.0)
+    expected, _ = mjgrad.transition_jvp(model, data, x)
+    unaligned = np.frombuffer(b"0" + x.tobytes(), offset=1)
+    for other in x.astype(">f8"), x.repeat(2)[::2], unaligned, x.data, x.tolist():
+        actual, _ = mjgrad.transition_jvp(model, data, other)
+        np.testing.assert_array_equal(actual, expected)
+
+
+def test_new_objects_are_not_taken_for_freed_ones() -> None:
+    for _ in range(3):
+        assert mjgrad.transition(*scenes.walker())[0].shape == (21, 21)
+        assert mjgrad.transition(*scenes.about_to_bounce())[0].shape == (12, 12)
+    spec = mujoco.MjSpec.from_string(scenes.WALKER)
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    mjgrad.transition(model, data)
+    spec.body("hand").add_joint(axis=[1, 0, 0])
+    assert mjgrad.transition(*spec.recompile(model, data))[0].shape == (23, 23)
+    assert mjgrad.transition(model, data)[0].shape == (21, 21)
+    freed = weakref.ref(data)
+    del data
+    assert freed() is None
+    with pytest.raises(TypeError, match="not NoneType"):
+        mjgrad.transition(model, None)
 
 
 def test_batch_matches_single_calls() -> None:

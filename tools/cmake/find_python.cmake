@@ -1,7 +1,7 @@
-# Finds Python and nanobind. If the `mujoco` package carries its own library and
-# headers, as its wheels do, find_mujoco.cmake is pointed at those.
+# Finds Python, NumPy and nanobind. If the `mujoco` package carries its own library
+# and headers, as its wheels do, find_mujoco.cmake is pointed at those.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 function(mjgrad_find_python_package name folder)
   execute_process(

@@ -2,11 +2,13 @@
 set(package ${PROJECT_BINARY_DIR}/python/mjgrad)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cc)
-nanobind_add_module(mjgrad_python NB_DOMAIN mjgrad NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(mjgrad_python NOMINSIZE NB_DOMAIN mjgrad NB_SUPPRESS_WARNINGS
+  ${sources})
 mjgrad_compile_by_folder(mjgrad_python)
 target_include_directories(mjgrad_python PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(mjgrad_python PRIVATE mjgrad::mjgrad ${CMAKE_DL_LIBS})
-target_compile_definitions(mjgrad_python PRIVATE MJGRAD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(mjgrad_python PRIVATE mjgrad::mjgrad Python::NumPy ${CMAKE_DL_LIBS})
+target_compile_definitions(mjgrad_python PRIVATE
+  MJGRAD_VERSION="${PROJECT_VERSION}" NPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION)
 set_target_properties(mjgrad_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 

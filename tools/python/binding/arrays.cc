@@ -1,35 +1,50 @@
 #include "tools/python/binding/arrays.h"
 
 #include <nanobind/nanobind.h>
+#include <numpy/arrayobject.h>
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <utility>
 
 namespace mjgrad::python {
 namespace {
 
-nb::handle NumPy(const char* function) {
-  return nb::object(nb::module_::import_("numpy").attr(function)).release();
+PyArrayObject* AsNumPy(nb::handle array) {
+  return reinterpret_cast<PyArrayObject*>(array.ptr());
+}
+
+nb::object Own(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+std::span<const npy_intp> Axes(nb::handle array) {
+  return {PyArray_DIMS(AsNumPy(array)),
+          static_cast<std::size_t>(PyArray_NDIM(AsNumPy(array)))};
+}
+
+// `flags` are NumPy's.
+bool IsFloat64(nb::handle object, int flags) {
+  return PyArray_Check(object.ptr()) &&
+         PyArray_TYPE(AsNumPy(object)) == NPY_DOUBLE &&
+         PyArray_FLAGSWAP(AsNumPy(object), flags);
 }
 
 template <typename Get>
 nb::tuple MakeTuple(std::size_t size, const Get& get) {
-  PyObject* tuple = PyTuple_New(static_cast<Py_ssize_t>(size));
-  if (tuple == nullptr) throw nb::python_error();
-  auto result = nb::steal<nb::tuple>(tuple);
+  nb::tuple tuple =
+      nb::borrow<nb::tuple>(Own(PyTuple_New(static_cast<Py_ssize_t>(size))));
   for (std::size_t i = 0; i < size; ++i) {
-    PyTuple_SetItem(tuple, static_cast<Py_ssize_t>(i), get(i).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(i),
+                    get(i).release().ptr());
   }
-  return result;
+  return tuple;
 }
 
 nb::tuple ToTuple(const Shape& shape) {
@@ -72,43 +87,27 @@ Shape Concatenate(Shape first, const Shape& second) {
   return first;
 }
 
-void Array::Release::operator()(Py_buffer* view) const {
-  PyBuffer_Release(view);
-  delete view;
+void ImportNumPy() {
+  if (_import_array() < 0) throw nb::python_error();
 }
 
-Array Array::Borrow(nb::handle object, bool writable) {
-  auto view = std::make_unique<Py_buffer>();
-  const int flags =
-      PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0);
-  Array array;
-  if (PyObject_GetBuffer(object.ptr(), view.get(), flags) != 0) {
-    PyErr_Clear();
-    return array;
-  }
-  array.view_.reset(view.release());
-  if (std::string_view(array.view_->format) != "d" ||
-      reinterpret_cast<std::uintptr_t>(array.view_->buf) % alignof(double) !=
-          0) {
-    array.view_.reset();
-  }
-  return array;
-}
+Array::Array(nb::object array)
+    : array_(std::move(array)),
+      values_(static_cast<double*>(PyArray_DATA(AsNumPy(array_))),
+              PyArray_SIZE(AsNumPy(array_))) {}
 
 Array Array::Input(const char* name, nb::handle object) {
   if (object.is_none()) return {};
-  Array array = Borrow(object, /*writable=*/false);
-  if (array.given()) return array;
+  if (IsFloat64(object, NPY_ARRAY_CARRAY_RO)) return Array(nb::borrow(object));
 
-  static const nb::handle kAsArray = NumPy("asarray");
-  const nb::object converted = kAsArray(object);
-  const nb::object dtype = converted.attr("dtype");
-  if (std::string_view("biuf").find(nb::str(dtype.attr("kind")).c_str()) ==
-      std::string_view::npos) {
+  const nb::object any = Own(PyArray_FROM_O(object.ptr()));
+  const int type = PyArray_TYPE(AsNumPy(any));
+  if (!PyTypeNum_ISNUMBER(type) || PyTypeNum_ISCOMPLEX(type)) {
     nb::raise_type_error("%s must hold real numbers, not %s", name,
-                         nb::str(dtype).c_str());
+                         nb::str(nb::object(any.attr("dtype"))).c_str());
   }
-  return Borrow(converted.attr("astype")("float64", "C"), /*writable=*/false);
+  return Array(Own(PyArray_FROM_OTF(
+      any.ptr(), NPY_DOUBLE, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_FORCECAST)));
 }
 
 Array Array::Input(const char* name, nb::handle object, const Shape& shape) {
@@ -118,18 +117,20 @@ Array Array::Input(const char* name, nb::handle object, const Shape& shape) {
 }
 
 Array Array::Output(const char* name, nb::handle object, const Shape& shape) {
-  Array array = Borrow(object, /*writable=*/true);
-  if (!array.given()) {
+  if (!IsFloat64(object, NPY_ARRAY_CARRAY)) {
     nb::raise_type_error("%s must be a writable, C-contiguous float64 array",
                          name);
   }
+  Array array(nb::borrow(object));
   array.RequireShape(name, shape);
   return array;
 }
 
 Array Array::Uninitialized(const Shape& shape) {
-  static const nb::handle kEmpty = NumPy("empty");
-  return Borrow(kEmpty(ToTuple(shape)), /*writable=*/true);
+  static_assert(sizeof(mjtSize) == sizeof(npy_intp));
+  return Array(Own(PyArray_SimpleNew(
+      static_cast<int>(shape.size()),
+      reinterpret_cast<const npy_intp*>(shape.data()), NPY_DOUBLE)));
 }
 
 Array Array::Zeros(std::size_t size) {
@@ -144,18 +145,14 @@ Array Array::CopyOf(std::span<const double> values) {
   return array;
 }
 
-std::span<double> Array::values() const {
-  if (!given()) return {};
-  return {static_cast<double*>(view_->buf), view_->len / sizeof(double)};
-}
-
 Shape Array::shape() const {
-  return given() ? Shape(view_->shape, view_->shape + view_->ndim) : Shape();
+  if (!given()) return {};
+  const std::span<const npy_intp> axes = Axes(array_);
+  return {axes.begin(), axes.end()};
 }
 
 void Array::RequireShape(const char* name, const Shape& shape) const {
-  if (!given() ||
-      std::ranges::equal(std::span(view_->shape, view_->ndim), shape)) {
+  if (!given() || std::ranges::equal(Axes(array_), shape)) {
     return;
   }
   throw std::invalid_argument(std::string(name) + " must have shape " +

@@ -8,7 +8,6 @@
 
 #include <cstddef>
 #include <initializer_list>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -20,10 +19,14 @@ using Shape = std::vector<mjtSize>;
 
 Shape Concatenate(Shape first, const Shape& second);
 
-// A C-contiguous float64 array that cannot be freed or resized while this
-// lives.
+// Must come before any Array.
+void ImportNumPy();
+
+// A reference to a C-contiguous float64 array.
 class Array {
  public:
+  Array() = default;  // Not given.
+
   // Converts any array-like of real numbers. None gives an empty span.
   static Array Input(const char* name, nb::handle object);
   static Array Input(const char* name, nb::handle object, const Shape& shape);
@@ -35,23 +38,19 @@ class Array {
   static Array Zeros(std::size_t size);
   static Array CopyOf(std::span<const double> values);
 
-  bool given() const { return view_ != nullptr; }
-  std::span<double> values() const;
+  bool given() const { return array_.is_valid(); }
+  std::span<double> values() const { return values_; }
   Shape shape() const;
-  nb::object object() const { return nb::borrow(view_->obj); }
+  nb::object object() const { return array_; }
 
   // Raises ValueError if the array was given and has another shape.
   void RequireShape(const char* name, const Shape& shape) const;
 
  private:
-  struct Release {
-    void operator()(Py_buffer* view) const;
-  };
+  explicit Array(nb::object array);
 
-  // Leaves the result not given if `object` is not such an array.
-  static Array Borrow(nb::handle object, bool writable);
-
-  std::unique_ptr<Py_buffer, Release> view_;
+  nb::object array_;
+  std::span<double> values_;
 };
 
 // A result that a call can give, and the span that asks the library for it.

@@ -8,6 +8,7 @@
 
 #include "mjgrad/plugins.h"
 #include "mjgrad/report.h"
+#include "tools/python/binding/arrays.h"
 #include "tools/python/binding/call.h"
 #include "tools/python/binding/scalars.h"
 #include "tools/python/binding/structs.h"
@@ -56,6 +57,7 @@ void AttachImpact(nb::handle spec, nb::handle restitution, nb::handle min_speed,
 }
 
 void Bind(nb::module_& module) {
+  ImportNumPy();
   module.attr("VERSION") = MJGRAD_VERSION;
   module.attr("MUJOCO_HEADER_VERSION") = mjVERSION_HEADER;
   module.attr("MJ_VERSION_ADDRESS") =

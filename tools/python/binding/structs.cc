@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace mjgrad::python {
 namespace {
@@ -55,6 +56,26 @@ nb::object ModelOfData(nb::handle data) {
   return kGet(data);
 }
 
+// Keeps what was found in the last object, without keeping that alive. Asking
+// again would take much of a short call's time. The GIL guards it.
+template <typename T>
+class Last {
+ public:
+  template <typename Find>
+  T Get(nb::handle object, const Find& find) {
+    if (object.is_none() || !reference_ || !reference_().is(object)) {
+      const T found = find();
+      std::exchange(reference_, nb::weakref(object).release()).dec_ref();
+      found_ = found;
+    }
+    return found_;
+  }
+
+ private:
+  nb::handle reference_;
+  T found_ = {};
+};
+
 void RequireEqual(const char* name, mjtSize in_data, mjtSize in_model) {
   if (in_data == in_model) return;
   throw std::invalid_argument(
@@ -65,7 +86,10 @@ void RequireEqual(const char* name, mjtSize in_data, mjtSize in_model) {
 }  // namespace
 
 const mjModel* ModelOf(nb::handle model) {
-  return static_cast<const mjModel*>(Models().Unwrap("model", model));
+  static Last<const mjModel*> last;
+  return last.Get(model, [&] {
+    return static_cast<const mjModel*>(Models().Unwrap("model", model));
+  });
 }
 
 mjSpec* SpecOf(nb::handle spec) {
@@ -74,8 +98,11 @@ mjSpec* SpecOf(nb::handle spec) {
 }
 
 mjData* DataOf(nb::handle data, const mjModel* m) {
-  auto* d = static_cast<mjData*>(Data().Unwrap("data", data));
-  const mjModel* own = ModelOf(ModelOfData(data));
+  static Last<std::pair<mjData*, const mjModel*>> last;
+  const auto [d, own] = last.Get(data, [&] {
+    auto* found = static_cast<mjData*>(Data().Unwrap("data", data));
+    return std::pair(found, ModelOf(ModelOfData(data)));
+  });
   if (own == m) return d;
 #define X(type, name, rows, columns) RequireEqual(#rows, own->rows, m->rows);
 #define XNV X
@@ -92,8 +119,9 @@ SpareData::SpareData(nb::handle data, std::size_t count) {
   const nb::object model = ModelOfData(data);
   owners_ = nb::borrow<nb::list>(
       nb::handle(PyThreadState_GetDict()).attr("pop")(kSpares, nb::list()));
-  if (nb::len(owners_) > 0 && !ModelOfData(owners_[0]).is(model))
+  if (nb::len(owners_) > 0 && !ModelOfData(owners_[0]).is(model)) {
     owners_.clear();
+  }
   while (owners_.size() < count) owners_.append(Data().type()(model));
   for (std::size_t i = 0; i < count; ++i) {
     data_.push_back(static_cast<mjData*>(Data().Unwrap("data", owners_[i])));
