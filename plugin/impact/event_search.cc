@@ -317,34 +317,47 @@ absl::Status EventSearch::Scan(StepPath& path,
   return status_;
 }
 
-// Takes the gap as quadratic over the step and the speed as linear. The gap's
-// mean slope shows how far the turning of the normal makes that wrong.
-bool EventSearch::MayCrossFast(StepPath& path, Boundary& boundary,
-                               double first_gap) const {
-  if (!IsContact(boundary)) return true;
-  const mjModel* m = path.probe().m();
-  const double h = path.duration();
-  const double last_gap = path.GapAt(&boundary, h);
-  const ContactGeometry<double> geometry =
-      GeometryAt(m, path.probe().d(), boundary.feature);
-  const auto [first, last] =
-      swept_.PartingSpeeds(m, path.probe().d(), boundary.feature.geom,
-                           geometry.position, geometry.normal);
-  const double slope = (last_gap - first_gap) / h;
-  const double error =
-      2 * std::abs(slope - (m->opt.integrator == mjINT_RK4 ? (first + last) / 2
-                                                           : last));
+// Whether the step's two ends tell how fast its crossings are. If so, Screen
+// and Find both go by that estimate, so a step and its derivative have the same
+// events.
+bool EventSearch::CanEstimate(const StepPath& path) const {
+  return path.posed_start() != nullptr && swept_.pairs().empty();
+}
 
+// Takes the gap as quadratic over the step and the speed as linear.
+bool EventSearch::MayCrossFast(StepPath& path, Boundary& boundary) const {
+  const mjModel* m = path.probe().m();
+  const mjData* end = path.probe().d();
+  const double h = path.duration();
   const double sign = Orientation(boundary);
-  if (sign * first_gap <= kOnBoundary || sign * last_gap > 0) return true;
+  const double first_gap = path.GapAt(&boundary, 0);
+  const double last_gap = path.GapAt(&boundary, h);
+  const std::optional<double> rate =
+      GapRate(m, path.posed_start(), boundary, path.start().qvel.data());
+  if (!rate.has_value() || sign * first_gap <= kOnBoundary ||
+      sign * last_gap > 0)
+    return true;
+  const double first = *rate;
+  const double last = *GapRate(m, end, boundary, end->qvel);
+  const double slope = (last_gap - first_gap) / h;
   double share = 1;  // Of the step, at the crossing or just after.
-  for (double stride = 0.5; stride > 0.01; stride /= 2) {
+  for (double stride = 0.5; stride > 0.002; stride /= 2) {
     const double sooner = share - stride;
     if (sign * (first_gap + h * sooner * (first + sooner * (slope - first))) <
         0)
       share = sooner;
   }
-  return error - sign * (first + share * (last - first)) > 0.85 * min_speed_;
+  // Implicit damping bends the speed, most in the middle of the step.
+  const double bend = 0.2 * share * (1 - share) * std::abs(last - first);
+  return bend - sign * (first + share * (last - first)) > 0.99 * min_speed_;
+}
+
+bool EventSearch::IsSuspect(StepPath& path, double earliest, double latest) {
+  Probe(path, earliest, latest);
+  return has_unexplained_contact_ ||
+         std::ranges::any_of(candidates_, [&](Boundary& candidate) {
+           return !CanEstimate(path) || MayCrossFast(path, candidate);
+         });
 }
 
 absl::StatusOr<bool> EventSearch::Screen(StepPath& path) {
@@ -352,14 +365,7 @@ absl::StatusOr<bool> EventSearch::Screen(StepPath& path) {
   if (swept_.needs_exact_path()) return true;
   bool suspect = false;
   MJGRAD_RETURN_IF_ERROR(Scan(path, [&](double earliest, double latest) {
-    Probe(path, earliest, latest);
-    suspect = has_unexplained_contact_;
-    gaps_.clear();
-    for (Boundary& candidate : candidates_)
-      gaps_.push_back(path.GapAt(&candidate, 0));
-    for (std::size_t i = 0; i < candidates_.size() && !suspect; ++i)
-      suspect = MayCrossFast(path, candidates_[i], gaps_[i]);
-    return suspect;
+    return suspect = IsSuspect(path, earliest, latest);
   }));
   return suspect;
 }
@@ -371,6 +377,8 @@ absl::Status EventSearch::Find(StepPath& path,
   SelectSweptPairs(path);
   if (path.probe().m()->opt.integrator == mjINT_RK4) MuteSweptPairs(path);
   return Scan(path, [&](double earliest, double latest) {
+    // Most crossings are slow, and need no root.
+    if (CanEstimate(path) && !IsSuspect(path, earliest, latest)) return false;
     return Search(path, earliest, latest, 0, hold, crossings);
   });
 }

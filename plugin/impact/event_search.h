@@ -60,7 +60,9 @@ class EventSearch {
  private:
   void SelectSweptPairs(StepPath& path);
   void MuteSweptPairs(StepPath& path);
-  bool MayCrossFast(StepPath& path, Boundary& boundary, double first_gap) const;
+  bool CanEstimate(const StepPath& path) const;
+  bool MayCrossFast(StepPath& path, Boundary& boundary) const;
+  bool IsSuspect(StepPath& path, double earliest, double latest);
 
   // Calls `look(earliest, latest)` for each interval that needs a probe at its
   // end, in order, until it returns true.

@@ -19,6 +19,7 @@
 #include "plugin/engine/flags.h"
 #include "plugin/engine/report_writer.h"
 #include "plugin/engine/state.h"
+#include "plugin/impact/advice.h"
 #include "plugin/impact/event_search.h"
 #include "plugin/impact/impact_law.h"
 #include "plugin/impact/impact_settings.h"
@@ -38,30 +39,6 @@ namespace {
 constexpr double kTie = 1e-10;
 
 int MaxEvents(const mjModel* m) { return 64 + 4 * static_cast<int>(m->ntree); }
-
-double NormalSpeed(const mjData* d, int row) {
-  const bool pyramid = d->efc_type[row] == mjCNSTR_CONTACT_PYRAMIDAL;
-  return pyramid ? (d->efc_vel[row] + d->efc_vel[row + 1]) / 2
-                 : d->efc_vel[row];
-}
-
-// A contact that lies within one step of its surface and moves slower
-// than min_speed has just closed, or is about to open, without an event.
-void NoteSlowContacts(Simulator& simulator, double duration, double min_speed) {
-  const mjModel* m = simulator.m();
-  const mjData* d = simulator.d();
-  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
-    if (contact.efc_address < 0) continue;
-    const double speed = std::abs(NormalSpeed(d, contact.efc_address));
-    const double depth = contact.includemargin - contact.dist;
-    if (speed >= min_speed || depth >= speed * duration) continue;
-    simulator.reporter().Add(
-        Note::Kind::kStockTiming,
-        "%v and %v meet or part slower than min_speed, which biases chained "
-        "derivatives; lower min_speed and the timestep together",
-        ContactSide(m, contact, 0), ContactSide(m, contact, 1));
-  }
-}
 
 }  // namespace
 
@@ -119,13 +96,15 @@ absl::Status SplitStep::FindCrossings(double duration, State& end) {
   search_.Reset(m, simulator_->d(), simulator_->features(), held_,
                 settings_.min_speed);
   MJGRAD_RETURN_IF_ERROR(simulator_->Advance(duration, end));
-  path_.Reset(simulator_, probe_, start_, end, duration);
   // Only RK4 evaluates the dynamics again along the way.
+  const bool revisits = m->opt.integrator == mjINT_RK4;
+  path_.Reset(simulator_, probe_, start_, revisits ? nullptr : simulator_->d(),
+              end, duration);
   return search_.Find(
       path_,
       [&](const Boundary& boundary) {
         const std::size_t count = held_.size();
-        if (m->opt.integrator == mjINT_RK4) Hold(boundary, probe_.d());
+        if (revisits) Hold(boundary, probe_.d());
         return held_.size() > count;
       },
       crossings_);
@@ -207,7 +186,7 @@ absl::Status SplitStep::AdvanceToEvent(double time, Var& remaining) {
     start_.WriteTo(simulator_->d());
     return simulator_->Place();
   }
-  const Var unknown = Record(time, {});
+  const Var unknown = {time, {1, Tape::Current().Push({})}};
   MJGRAD_RETURN_IF_ERROR(tracer_->Advance(unknown, start_));
   start_.WriteTo(simulator_->d());
   MJGRAD_RETURN_IF_ERROR(simulator_->Place());
@@ -313,6 +292,7 @@ absl::Status SplitStep::RunInterval(double duration, State& end) {
     MJGRAD_RETURN_IF_ERROR(AdvanceToEvent(time, remaining));
     MJGRAD_RETURN_IF_ERROR(ApplyEvent());
     MJGRAD_RETURN_IF_ERROR(Restart());
+    NoteFastMotion(*simulator_);
     remaining.value = std::max(remaining.value, 0.0);
     was_split_ = true;
   }
@@ -393,7 +373,8 @@ absl::StatusOr<bool> SplitStep::Screen(const mjModel* m, const mjData* d,
     if (boundary.has_value() && StrikesAtOnce(d, row, *boundary)) return true;
   }
   search_.Reset(m, d, features, {}, settings.min_speed);
-  path_.Reset(nullptr, probe_, start, end, m->opt.timestep);
+  path_.Reset(nullptr, probe_, start, d == probe_.d() ? nullptr : d, end,
+              m->opt.timestep);
   return search_.Screen(path_);
 }
 

@@ -14,7 +14,8 @@
 namespace mjgrad {
 
 void StepPath::Reset(Simulator* simulator, Simulator& probe, const State& start,
-                     const State& end, double duration) {
+                     const mjData* posed, const State& end, double duration) {
+  posed_start_ = posed;
   simulator_ = simulator;
   probe_ = &probe;
   start_ = &start;
@@ -62,18 +63,31 @@ void StepPath::Interpolate(double time) {
   mj_integratePos(m, state_.qpos.data(), state_.qvel.data(), time);
 }
 
+double StepPath::StartGap(const Boundary& boundary) const {
+  const mjModel* m = probe_->m();
+  if (boundary.kind != Boundary::Kind::kJointLimit)
+    return Gap(m, posed_start_, boundary);
+  return JointLimitDistance(m, start_->qpos.data(), boundary.id,
+                            boundary.side) -
+         Margin(m, boundary);
+}
+
 double StepPath::GapAt(std::span<Boundary* const> boundaries, double time) {
-  MoveTo(time);
+  const bool posed = time == 0 && posed_start_ != nullptr;
+  if (!posed) MoveTo(time);
   double sum = 0;
-  for (const Boundary* boundary : boundaries)
-    sum += Gap(probe_->m(), probe_->d(), *boundary);
+  for (const Boundary* boundary : boundaries) {
+    sum +=
+        posed ? StartGap(*boundary) : Gap(probe_->m(), probe_->d(), *boundary);
+  }
   return sum / static_cast<double>(boundaries.size());
 }
 
 double StepPath::SpeedAt(Boundary* boundary, double time) {
   constexpr double kNudge = 1e-8;  // s
-  const double gap = GapAt(boundary, time);
+  MoveTo(time);
   mjData* d = probe_->d();
+  const double gap = Gap(probe_->m(), d, *boundary);
   mj_integratePos(probe_->m(), d->qpos, d->qvel, kNudge);
   status_.Update(probe_->Place());
   placed_at_.reset();

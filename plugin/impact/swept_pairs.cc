@@ -69,6 +69,31 @@ double Distance(const mjModel* m, mjData* d, int first, int second,
 
 }  // namespace
 
+double HalfThickness(const mjModel* m, int geom) {
+  const double* half = m->geom_aabb + 6 * geom + 3;
+  return IsTerrain(m, geom) ? 0 : std::min({half[0], half[1], half[2]});
+}
+
+// Along the path of a semi-implicit step, q̇ runs from v₁ − Δv to v₁ + Δv.
+void SweptPairs::FindTwists(const mjModel* m,
+                            std::span<const double> start_qvel,
+                            const mjData* end) {
+  twists_.resize(m->nbody);
+  changes_.resize(m->nbody);
+  for (int body = 1; body < m->nbody; ++body) {
+    Spatiald twist = twists_[m->body_parentid[body]];
+    Spatiald change = changes_[m->body_parentid[body]];
+    const int first = m->body_dofadr[body];
+    for (int dof = first; dof < first + m->body_dofnum[body]; ++dof) {
+      const Spatiald axis = LoadSpatial(end->cdof + 6 * dof);
+      twist += end->qvel[dof] * axis;
+      change += (end->qvel[dof] - start_qvel[dof]) * axis;
+    }
+    twists_[body] = twist;
+    changes_[body] = change;
+  }
+}
+
 void SweptPairs::Consider(const mjModel* m, const mjData* end,
                           const Sweep& first, const Sweep& second,
                           double duration) {
@@ -101,23 +126,12 @@ void SweptPairs::Consider(const mjModel* m, const mjData* end,
 }
 
 void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
-                        mjData* end, double duration) {
+                        const mjData* end, double duration) {
   needs_exact_path_ = false;
   pairs_.clear();
   sweeps_.clear();
   if (Disabled(m, mjDSBL_CONTACT) || Disabled(m, mjDSBL_CONSTRAINT)) return;
-  // Along the path of a semi-implicit step, q̇ runs from v₁ − Δv to v₁ + Δv.
-  mj_comVel(m, end);
-  twists_.clear();
-  for (int body = 0; body < m->nbody; ++body)
-    twists_.push_back(LoadSpatial(end->cvel + 6 * body));
-  qvel_.assign(end->qvel, end->qvel + m->nv);
-  mju_subFrom(end->qvel, start_qvel.data(), static_cast<int>(m->nv));
-  mj_comVel(m, end);
-  std::ranges::copy(qvel_, end->qvel);
-  changes_.clear();
-  for (int body = 0; body < m->nbody; ++body)
-    changes_.push_back(LoadSpatial(end->cvel + 6 * body));
+  FindTwists(m, start_qvel, end);
   bool any_fast = false;
   for (int geom = 0; geom < m->ngeom; ++geom) {
     const int type = m->geom_type[geom];
@@ -137,9 +151,7 @@ void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
     const double spin = radius * Norm(twist.angular);
     const double change = Norm(AddCross(delta.linear, delta.angular, arm)) +
                           radius * Norm(delta.angular);
-    const double* half = m->geom_aabb + 6 * geom + 3;
-    const double half_thickness =
-        IsTerrain(m, geom) ? 0 : std::min({half[0], half[1], half[2]});
+    const double half_thickness = HalfThickness(m, geom);
     const double travel =
         kSpeedSafety * duration * (Norm(velocity) + spin + change);
     const double reach =
@@ -162,22 +174,6 @@ void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
         Consider(m, end, *first, *second, duration);
     }
   }
-}
-
-std::array<double, 2> SweptPairs::PartingSpeeds(const mjModel* m,
-                                                const mjData* end,
-                                                std::array<int, 2> geom,
-                                                const Vec3d& point,
-                                                const Vec3d& normal) const {
-  const auto speed = [&](const std::vector<Spatiald>& twists) {
-    const auto of = [&](int body) {
-      return Dot(normal, AddCross(twists[body].linear, twists[body].angular,
-                                  point - Origin(m, end, body)));
-    };
-    return of(m->geom_bodyid[geom[1]]) - of(m->geom_bodyid[geom[0]]);
-  };
-  const double last = speed(twists_);
-  return {last - speed(changes_), last};
 }
 
 double SweptPairs::NextTime() const {

@@ -18,6 +18,9 @@
 
 namespace mjgrad {
 
+// Half the least width of a geom's box, or zero for a plane or a height field.
+double HalfThickness(const mjModel* m, int geom);
+
 class SweptPairs {
  public:
   struct Pair {
@@ -30,21 +33,14 @@ class SweptPairs {
 
   // Finds the fast pairs that come near each other in a step of `duration` from
   // `start_qvel` to the state in `end`. That needs mj_fwdKinematics.
-  void Select(const mjModel* m, std::span<const double> start_qvel, mjData* end,
-              double duration);
+  void Select(const mjModel* m, std::span<const double> start_qvel,
+              const mjData* end, double duration);
 
   std::span<const Pair> pairs() const { return pairs_; }
 
   // True if some pair's velocity changes so much in the step that only the
   // exact path can be swept.
   bool needs_exact_path() const { return needs_exact_path_; }
-
-  // How fast two geoms part along `normal` at `point`, with the step's first
-  // and last velocity. Both are at Select's pose, which `end` must still have.
-  std::array<double, 2> PartingSpeeds(const mjModel* m, const mjData* end,
-                                      std::array<int, 2> geom,
-                                      const Vec3d& point,
-                                      const Vec3d& normal) const;
 
   // When some pair must next be measured.
   double NextTime() const;
@@ -65,6 +61,8 @@ class SweptPairs {
     double highest_x;
   };
 
+  void FindTwists(const mjModel* m, std::span<const double> start_qvel,
+                  const mjData* end);
   void Consider(const mjModel* m, const mjData* end, const Sweep& first,
                 const Sweep& second, double duration);
 
@@ -72,7 +70,6 @@ class SweptPairs {
   std::vector<Pair> pairs_;
   std::vector<Spatiald> twists_;
   std::vector<Spatiald> changes_;  // Of the twists, over the step.
-  std::vector<double> qvel_;
   bool needs_exact_path_ = false;
 };
 

@@ -14,18 +14,18 @@ struct Polynomial {
     return {linear, higher[0], higher[1]};
   }
 
-  bool IsZero() const {
-    const auto zero = [](const Var& k) { return k.value == 0 && !k.active(); };
-    return zero(linear) && zero(quadratic) && zero(cubic);
-  }
+  bool IsLinear() const { return Vanishes(quadratic) && Vanishes(cubic); }
+  bool IsZero() const { return Vanishes(linear) && IsLinear(); }
 
   // Force over displacement, for a spring. A damper passes |x|.
   Var Secant(const Var& x) const {
+    if (IsLinear()) return linear;
     return MultiplyAdd(linear, x, MultiplyAdd(quadratic, x, cubic));
   }
 
   // The slope of x Secant(x), likewise.
   Var Slope(const Var& x) const {
+    if (IsLinear()) return linear;
     return Polynomial{linear, 2 * quadratic, 3 * cubic}.Secant(x);
   }
 

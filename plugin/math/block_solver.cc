@@ -1,5 +1,6 @@
 #include "plugin/math/block_solver.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <numeric>
@@ -53,49 +54,69 @@ void BlockSolver::Allocate() {
   entries_.assign(total, 0);
 }
 
-// A = U L, with U unit upper triangular and stored above the diagonal.
+// A = U L, with U unit upper triangular.
 bool BlockSolver::Factor() {
-  int* nonzero = scratch_.data();
+  int* linked = scratch_.data();
+  links_.resize(std::max(links_.size(), entries_.size() / 2));
+  link_range_.resize(leader_.size());
+  inverse_pivots_.resize(leader_.size());
+  std::size_t num_links = 0;
   for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
-    const auto n = static_cast<std::ptrdiff_t>(Group(g).size());
-    double* block = &entries_[row_start_[Group(g)[0]]];
+    const std::span<const int> group = Group(g);
+    const std::ptrdiff_t n = std::ssize(group);
+    double* block = &entries_[row_start_[group[0]]];
     for (std::ptrdiff_t k = n - 1; k >= 0; --k) {
       const double* pivot_row = block + k * n;
-      const double inverse = 1 / pivot_row[k];
+      const double inverse = inverse_pivots_[group[k]] = 1 / pivot_row[k];
       if (!std::isfinite(inverse)) return false;
       int count = 0;
       for (int j = 0; j < k; ++j) {
-        nonzero[count] = j;
-        count += pivot_row[j] != 0;
+        linked[count] = j;
+        count += std::abs(pivot_row[j]) + std::abs(block[j * n + k]) != 0;
       }
-      for (double* row = block; row != pivot_row; row += n) {
-        if (row[k] == 0) continue;
-        const double multiplier = row[k] *= inverse;
+      Link* links = links_.data() + num_links;
+      for (int c = 0; c < count; ++c) {
+        const int j = linked[c];
+        links[c] = {block[j * n + k] * inverse, pivot_row[j], group[j]};
+      }
+      for (int r = 0; r < count; ++r) {
+        double* row = block + linked[r] * n;
+        const double multiplier = links[r].upper;
         for (int c = 0; c < count; ++c) {
-          row[nonzero[c]] -= multiplier * pivot_row[nonzero[c]];
+          row[linked[c]] -= multiplier * links[c].lower;
         }
       }
+      link_range_[group[k]] = {num_links, num_links + count};
+      num_links += count;
     }
   }
   return true;
 }
 
+// Groups keep the order of their unknowns, so all are solved in one sweep.
 void BlockSolver::Solve(std::span<Sum> b, std::span<Var> x) const {
-  for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
-    const std::span<const int> group = Group(g);
-    const int n = static_cast<int>(group.size());
-    const auto eliminate = [&](int k, int begin, int end) {
-      const double* row = &entries_[row_start_[group[k]]];
-      Sum& sum = b[group[k]];
-      for (int j = begin; j < end; ++j) {
-        if (row[j] != 0) sum.AddScaled(-row[j], x[group[j]]);
-      }
-      return sum.Total();
-    };
-    for (int k = n - 1; k >= 0; --k) x[group[k]] = eliminate(k, k + 1, n);
-    for (int k = 0; k < n; ++k) {
-      x[group[k]] = eliminate(k, 0, k) / entries_[row_start_[group[k]] + k];
-    }
+  const int size = static_cast<int>(leader_.size());
+  for (int k = size - 1; k >= 0; --k) {
+    const Var known = x[k] = b[k].Total();
+    for (const Link& link : Links(k))
+      b[link.other].AddScaled(-link.upper, known);
+  }
+  for (int k = 0; k < size; ++k) {
+    for (const Link& link : Links(k))
+      b[k].AddScaled(-link.lower, x[link.other]);
+    x[k] = inverse_pivots_[k] * b[k].Total();
+  }
+}
+
+void BlockSolver::Solve(std::span<double> b) const {
+  const int size = static_cast<int>(leader_.size());
+  for (int k = size - 1; k >= 0; --k) {
+    for (const Link& link : Links(k)) b[link.other] -= link.upper * b[k];
+  }
+  for (int k = 0; k < size; ++k) {
+    double sum = b[k];
+    for (const Link& link : Links(k)) sum -= link.lower * b[link.other];
+    b[k] = inverse_pivots_[k] * sum;
   }
 }
 

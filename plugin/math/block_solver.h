@@ -8,6 +8,7 @@
 #ifndef MJGRAD_PLUGIN_MATH_BLOCK_SOLVER_H_
 #define MJGRAD_PLUGIN_MATH_BLOCK_SOLVER_H_
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -36,7 +37,22 @@ class BlockSolver {
   // Uses up `b`.
   void Solve(std::span<Sum> b, std::span<Var> x) const;
 
+  // The same for constants, in place.
+  void Solve(std::span<double> b) const;
+
  private:
+  // An unknown k's tie to an earlier one: entries (other, k) of U and (k,
+  // other) of L.
+  struct Link {
+    double upper;
+    double lower;
+    int other;
+  };
+
+  std::span<const Link> Links(int k) const {
+    return {links_.data() + link_range_[k][0],
+            links_.data() + link_range_[k][1]};
+  }
   int Leader(int i);
   std::span<const int> Group(std::size_t index) const;
 
@@ -47,6 +63,9 @@ class BlockSolver {
   std::vector<std::size_t> row_start_;
   std::vector<double> entries_;
   std::vector<int> scratch_;
+  std::vector<Link> links_;  // Only those in some range are in use.
+  std::vector<std::array<std::size_t, 2>> link_range_;
+  std::vector<double> inverse_pivots_;
 };
 
 }  // namespace mjgrad

@@ -17,7 +17,11 @@ namespace {
 
 constexpr int kLanes = 4;
 constexpr int kMaxWidth = 32;
-constexpr std::size_t kPanelsPerPass = 64;  // The bits in a reach mask.
+
+// A reach mask has a bit for each panel of a pass, and these two.
+constexpr std::size_t kPanelsPerPass = 62;
+constexpr std::uint64_t kNotInput = std::uint64_t{1} << 62;
+constexpr std::uint64_t kSumOfInputs = std::uint64_t{1} << 63;
 
 using Lanes = double __attribute__((vector_size(kLanes * sizeof(double)),
                                     aligned(8), may_alias));
@@ -36,6 +40,7 @@ struct Sweep {
   const Tape& tape;
   const std::uint64_t* reach;
   std::uint64_t panel_bit;
+  int first_slot;  // Of the panel's inputs, where they have unit rows.
   const double** row_of;
   double* rows;  // The free storage, which a sweep advances.
   int begin;
@@ -54,14 +59,24 @@ template <int kVectors>
       continue;
     }
     Lanes sum[kVectors] = {};
-    for (const Term& term : sweep.tape.terms(slot)) {
-      const auto* row = reinterpret_cast<const Lanes*>(row_of[term.slot]);
+    const bool scatters = (sweep.reach[slot] & kSumOfInputs) != 0;
+    if (!scatters) {
+      for (const Term& term : sweep.tape.terms(slot)) {
+        const auto* row = reinterpret_cast<const Lanes*>(row_of[term.slot]);
 #pragma GCC unroll 8
-      for (int k = 0; k < kVectors; ++k) sum[k] += term.coefficient * row[k];
+        for (int k = 0; k < kVectors; ++k) sum[k] += term.coefficient * row[k];
+      }
     }
 #pragma GCC unroll 8
     for (int k = 0; k < kVectors; ++k) {
       reinterpret_cast<Lanes*>(next_row)[k] = sum[k];
+    }
+    if (scatters) {
+      // Other panels' inputs land in free storage, or in the row's padding.
+      for (const Term& term : sweep.tape.terms(slot)) {
+        next_row[std::min<unsigned>(term.slot - sweep.first_slot,
+                                    kVectors * kLanes)] += term.coefficient;
+      }
     }
     row_of[slot] = next_row;
     next_row += kVectors * kLanes;
@@ -171,8 +186,10 @@ void SlotValues::Backward(const Tape& tape) {
 void SlotValues::BackwardRange(const Tape& tape, int begin, int end) {
   for (int slot = end - 1; slot >= begin; --slot) {
     const double adjoint = values_[slot];
+    const std::span<const Term> terms = tape.terms(slot);
+    Prefetch(terms.data(), -kPrefetchBytes);
     if (adjoint == 0) continue;
-    for (const Term& term : tape.terms(slot)) {
+    for (const Term& term : std::views::reverse(terms)) {
       values_[term.slot] += term.coefficient * adjoint;
     }
   }
@@ -221,15 +238,18 @@ void JacobianReplay::FindReach(const Tape& tape,
   const auto spread_until = [&](int end) {
     for (; slot < end; ++slot) {
       std::uint64_t reach = 0;
-      for (const Term& term : tape.terms(slot)) reach |= reach_[term.slot];
-      reach_[slot] = reach;
+      const std::span<const Term> terms = tape.terms(slot);
+      for (const Term& term : terms) reach |= reach_[term.slot];
+      const bool scatters = (reach & kNotInput) == 0 && terms.size() > 3;
+      reach_[slot] =
+          (reach & ~kSumOfInputs) | kNotInput | (scatters ? kSumOfInputs : 0);
     }
   };
   for (const BlockSlots& slots : tape.blocks()) {
     spread_until(slots.first_output);
     std::uint64_t reach = 0;
     for (int i = slots.first_input; i < slot; ++i) reach |= reach_[i];
-    for (; slot < slots.end; ++slot) reach_[slot] = reach;
+    for (; slot < slots.end; ++slot) reach_[slot] = reach | kNotInput;
   }
   spread_until(tape.num_slots());
 }
@@ -245,9 +265,16 @@ double* JacobianReplay::PrepareRows(const Tape& tape) {
 }
 
 void JacobianReplay::SweepTape(const Tape& tape, std::uint64_t panel_bit,
-                               int width, double* rows) {
-  Sweep sweep{tape, reach_.data(),         panel_bit, row_of_.data(),
-              rows, tape.num_inputs() + 1, 0};
+                               const Panel& panel, double* rows) {
+  const int width = panel.num_inputs;
+  Sweep sweep{tape,
+              reach_.data(),
+              panel_bit,
+              1 + panel.first_input,
+              row_of_.data(),
+              rows,
+              tape.num_inputs() + 1,
+              0};
   for (const BlockSlots& slots : tape.blocks()) {
     sweep.end = slots.first_output;
     RunSweep(sweep, width);
@@ -270,7 +297,7 @@ void JacobianReplay::Propagate(const Tape& tape, std::span<const double> seeds,
     const int width = std::min(kMaxWidth, columns - first);
     for (int i = 0; i < tape.num_inputs(); ++i)
       row_of_[1 + i] = &seeds[i * stride + first];
-    SweepTape(tape, 1, width, rows);
+    SweepTape(tape, 1, {0, width}, rows);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const double* row = row_of_[outputs[i].slot];
       for (int k = 0; k < width; ++k)
@@ -292,7 +319,7 @@ void JacobianReplay::Compute(const Tape& tape,
     const auto [first, width] = panels_[p];
     std::fill_n(row_of_.begin(), 1 + tape.num_inputs(), ZeroRow());
     for (int i = 0; i < width; ++i) row_of_[1 + first + i] = UnitRow(i);
-    SweepTape(tape, std::uint64_t{1} << bit, width, rows);
+    SweepTape(tape, std::uint64_t{1} << bit, panels_[p], rows);
 
     for (const JacobianBlock& block : blocks) {
       const int begin = std::max(first, block.first_input);

@@ -73,7 +73,7 @@ class JacobianReplay {
   };
 
   double* PrepareRows(const Tape& tape);
-  void SweepTape(const Tape& tape, std::uint64_t panel_bit, int width,
+  void SweepTape(const Tape& tape, std::uint64_t panel_bit, const Panel& panel,
                  double* rows);
   void ChoosePanels(std::span<const JacobianBlock> blocks);
   void FindReach(const Tape& tape, std::span<const Panel> panels);

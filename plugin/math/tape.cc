@@ -2,12 +2,18 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <new>
 #include <span>
 #include <string_view>
 
 namespace mjgrad {
 
 void Tape::Grow(std::size_t num_terms) {
+  if (num_terms > std::numeric_limits<std::uint32_t>::max() / 2) {
+    throw std::bad_alloc();  // ends_ could not count them.
+  }
   // Rollouts keep thousands of tapes, so the slack is small.
   const std::size_t size =
       std::max(num_terms + num_terms / 8 + 64, terms_.size());
@@ -17,9 +23,7 @@ void Tape::Grow(std::size_t num_terms) {
 
 int Tape::PushBlock(std::span<const Term> inputs, int num_outputs) {
   const int first_input = num_slots();
-  for (const Term& input : inputs) {
-    Push({&input, input.coefficient != 0 ? 1U : 0U});
-  }
+  for (const Term& input : inputs) Push({&input, 1});
   const int first_output = num_slots();
   for (int i = 0; i < num_outputs; ++i) Push({});
   blocks_.push_back(

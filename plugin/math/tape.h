@@ -9,6 +9,7 @@
 #define MJGRAD_PLUGIN_MATH_TAPE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -16,11 +17,31 @@
 
 namespace mjgrad {
 
-// coefficient × δslot. Trivial, so that buffers of terms cost nothing to make.
-struct Term {
+// coefficient × δslot. Trivial, so that buffers of terms cost nothing to make,
+// and packed, since a rollout's tapes outgrow the caches.
+struct [[gnu::packed, gnu::aligned(4)]] Term {
   double coefficient;
   int slot;
 };
+
+// Writes a term unless it is zero, without a branch, and returns the next
+// place. `out` needs room either way.
+inline Term* Append(Term* out, Term term) {
+  out->coefficient = term.coefficient;
+  out->slot = term.slot;
+  return out + (term.coefficient != 0 ? 1 : 0);
+}
+
+// A rollout's tapes are in no cache, and are read and written in short runs
+// that the processor does not foresee. The address need not be valid.
+inline constexpr int kPrefetchBytes = 768;
+inline void Prefetch(const Term* term, int bytes) {
+  for (const int line : {0, 64}) {
+    const std::uintptr_t address =
+        reinterpret_cast<std::uintptr_t>(term) + bytes + line;
+    __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT
+  }
+}
 
 // A linear map too large to write out as terms, such as an iterative solve.
 // Both products overwrite their result: with NaN, if they fail.
@@ -72,17 +93,27 @@ class Tape {
     blocks_.clear();
   }
 
+  // A slot is appended by writing up to `max_terms` terms at Open's result, and
+  // passing their end to Close, which returns the slot. Nothing else may be
+  // recorded between the two.
+  Term* Open(std::size_t max_terms) {
+    if (ends_.back() + max_terms > terms_.size()) [[unlikely]] {
+      Grow(ends_.back() + max_terms);
+    }
+    Term* out = terms_.data() + ends_.back();
+    Prefetch(out, kPrefetchBytes);
+    return out;
+  }
+  int Close(const Term* end) {
+    ends_.push_back(static_cast<std::uint32_t>(end - terms_.data()));
+    return num_slots() - 1;
+  }
+
   // Appends the slot Σ terms and returns it.
   int Push(std::span<const Term> terms) {
-    const std::size_t begin = ends_.back();
-    const std::size_t end = begin + terms.size();
-    if (end > terms_.size()) [[unlikely]] {
-      Grow(end);
-    }
-    Term* out = terms_.data() + begin;
-    for (const Term& term : terms) *out++ = term;
-    ends_.push_back(end);
-    return num_slots() - 1;
+    Term* out = Open(terms.size());
+    for (const Term& term : terms) out = Append(out, term);
+    return Close(out);
   }
 
   // The block for the next PushBlock to record, for the caller to set up. The
@@ -127,8 +158,8 @@ class Tape {
   static inline thread_local constinit Tape* current_ = nullptr;
 
   int num_inputs_ = 0;
-  std::vector<Term> terms_;        // Only the first num_terms() are in use.
-  std::vector<std::size_t> ends_;  // Slot s owns [ends_[s], ends_[s + 1]).
+  std::vector<Term> terms_;          // Only the first num_terms() are in use.
+  std::vector<std::uint32_t> ends_;  // Slot s owns [ends_[s], ends_[s + 1]).
   std::vector<BlockSlots> blocks_;
   std::vector<std::shared_ptr<LinearBlock>> owned_;  // Shared with copies.
 };

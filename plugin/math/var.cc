@@ -1,14 +1,14 @@
 #include "plugin/math/var.h"
 
 #include <cmath>
-#include <span>
 
 #include "plugin/math/tape.h"
 
 namespace mjgrad {
 
-Var Record(double value, std::span<const Term> terms) {
-  return {value, {1, Tape::Current().Push(terms)}};
+Var Record(double value, Term a, Term b) {
+  Tape& tape = Tape::Current();
+  return {value, {1, tape.Close(Append(Append(tape.Open(2), a), b))}};
 }
 
 Var MultiplyAdd(const Var& a, const Var& b, const Var& c) {

@@ -39,23 +39,29 @@ struct Var {
 inline double Value(double x) { return x; }
 inline double Value(const Var& x) { return x.value; }
 
+// True if x and its tangent are both zero.
+inline bool Vanishes(const Var& x) { return x.value == 0 && !x.active(); }
+
 // The term slope × δx.
 inline Term Partial(double slope, const Var& x) {
   return {slope * x.scale, x.slot};
 }
 
-// The variable with this value and the tangent Σ terms, none of them zero.
-Var Record(double value, std::span<const Term> terms);
+// The variable with this value and the tangent a + b, neither of them zero.
+Var Record(double value, Term a, Term b);
 
 // The variable with this value and the tangent Σ terms.
 template <typename... Terms>
 Var Linearized(double value, Terms... terms) {
-  std::array<Term, sizeof...(Terms)> kept;
-  std::size_t count = 0;
-  ((kept[count] = terms, count += terms.coefficient != 0), ...);
-  if (count == 0) return value;
-  if (count == 1) return {value, kept[0]};
-  return Record(value, {kept.data(), count});
+  if (((terms.coefficient != 0 ? 1 : 0) + ...) < 2) {
+    return {value,
+            {(terms.coefficient + ...),
+             ((terms.coefficient != 0 ? terms.slot : 0) + ...)}};
+  }
+  Tape& tape = Tape::Current();
+  Term* out = tape.Open(sizeof...(Terms));
+  ((out = Append(out, terms)), ...);
+  return {value, {1, tape.Close(out)}};
 }
 
 // f(x), given its value and its slope there.
@@ -93,7 +99,7 @@ inline Var Chain(double value, double by_x, const Var& x, double by_y,
   if (first.slot == second.slot) {
     return {value, {first.coefficient + second.coefficient, first.slot}};
   }
-  return Record(value, std::array{first, second});
+  return Record(value, first, second);
 }
 
 inline Var operator+(const Var& x, const Var& y) {
@@ -180,8 +186,10 @@ class Sum {
     if (count_ == terms_.size()) [[unlikely]] {
       Total();
     }
-    terms_[count_] = Partial(slope, x);
-    count_ += terms_[count_].coefficient != 0;
+    const Term term = Partial(slope, x);
+    terms_[count_].coefficient = term.coefficient;
+    terms_[count_].slot = term.slot;
+    count_ += term.coefficient != 0 ? 1 : 0;
   }
 
   void Add(const Var& x) { AddScaled(1, x); }

@@ -131,8 +131,13 @@ absl::Status DifferencedSensors::Probe(const Stage& stage, Simulator& copy,
           ids_, [m](int id) { return m->sensor_type[id] != mjSENS_USER; })) {
     return absl::OkStatus();
   }
-  std::copy_n(stage.d()->qacc, m->nv, d->qacc);
-  MJGRAD_RETURN_IF_ERROR(copy.ForwardAtAcceleration(/*sensors=*/true));
+  if (m->nplugin == 0) {
+    MJGRAD_RETURN_IF_ERROR(
+        TrapErrors(d, [&] { mj_copyData(d, m, stage.d()); }));
+  } else {  // mj_copyData would allocate.
+    std::copy_n(stage.d()->qacc, m->nv, d->qacc);
+    MJGRAD_RETURN_IF_ERROR(copy.ForwardAtAcceleration(/*sensors=*/true));
+  }
   results_.resize(outputs_.size());
   Read(m, d, results_);
   scrambled_results_.resize(results_.size());

@@ -9,7 +9,9 @@
 #include <span>
 
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
+#include "plugin/tree/axis_tree.h"
 
 namespace mjgrad {
 namespace {
@@ -18,6 +20,18 @@ namespace {
 bool AreClose(const mjModel* m, const ContactFeature& feature, const Vec3d& a,
               const Vec3d& b) {
   return Norm(a - b) < 5e-4 * PairSize(m, feature);
+}
+
+Vec3d PointVelocity(const mjModel* m, const mjData* d, const double* qvel,
+                    int body, const Vec3d& point) {
+  const int weld = m->body_weldid[body];
+  if (m->body_dofnum[weld] == 0) return {};
+  Spatiald twist;
+  for (int dof = m->body_dofadr[weld] + m->body_dofnum[weld] - 1; dof >= 0;
+       dof = m->dof_parentid[dof]) {
+    twist += qvel[dof] * LoadSpatial(d->cdof + 6 * dof);
+  }
+  return AddCross(twist.linear, twist.angular, point - Origin(m, d, body));
 }
 
 }  // namespace
@@ -30,13 +44,16 @@ double PairSize(const mjModel* m, const ContactFeature& feature) {
 
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
                      int id, int side) {
-  const int end = 2 * id + (side + 1) / 2;
-  if (kind == Boundary::Kind::kTendonLimit) {
-    return side * (m->tendon_range[end] - d->ten_length[id]);
-  }
-  const double* position = d->qpos + m->jnt_qposadr[id];
+  if (kind == Boundary::Kind::kJointLimit)
+    return JointLimitDistance(m, d->qpos, id, side);
+  return side * (m->tendon_range[2 * id + (side + 1) / 2] - d->ten_length[id]);
+}
+
+double JointLimitDistance(const mjModel* m, const double* qpos, int id,
+                          int side) {
+  const double* position = qpos + m->jnt_qposadr[id];
   if (m->jnt_type[id] != mjJNT_BALL) {
-    return side * (m->jnt_range[end] - *position);
+    return side * (m->jnt_range[2 * id + (side + 1) / 2] - *position);
   }
   const double angle =
       2 * std::atan2(mju_norm3(position + 1), std::abs(position[0]));
@@ -67,6 +84,29 @@ double Gap(const mjModel* m, const mjData* d, const Boundary& boundary) {
           ? GeometryAt(m, d, boundary.feature).distance
           : LimitDistance(m, d, boundary.kind, boundary.id, boundary.side);
   return distance - Margin(m, boundary);
+}
+
+std::optional<double> GapRate(const mjModel* m, const mjData* d,
+                              const Boundary& boundary, const double* qvel) {
+  const int id = boundary.id;
+  if (boundary.kind == Boundary::Kind::kJointLimit) {
+    if (m->jnt_type[id] == mjJNT_BALL) return std::nullopt;
+    return -boundary.side * qvel[m->jnt_dofadr[id]];
+  }
+  if (boundary.kind == Boundary::Kind::kTendonLimit) {
+    double rate = 0;
+    const int first = m->ten_J_rowadr[id];
+    for (int k = first; k < first + m->ten_J_rownnz[id]; ++k)
+      rate += d->ten_J[k] * qvel[m->ten_J_colind[k]];
+    return -boundary.side * rate;
+  }
+  const ContactGeometry<double> geometry = GeometryAt(m, d, boundary.feature);
+  const auto velocity = [&](int side) {
+    return PointVelocity(m, d, qvel,
+                         m->geom_bodyid[boundary.feature.geom[side]],
+                         geometry.position);
+  };
+  return Dot(geometry.normal, velocity(1) - velocity(0));
 }
 
 void SetGeometry(const ContactGeometry<double>& geometry, mjContact& contact) {

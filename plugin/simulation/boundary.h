@@ -40,6 +40,10 @@ struct Boundary {
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
                      int id, int side);
 
+// The same for a joint, at any positions.
+double JointLimitDistance(const mjModel* m, const double* qpos, int id,
+                          int side);
+
 // A contact's geometry at the geom poses in `d`.
 ContactGeometry<double> GeometryAt(const mjModel* m, const mjData* d,
                                    const ContactFeature& feature);
@@ -47,6 +51,11 @@ ContactGeometry<double> GeometryAt(const mjModel* m, const mjData* d,
 // Distance minus margin, in m or rad. MuJoCo's constraint acts where this is
 // negative.
 double Gap(const mjModel* m, const mjData* d, const Boundary& boundary);
+
+// The gap's rate for the velocity `qvel`, at the poses in `d`. It needs
+// mj_comPos. Nothing for a ball joint's limit.
+std::optional<double> GapRate(const mjModel* m, const mjData* d,
+                              const Boundary& boundary, const double* qvel);
 
 // The distance at which a boundary's constraint starts.
 double Margin(const mjModel* m, const Boundary& boundary);
@@ -67,6 +76,13 @@ int LimitSide(const mjModel* m, const mjData* d, int row);
 inline Boundary::Kind LimitKind(const mjData* d, int row) {
   return d->efc_type[row] == mjCNSTR_LIMIT_JOINT ? Boundary::Kind::kJointLimit
                                                  : Boundary::Kind::kTendonLimit;
+}
+
+// The speed at which the contact or limit whose first row is `row` opens.
+inline double NormalSpeed(const mjData* d, int row) {
+  const bool pyramid = d->efc_type[row] == mjCNSTR_CONTACT_PYRAMIDAL;
+  return pyramid ? (d->efc_vel[row] + d->efc_vel[row + 1]) / 2
+                 : d->efc_vel[row];
 }
 
 // The joint or tendon of a limit.

@@ -141,7 +141,7 @@ int ConstraintForces::AddContact(Stage& stage, int row, ForceSum& forces) {
   if (!stage.status().ok()) return count;
   const std::span<Var> contact_rows = rows().subspan(row, count);
   const auto parameters = ContactParameters::Of(stage, d->contact[index]);
-  TraceContactRows(stage, index, parameters, acceleration_, contact_rows);
+  TraceContactRows(stage, index, parameters, contact_motion_, contact_rows);
   const Spatialv wrench = ContactWrench(stage, index, parameters, contact_rows);
   forces.AddAtPoint(contact.body[0], contact.position, -wrench.linear,
                     -wrench.angular);
@@ -154,7 +154,7 @@ void ConstraintForces::Add(Stage& stage, std::span<const Var> qacc,
                            ForceSum& forces) {
   const mjData* d = stage.d();
   qacc_ = qacc;
-  acceleration_.Reset(stage.kinematics(), qacc);
+  contact_motion_.Reset(stage, qacc);
   row_forces_.assign(d->nefc, Var());
   for (int row = 0; row < d->nefc;) {
     if (row < d->ne) {

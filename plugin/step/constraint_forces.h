@@ -10,10 +10,10 @@
 
 #include "plugin/laws/soft_constraint.h"
 #include "plugin/math/var.h"
+#include "plugin/step/contact_forces.h"
 #include "plugin/step/equality_rows.h"
 #include "plugin/step/stage.h"
 #include "plugin/tree/force_sum.h"
-#include "plugin/tree/motion_field.h"
 #include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {
@@ -45,7 +45,7 @@ class ConstraintForces {
   int AddContact(Stage& stage, int row, ForceSum& forces);
 
   std::span<const Var> qacc_;
-  MotionField acceleration_;
+  ContactMotion contact_motion_;
   EqualityRows equality_;
   SparseRow jacobian_;
   std::vector<Var> row_forces_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <span>
 
 #include "plugin/laws/soft_constraint.h"
@@ -49,26 +50,54 @@ Components RelativeMotion(const TracedContact& contact, int dim,
 Components Residuals(Stage& stage, const mjContact& engine,
                      const TracedContact& contact, const Softness& softness,
                      const Var& friction_damping, const Var& violation,
-                     MotionField& acceleration) {
+                     ContactMotion& motion) {
   const int dim = engine.dim;
+  const bool has_surface = stage.m()->flg_surfacevel;
+  const bool one_damping = friction_damping.value == softness.damping.value &&
+                           !friction_damping.active();
+  MotionField* damped =
+      one_damping && !has_surface ? motion.Damped(softness.damping) : nullptr;
+  Components residuals = RelativeMotion(
+      contact, dim, damped != nullptr ? *damped : motion.acceleration());
+  residuals[0] = MultiplyAdd(residuals[0], softness.stiffness, violation);
+  if (damped != nullptr) return residuals;
+
   Components velocity = RelativeMotion(contact, dim, stage.velocity());
-  if (stage.m()->flg_surfacevel) {
+  if (has_surface) {
     // It drives sliding and spinning only.
     const Components surface =
         Resolve(contact, dim, SurfaceVelocity(stage, engine, contact));
     for (int k = 1; k < 4; ++k) velocity[k] += surface[k];
   }
-  Components residuals = RelativeMotion(contact, dim, acceleration);
-  residuals[0] =
-      MultiplyAdd(MultiplyAdd(residuals[0], softness.damping, velocity[0]),
-                  softness.stiffness, violation);
-  for (int k = 1; k < dim; ++k) {
-    residuals[k] = MultiplyAdd(residuals[k], friction_damping, velocity[k]);
+  for (int k = 0; k < dim; ++k) {
+    residuals[k] =
+        MultiplyAdd(residuals[k], k == 0 ? softness.damping : friction_damping,
+                    velocity[k]);
   }
   return residuals;
 }
 
 }  // namespace
+
+void ContactMotion::Reset(Stage& stage, std::span<const Var> qacc) {
+  stage_ = &stage;
+  acceleration_.Reset(stage.kinematics(), qacc);
+  damping_.reset();
+}
+
+MotionField* ContactMotion::Damped(const Var& damping) {
+  if (damping.active()) return nullptr;
+  if (!damping_.has_value()) {
+    damping_ = damping.value;
+    const std::span<const Var> qacc = acceleration_.rates();
+    rates_.resize(qacc.size());
+    for (std::size_t i = 0; i < qacc.size(); ++i) {
+      rates_[i] = qacc[i] + damping.value * stage_->qvel()[i];
+    }
+    damped_.Reset(stage_->kinematics(), rates_);
+  }
+  return damping_ == damping.value ? &damped_ : nullptr;
+}
 
 Spatialv SurfaceVelocity(Stage& stage, const mjContact& engine,
                          const TracedContact& contact) {
@@ -86,7 +115,7 @@ Spatialv SurfaceVelocity(Stage& stage, const mjContact& engine,
 
 void TraceContactRows(Stage& stage, int index,
                       const ContactParameters& parameters,
-                      MotionField& acceleration, std::span<Var> forces) {
+                      ContactMotion& motion, std::span<Var> forces) {
   const mjModel* m = stage.m();
   const mjData* d = stage.d();
   const mjContact& engine = d->contact[index];
@@ -107,9 +136,8 @@ void TraceContactRows(Stage& stage, int index,
                      parameters.solimp, 0, MinTimeConstant(m))
             .damping;
   }
-  const Components components =
-      Residuals(stage, engine, contact, softness, friction_damping, violation,
-                acceleration);
+  const Components components = Residuals(stage, engine, contact, softness,
+                                          friction_damping, violation, motion);
 
   const Var weight =
       stage.model().Get(ModelField::kBodyInvWeight, 2 * contact.body[0]) +

@@ -6,7 +6,9 @@
 
 #include <mujoco/mujoco.h>
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "plugin/engine/flags.h"
 #include "plugin/math/spatial.h"
@@ -29,10 +31,29 @@ inline double MinTimeConstant(const mjModel* m) {
   return Disabled(m, mjDSBL_REFSAFE) ? 0 : 2 * m->opt.timestep;
 }
 
-// Fills the forces of the contact's rows, for the twists of an acceleration.
+// The twists that contacts' rows read: those of a + b v, for a damping b.
+class ContactMotion {
+ public:
+  void Reset(Stage& stage, std::span<const Var> qacc);
+
+  MotionField& acceleration() { return acceleration_; }
+
+  // The field of a + b v, or null. Contacts mostly share one b, and only the
+  // first to be asked for gets a field.
+  MotionField* Damped(const Var& damping);
+
+ private:
+  Stage* stage_ = nullptr;
+  MotionField acceleration_;
+  MotionField damped_;
+  std::optional<double> damping_;
+  std::vector<Var> rates_;
+};
+
+// Fills the forces of the contact's rows.
 void TraceContactRows(Stage& stage, int index,
                       const ContactParameters& parameters,
-                      MotionField& acceleration, std::span<Var> forces);
+                      ContactMotion& motion, std::span<Var> forces);
 
 // The torque and force that those rows put on the second geom, in the world
 // frame, at the contact point.

@@ -174,16 +174,16 @@ void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics, const Var& step,
   }
 
   // Values first: (M − h D) e = h D a.
-  ForceSum& forces = dynamics.forces();
-  forces.Reset(stage.kinematics());
+  values_.assign(m->nv, 0);
   for (const Entry& entry : entries_) {
-    forces.dofs()[entry.row].Add(h * entry.value * qacc[entry.column].value);
+    values_[entry.row] += h * entry.value * qacc[entry.column].value;
   }
-  correction_.resize(m->nv);
-  solver_.Solve(forces.dofs(), correction_);
+  solver_.Solve(values_);
+  correction_.assign(values_.begin(), values_.end());
   for (int i = 0; i < m->nv; ++i)
     applied[i] = qacc[i].value + correction_[i].value;
 
+  ForceSum& forces = dynamics.forces();
   forces.Reset(stage.kinematics());
   AddProduct(stage, dynamics, step, applied, forces);
   product_.clear();

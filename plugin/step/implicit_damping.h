@@ -47,6 +47,7 @@ class ImplicitDamping {
   MotionField direction_;
   InverseDynamics bias_;
   std::vector<Var> shifted_velocity_;
+  std::vector<double> values_;   // Of e.
   std::vector<Var> correction_;  // e
   std::vector<Var> product_;     // D a⁺
 };

@@ -36,7 +36,7 @@ void AddArmature(double factor, Stage& stage, std::span<const Var> rates,
   }
   for (int id = 0; id < m->ntendon; ++id) {
     const Var armature = factor * TendonArmature(stage.model(), id);
-    if (armature.value == 0 && !armature.active()) continue;
+    if (Vanishes(armature)) continue;
     const SparseRow& jacobian = stage.Tendon(id).jacobian;
     AddOuterProduct(m, Pattern::kInertia, armature, jacobian, rates, forces);
     if (!with_bias) continue;

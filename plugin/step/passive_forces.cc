@@ -141,8 +141,7 @@ void AddGravityCompensation(Stage& stage, ForceSum& forces) {
 std::optional<Spatialv> AppliedWrench(Stage& stage, int body) {
   const std::span<const Var> applied =
       stage.inputs()[InputGroup::kBodyForce].subspan(6 * body, 6);
-  if (std::ranges::none_of(
-          applied, [](const Var& x) { return x.value != 0 || x.active(); })) {
+  if (std::ranges::all_of(applied, Vanishes)) {
     return std::nullopt;
   }
   Kinematics& kinematics = stage.kinematics();

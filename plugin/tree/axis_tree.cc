@@ -19,7 +19,9 @@ void AxisTree::AddGroup(int body, int first_dof,
   const int tip = size() + static_cast<int>(motions.size()) - 1;
   int dof = first_dof;
   for (const Spatiald& motion : motions) {
-    axes_.push_back({body_axis_[body], base, tip, tip + 1, body, dof, motion});
+    const int parent = body_axis_[body];
+    axes_.push_back({parent, base, tip, tip + 1, axes_[parent].depth + 1, body,
+                     dof, motion});
     body_axis_[body] = size() - 1;
     dof += first_dof < 0 ? -1 : 1;
   }

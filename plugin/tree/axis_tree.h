@@ -24,6 +24,7 @@ struct Axis {
   int base = 0;    // The last axis before this one's group.
   int tip = 0;     // The last axis of this one's group.
   int end = 0;     // Axes from tip + 1 to end − 1 are carried by this one.
+  int depth = 0;   // How many axes lead from the world to this one.
 
   int body = 0;
   // The dof. Or -1 − k for axis k of the six that move a body's own frame, as a

@@ -2,12 +2,14 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <vector>
 
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
+#include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/tree/axis_tree.h"
@@ -106,61 +108,73 @@ void InverseDynamics::SumSubtrees(const Kinematics& kinematics, bool moving) {
   }
 }
 
-void InverseDynamics::FindNudges(const Kinematics& kinematics,
-                                 std::span<const Var> qvel,
-                                 std::span<const Var> qacc) {
+void InverseDynamics::FindPositionNudges(const Kinematics& kinematics,
+                                         bool moving) {
   const AxisTree& tree = kinematics.tree();
-  nudges_.clear();
-  first_nudge_.assign(2, 0);
   for (int j = 1; j < tree.size(); ++j) {
     const Axis& axis = tree[j];
     const Subtree& subtree = subtrees_[j];
-    const Spatiald& base = sweep_.velocity[axis.base];
-    const auto add = [&](const Var& input, const Spatiald& psi,
-                         const Spatiald& chi) {
-      nudges_.push_back({input, psi.angular, chi,
-                         subtree.inertia * chi + subtree.coriolis * psi});
-    };
-    if (kinematics.Coordinate(j).active()) {
+    Nudge& nudge = nudges_[j];
+    nudge.input = Partial(1, kinematics.Coordinate(j));
+    nudge.psi = {};
+    nudge.chi = CrossMotion(sweep_.acceleration[axis.base], axis.motion);
+    // The axes before j do not turn with the subtree, so they see its wrench
+    // turn.
+    nudge.wrench = CrossForce(axis.motion, subtree.wrench);
+    if (moving) {
+      const Spatiald& base = sweep_.velocity[axis.base];
       const Spatiald psi = CrossMotion(base, axis.motion);
-      add(kinematics.Coordinate(j), psi,
-          CrossMotion(sweep_.acceleration[axis.base], axis.motion) +
-              CrossMotion(base, psi));
-      // The axes before j do not turn with the subtree, so they see its wrench
-      // turn.
-      nudges_.back().wrench += CrossForce(axis.motion, subtree.wrench);
+      nudge.psi = psi.angular;
+      nudge.chi += CrossMotion(base, psi);
+      nudge.wrench += subtree.coriolis * psi;
     }
-    if (axis.dof >= 0 && !qvel.empty() && qvel[axis.dof].active()) {
-      add(qvel[axis.dof], axis.motion,
-          CrossMotion(base + sweep_.velocity[axis.tip], axis.motion));
-    }
-    if (axis.dof >= 0 && !qacc.empty() && qacc[axis.dof].active()) {
-      add(qacc[axis.dof], {}, axis.motion);
-    }
-    first_nudge_.push_back(static_cast<int>(nudges_.size()));
+    nudge.wrench += subtree.inertia * nudge.chi;
   }
 }
 
-void InverseDynamics::AddRow(double factor, const AxisTree& tree, int axis,
-                             Sum& sum) const {
-  const Spatiald motion = factor * tree[axis].motion;
-  const Subtree& subtree = subtrees_[axis];
-  sum.Add(Dot(motion, subtree.wrench));
-
-  // Axes that carry this one: Sᵀ (I χ + B ψ).
-  const Spatiald by_chi = subtree.inertia * motion;
-  const Vec3d by_psi = subtree.coriolis.TransposeTimes(motion);
-  for (int j = tree[axis].tip; j != 0; j = tree[j].parent) {
-    for (int n = first_nudge_[j]; n < first_nudge_[j + 1]; ++n) {
-      const Nudge& nudge = nudges_[n];
-      sum.AddTangent(Dot(by_chi, nudge.chi) + Dot(by_psi, nudge.psi),
-                     nudge.input);
+void InverseDynamics::FindRateNudges(const AxisTree& tree,
+                                     std::span<const Var> rates,
+                                     bool velocities) {
+  for (int j = 1; j < tree.size(); ++j) {
+    const Axis& axis = tree[j];
+    const Subtree& subtree = subtrees_[j];
+    const Term input = axis.dof >= 0 ? Partial(1, rates[axis.dof]) : Term{};
+    if (!velocities) {
+      nudges_[j] = {input, {}, axis.motion, subtree.inertia * axis.motion};
+      continue;
     }
+    const Spatiald chi = CrossMotion(
+        sweep_.velocity[axis.base] + sweep_.velocity[axis.tip], axis.motion);
+    nudges_[j] = {input, axis.motion.angular, chi,
+                  subtree.inertia * chi + subtree.coriolis * axis.motion};
   }
-  // Axes that it carries.
-  for (int n = first_nudge_[tree[axis].tip + 1];
-       n < first_nudge_[tree[axis].end]; ++n) {
-    sum.AddTangent(Dot(motion, nudges_[n].wrench), nudges_[n].input);
+}
+
+// Each kind of input gets slots of its own, which a Jacobian's other columns
+// skip.
+void InverseDynamics::AddNudges(double factor, const AxisTree& tree,
+                                std::span<Sum> forces) const {
+  Tape& tape = Tape::Current();
+  for (int i = 1; i < tree.size(); ++i) {
+    const Axis& axis = tree[i];
+    if (axis.dof < 0) continue;
+    Term* out = tape.Open(tree[axis.tip].depth + axis.end - axis.tip);
+    const auto add = [&out](double slope, Term input) {
+      out = Append(out, {slope * input.coefficient, input.slot});
+    };
+    // Axes that carry this one: Sᵀ (I χ + B ψ).
+    const Spatiald motion = axis.motion;
+    const Spatiald by_chi = subtrees_[i].inertia * motion;
+    const Vec3d by_psi = subtrees_[i].coriolis.TransposeTimes(motion);
+    for (int j = axis.tip; j != 0; j = tree[j].parent) {
+      const Nudge& nudge = nudges_[j];
+      add(Dot(by_chi, nudge.chi) + Dot(by_psi, nudge.psi), nudge.input);
+    }
+    // Axes that it carries.
+    for (int j = axis.tip + 1; j < axis.end; ++j) {
+      add(Dot(motion, nudges_[j].wrench), nudges_[j].input);
+    }
+    forces[axis.dof].AddTangent(factor, {0, {1, tape.Close(out)}});
   }
 }
 
@@ -190,10 +204,25 @@ void InverseDynamics::Add(double factor, Kinematics& kinematics,
   const AxisTree& tree = kinematics.tree();
   sweep_.Run(tree, CopyValues(qvel, qvel_), CopyValues(qacc, qacc_),
              Value(gravity));
-  SumSubtrees(kinematics, /*moving=*/!qvel.empty());
-  FindNudges(kinematics, qvel, qacc);
+  const bool moving = !qvel.empty();
+  SumSubtrees(kinematics, moving);
+  bool displaced = false;
   for (int i = 1; i < tree.size(); ++i) {
-    if (tree[i].dof >= 0) AddRow(factor, tree, i, forces.dofs()[tree[i].dof]);
+    displaced |= kinematics.Coordinate(i).active();
+    if (tree[i].dof < 0) continue;
+    forces.dofs()[tree[i].dof].Add(factor *
+                                   Dot(tree[i].motion, subtrees_[i].wrench));
+  }
+  nudges_.resize(tree.size());
+  if (displaced) {
+    FindPositionNudges(kinematics, moving);
+    AddNudges(factor, tree, forces.dofs());
+  }
+  for (const bool velocities : {true, false}) {
+    const std::span<const Var> rates = velocities ? qvel : qacc;
+    if (std::ranges::none_of(rates, &Var::active)) continue;
+    FindRateNudges(tree, rates, velocities);
+    AddNudges(factor, tree, forces.dofs());
   }
   if (kinematics.model().has_inputs()) {
     AddParameterWrenches(factor, kinematics, gravity, forces);

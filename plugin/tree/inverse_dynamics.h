@@ -40,16 +40,18 @@ class InverseDynamics {
 
   // The effect of a unit nudge of one input along one axis.
   struct Nudge {
-    Var input;
+    Term input;
     Vec3d psi;  // Angular half.
     Spatiald chi;
     Spatiald wrench;  // On the axis's whole subtree.
   };
 
   void SumSubtrees(const Kinematics& kinematics, bool moving);
-  void FindNudges(const Kinematics& kinematics, std::span<const Var> qvel,
-                  std::span<const Var> qacc);
-  void AddRow(double factor, const AxisTree& tree, int axis, Sum& sum) const;
+  void FindPositionNudges(const Kinematics& kinematics, bool moving);
+  void FindRateNudges(const AxisTree& tree, std::span<const Var> rates,
+                      bool velocities);
+  void AddNudges(double factor, const AxisTree& tree,
+                 std::span<Sum> forces) const;
   void AddParameterWrenches(double factor, const Kinematics& kinematics,
                             const Vec3v& gravity, ForceSum& forces) const;
 
@@ -57,8 +59,7 @@ class InverseDynamics {
   std::vector<double> qacc_;
   MotionSweep sweep_;
   std::vector<Subtree> subtrees_;
-  std::vector<Nudge> nudges_;
-  std::vector<int> first_nudge_;  // By axis, with a final end.
+  std::vector<Nudge> nudges_;  // By axis, for one kind of input at a time.
 };
 
 }  // namespace mjgrad

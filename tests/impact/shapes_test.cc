@@ -153,6 +153,35 @@ TEST(Shapes, AThinCapsuleNeverPassesAThinWall) {
   }
 }
 
+// The report of a capsule's first step at `speed` towards a thin wall.
+std::string ReportAtWall(const std::string& restitution, double speed,
+                         int integrator) {
+  const Scene scene = MakeScene(
+      R"(<geom type="box" size="0.002 2 2"/>
+         <body pos="-0.015 0 0" euler="0 30 0"><freejoint/><geom type="capsule" size="0.0025 0.02"/></body>)",
+      {restitution, R"(timestep="0.002" gravity="0 0 0")"});
+  scene.m()->opt.integrator = integrator;
+  SetVelocity(scene, {speed, 0, 0});
+  const Report report = Differentiate(scene, true).report;
+  EXPECT_FALSE(report.events().empty());
+  return report.ToString();
+}
+
+TEST(Shapes, WhatTimingCannotFixIsReportedWithItsRemedy) {
+  using ::testing::HasSubstr;
+  using ::testing::Not;
+  EXPECT_THAT(ReportAtWall("", 30, mjINT_IMPLICITFAST),
+              HasSubstr("give them a restitution"));
+  EXPECT_THAT(ReportAtWall("", 0.3, mjINT_IMPLICITFAST),
+              Not(HasSubstr("restitution")));
+  EXPECT_THAT(ReportAtWall("0.8", 30, mjINT_EULER),
+              HasSubstr("use implicitfast"));
+  EXPECT_THAT(ReportAtWall("0.8", 0.3, mjINT_EULER),
+              Not(HasSubstr("implicitfast")));
+  EXPECT_THAT(ReportAtWall("0.8", 30, mjINT_IMPLICITFAST),
+              Not(HasSubstr("implicitfast")));
+}
+
 TEST(Shapes, ASweptImpactHasTheRightDerivative) {
   const Scene scene = MakeScene(
       absl::StrCat(R"(<geom type="box" size="0.002 2 2" condim="1"/>)",

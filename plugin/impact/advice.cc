@@ -1,0 +1,91 @@
+#include "plugin/impact/advice.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <span>
+
+#include "mjgrad/report.h"
+#include "plugin/engine/element_name.h"
+#include "plugin/impact/swept_pairs.h"
+#include "plugin/simulation/boundary.h"
+#include "plugin/simulation/simulator.h"
+
+namespace mjgrad {
+namespace {
+
+// From a speed v, a soft contact sinks about v / √K if it is springy, and
+// 2 v / (e B) if it is critically damped.
+void NoteDeepContacts(const Simulator& simulator) {
+  const mjModel* m = simulator.m();
+  const mjData* d = simulator.d();
+  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
+    const auto [first, second] = contact.geom;
+    if (contact.efc_address < 0 || first < 0 || second < 0 ||
+        m->geom_type[first] == mjGEOM_PLANE ||
+        m->geom_type[first] == mjGEOM_HFIELD) {
+      continue;
+    }
+    const double* law = d->efc_KBIP + 4 * contact.efc_address;
+    const double rate =
+        std::max(std::sqrt(law[0]), std::numbers::e / 2 * law[1]);
+    if (-NormalSpeed(d, contact.efc_address) <=
+        rate * (HalfThickness(m, first) + HalfThickness(m, second))) {
+      continue;
+    }
+    simulator.reporter().Add(
+        Note::Kind::kInfo,
+        "%v and %v meet too fast for their soft contact, and may pass through "
+        "each other; give them a restitution",
+        ContactSide(m, contact, 0), ContactSide(m, contact, 1));
+  }
+}
+
+// Explicit gyroscopic forces grow without bound at such a spin.
+void NoteFastSpins(const Simulator& simulator) {
+  const mjModel* m = simulator.m();
+  if (m->opt.integrator != mjINT_EULER && m->opt.integrator != mjINT_RK4)
+    return;
+  for (int body = 1; body < m->nbody; ++body) {
+    const auto [least, most] =
+        std::ranges::minmax(std::span(m->body_inertia + 3 * body, 3));
+    if (m->body_dofnum[body] < 3 || most - least <= 1e-6 * most ||
+        m->opt.timestep * mju_norm3(simulator.d()->cvel + 6 * body) <= 1) {
+      continue;
+    }
+    simulator.reporter().Add(
+        Note::Kind::kInfo,
+        "%v turns more than a radian in a step, so the integrator may diverge; "
+        "use implicitfast or a smaller timestep",
+        Element{m, mjOBJ_BODY, body});
+  }
+}
+
+}  // namespace
+
+// Such a contact lies within one step of its surface.
+void NoteSlowContacts(const Simulator& simulator, double duration,
+                      double min_speed) {
+  const mjModel* m = simulator.m();
+  const mjData* d = simulator.d();
+  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
+    if (contact.efc_address < 0) continue;
+    const double speed = std::abs(NormalSpeed(d, contact.efc_address));
+    const double depth = contact.includemargin - contact.dist;
+    if (speed >= min_speed || depth >= speed * duration) continue;
+    simulator.reporter().Add(
+        Note::Kind::kStockTiming,
+        "%v and %v meet or part slower than min_speed, which biases chained "
+        "derivatives; lower min_speed and the timestep together",
+        ContactSide(m, contact, 0), ContactSide(m, contact, 1));
+  }
+}
+
+void NoteFastMotion(const Simulator& simulator) {
+  NoteDeepContacts(simulator);
+  NoteFastSpins(simulator);
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,21 @@
+// Notes on motions that resolving the time of impact cannot put right. Each
+// needs Forward on the simulator.
+
+#ifndef MJGRAD_PLUGIN_IMPACT_ADVICE_H_
+#define MJGRAD_PLUGIN_IMPACT_ADVICE_H_
+
+#include "plugin/simulation/simulator.h"
+
+namespace mjgrad {
+
+// Contacts that have just closed, or are about to open, without an event.
+void NoteSlowContacts(const Simulator& simulator, double duration,
+                      double min_speed);
+
+// After an event: soft contacts that will not stop their geoms in time, and
+// spins that the integrator cannot follow.
+void NoteFastMotion(const Simulator& simulator);
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_IMPACT_ADVICE_H_
