@@ -103,6 +103,10 @@ struct RolloutResult {
 
   std::span<double> by_parameters;  // np, by the parameters' coordinates.
   RolloutJacobians jacobians;
+
+  // By the start's applied forces, which act throughout the motion.
+  std::span<double> by_qfrc_applied;  // nv
+  std::span<double> by_xfrc_applied;  // 6 nbody, force first as in mjData
 };
 
 // Simulates from `start`, whose applied forces and mocap poses stay fixed. A

@@ -221,9 +221,7 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
     case mjSENS_USER:
       return mjcb_sensor == nullptr;
     case mjSENS_PLUGIN:
-      // The last impact belongs to earlier steps.
-      return mjp_getPluginAtSlot(m->plugin[m->sensor_plugin[id]])->name ==
-             kImpactPluginName;
+      return IsLastImpactSensor(m, id);  // It belongs to earlier steps.
     default:
       return TraceFrameSensor(stage, acceleration_, id, out);
   }

@@ -58,6 +58,12 @@ absl::Status CheckAnalytic(const mjModel* m, const mjData* d) {
   return absl::OkStatus();
 }
 
+bool IsLastImpactSensor(const mjModel* m, int sensor) {
+  return m->sensor_type[sensor] == mjSENS_PLUGIN &&
+         mjp_getPluginAtSlot(m->plugin[m->sensor_plugin[sensor]])->name ==
+             kImpactPluginName;
+}
+
 bool ReportForeignPassiveForces(const mjModel* m, ReportWriter& reporter) {
   if (!HasPassiveForces(m)) return false;
   bool found = mjcb_passive != nullptr;

@@ -26,6 +26,8 @@ bool ReportForeignActuators(const mjModel* m, ReportWriter& reporter);
 
 inline constexpr std::string_view kImpactPluginName = "mjgrad.impact";
 
+bool IsLastImpactSensor(const mjModel* m, int sensor);
+
 }  // namespace mjgrad
 
 #endif  // MJGRAD_PLUGIN_STEP_COVERAGE_H_

@@ -20,6 +20,8 @@
 #include "plugin/engine/state.h"
 #include "plugin/math/var.h"
 #include "plugin/parameters/tangent_map.h"
+#include "plugin/simulation/traced_inputs.h"
+#include "plugin/step/coverage.h"
 
 namespace mjgrad {
 namespace {
@@ -45,6 +47,33 @@ double LargestEntry(std::span<const double> values) {
 
 void AddTo(std::span<double> sum, std::span<const double> values) {
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += values[i];
+}
+
+// The last-impact sensor remembers earlier steps, and that memory is no part of
+// the state that a rollout carries.
+absl::Status RefuseLossOnLastImpact(const mjModel* m,
+                                    std::span<const double> by_sensors) {
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (!IsLastImpactSensor(m, id) ||
+        LargestEntry(
+            by_sensors.subspan(m->sensor_adr[id], m->sensor_dim[id])) == 0)
+      continue;
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%v gives the last impact, which has no gradient; "
+                        "write the loss on the state",
+                        Element{m, mjOBJ_SENSOR, id}));
+  }
+  return absl::OkStatus();
+}
+
+void NoteLastImpactSensors(const mjModel* m, ReportWriter& reporter) {
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (!IsLastImpactSensor(m, id)) continue;
+    reporter.Add(Note::Kind::kInfo,
+                 "%v shows no impact in a rollout, and its derivatives are "
+                 "zero; read the report's events",
+                 Element{m, mjOBJ_SENSOR, id});
+  }
 }
 
 std::size_t Bytes(const Linearization& step) {
@@ -91,7 +120,11 @@ absl::Status AdjointRollout::Linearize(int point, Linearization& step) {
   MJGRAD_RETURN_IF_ERROR(linearizer_.Linearize(
       m_, data_.get(),
       {.time_of_impact = problem_->options.time_of_impact,
-       .active = {.state = true, .ctrl = true},
+       .active = {.state = true,
+                  .ctrl = !result_->by_controls.empty() ||
+                          problem_->policy.backward,
+                  .joint_force = !result_->by_qfrc_applied.empty(),
+                  .body_force = !result_->by_xfrc_applied.empty()},
        .model_inputs = tangents_ != nullptr ? &tangents_->inputs : nullptr,
        .outputs = !last,
        .sensors = traces_sensors_,
@@ -177,6 +210,8 @@ absl::Status AdjointRollout::AddLoss(int point) {
     result_->loss +=
         loss(Point(point), {loss_by_state_, loss_by_ctrl_, loss_by_sensors_});
   }));
+  if (!loss_by_sensors_.empty())
+    MJGRAD_RETURN_IF_ERROR(RefuseLossOnLastImpact(m_, loss_by_sensors_));
   largest_input_ =
       std::max({largest_input_, LargestEntry(loss_by_state_),
                 LargestEntry(loss_by_ctrl_), LargestEntry(loss_by_sensors_)});
@@ -198,7 +233,12 @@ absl::Status AdjointRollout::StepBack(int point, const Linearization& step) {
       {by_state_, by_ctrl_}, slots_));
   AddTo(by_state_, loss_by_state_);
   AddTo(by_ctrl_, loss_by_ctrl_);
-  AddTo(by_model_inputs_, slots_.inputs(step.tape).subspan(step.inputs.size()));
+  const std::span<const double> by_inputs = slots_.inputs(step.tape);
+  AddTo(by_model_inputs_, by_inputs.subspan(step.inputs.size()));
+  AddTo(result_->by_qfrc_applied,
+        by_inputs.subspan(step.inputs.first(InputGroup::kJointForce)));
+  AddTo(result_->by_xfrc_applied,
+        by_inputs.subspan(step.inputs.first(InputGroup::kBodyForce)));
   if (!last && problem_->policy.backward) {
     MJGRAD_RETURN_IF_ERROR(TrapErrors(nullptr, [&] {
       problem_->policy.backward(Point(point), by_ctrl_, by_state_);
@@ -218,6 +258,8 @@ absl::Status AdjointRollout::RunBackward() {
   by_state_.assign(TangentSize(m_), 0);
   by_next_state_ = by_state_;
   by_ctrl_.assign(m_->nu, 0);
+  std::ranges::fill(result_->by_qfrc_applied, 0);
+  std::ranges::fill(result_->by_xfrc_applied, 0);
   for (int point = problem_->steps; point >= 0; --point) {
     MJGRAD_RETURN_IF_ERROR(AtStep(point, Revisit(point)));
     if (point >= num_kept_)
@@ -257,7 +299,9 @@ absl::Status AdjointRollout::Run(const mjModel* m, const mjData* start,
   result_ = &result;
   result.loss = result.growth = largest_input_ = 0;
   differentiates_ = !result.by_start.empty() || !result.by_controls.empty() ||
-                    !result.by_parameters.empty() || problem.policy.backward;
+                    !result.by_parameters.empty() ||
+                    !result.by_qfrc_applied.empty() ||
+                    !result.by_xfrc_applied.empty() || problem.policy.backward;
   sensitivity_.Reset(m, tangents, result.jacobians);
   traces_sensors_ = problem.uses_sensors || sensitivity_.wants_sensors();
   if (sensitivity_.wanted() && problem.policy.control) {
@@ -284,6 +328,7 @@ absl::Status AdjointRollout::Run(const mjModel* m, const mjData* start,
   mj_copyState(m, start, data_.get(), mjSTATE_INTEGRATION);
   sensors_.resize(traces_sensors_ || !result.sensors.empty() ? m->nsensordata
                                                              : 0);
+  if (!sensors_.empty()) NoteLastImpactSensors(m, reporter);
   by_model_inputs_.assign(tangents != nullptr ? tangents->inputs.size() : 0, 0);
   if (differentiates_)
     checkpoints_.Reset(m, problem.steps, problem.memory_budget / 2);

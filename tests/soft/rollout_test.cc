@@ -52,7 +52,7 @@ Loss Linear(const std::vector<double>& weights) {
 }
 
 // Compares the gradient with central differences of the loss, along one random
-// direction of the start and one of the controls.
+// direction each of the start, the applied forces and the controls.
 void ExpectExactGradients(const Scene& scene, RolloutProblem problem = {}) {
   const mjModel* m = scene.m();
   const int nv = static_cast<int>(m->nv);
@@ -66,7 +66,10 @@ void ExpectExactGradients(const Scene& scene, RolloutProblem problem = {}) {
   problem.final_loss = Linear(Noise(2 * nv, 1, 3));
   std::vector<double> by_start(TangentSize(m));
   std::vector<double> by_controls(controls.size());
-  RolloutResult result = {.by_start = by_start, .by_controls = by_controls};
+  std::vector<double> by_forces(6 * m->nbody);
+  RolloutResult result = {.by_start = by_start,
+                          .by_controls = by_controls,
+                          .by_xfrc_applied = by_forces};
   Workspace workspace;
   const Status status = Rollout(m, scene.d(), problem, result, workspace);
   ASSERT_TRUE(status.ok()) << status.message();
@@ -74,9 +77,11 @@ void ExpectExactGradients(const Scene& scene, RolloutProblem problem = {}) {
 
   const std::vector<double> shift = Noise(by_start.size(), 1e-7, 4);
   const std::vector<double> change = Noise(controls.size(), 1e-5, 5);
+  const std::vector<double> push = Noise(by_forces.size(), 1e-6, 6);
   problem.policy.backward = nullptr;
-  const auto loss = [&](double of_shift, double of_change) {
+  const auto loss = [&](double of_shift, double of_change, double of_push = 0) {
     const Scene moved = scene.Copy();
+    Accumulate(of_push, push, std::span(moved.d()->xfrc_applied, push.size()));
     mju_addToScl(moved.d()->qpos, shift.data(), of_shift, nv);
     mju_addToScl(moved.d()->qvel, &shift[nv], of_shift, nv);
     Accumulate(of_shift, std::span(shift).subspan(2 * nv),
@@ -89,6 +94,8 @@ void ExpectExactGradients(const Scene& scene, RolloutProblem problem = {}) {
     return value.loss;
   };
   EXPECT_NEAR((loss(1, 0) - loss(-1, 0)) / 2 / Inner(by_start, shift), 1, 1e-6);
+  EXPECT_NEAR((loss(0, 0, 1) - loss(0, 0, -1)) / 2 / Inner(by_forces, push), 1,
+              1e-6);
   if (m->nu == 0) return;
   EXPECT_NEAR((loss(0, 1) - loss(0, -1)) / 2 / Inner(by_controls, change), 1,
               1e-6);

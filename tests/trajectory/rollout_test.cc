@@ -132,6 +132,56 @@ TEST_F(RolloutTest, TheGradientMatchesDifferencesThroughContactsAndImpacts) {
   ExpectGradientMatchesDifferences();
 }
 
+TEST_F(RolloutTest, TheGradientByAppliedForcesMatchesDifferences) {
+  scene.d()->xfrc_applied[6 * 3] = 0.2;
+  std::vector<double> by_joints(m->nv);
+  std::vector<double> by_bodies(6 * m->nbody);
+  RolloutResult result = {.by_qfrc_applied = by_joints,
+                          .by_xfrc_applied = by_bodies};
+  ASSERT_TRUE(Rollout(m, scene.d(), problem, result, workspace).ok());
+  EXPECT_TRUE(workspace.report().analytic());
+  EXPECT_FALSE(workspace.report().events().empty());
+  for (const auto& [forces, gradient] :
+       {std::pair(scene.d()->qfrc_applied, by_joints),
+        std::pair(scene.d()->xfrc_applied, by_bodies)}) {
+    std::vector<double> expected;
+    for (double& force : std::span(forces, gradient.size())) {
+      constexpr double kEps = 1e-7;
+      const double nominal = std::exchange(force, force + kEps);
+      const double above = LossFrom(scene.d());
+      force = nominal - kEps;
+      expected.push_back((above - LossFrom(scene.d())) / (2 * kEps));
+      force = nominal;
+    }
+    EXPECT_GT(std::ranges::max(expected), 0.01);
+    EXPECT_LT(RelativeError(gradient, expected), 1e-5);
+  }
+}
+
+TEST_F(RolloutTest, ALossOnTheLastImpactSensorIsRefused) {
+  const Scene sensed = Scene::FromXml(R"(<mujoco>
+    <extension><plugin plugin="mjgrad.impact"><instance name="impacts"/></plugin></extension>
+    <worldbody><plugin instance="impacts"/><body><joint name="hinge"/><geom size="1"/></body></worldbody>
+    <sensor><jointpos joint="hinge"/><plugin name="hit" instance="impacts"/></sensor></mujoco>)");
+  std::array<double, 2> by_start;
+  RolloutResult result = {.by_start = by_start};
+  int entry = 0;
+  problem = {.steps = 2,
+             .final_loss =
+                 [&](const RolloutPoint& point, const PointGradient& by) {
+                   by.sensordata[entry] = 1;
+                   return point.sensordata[entry];
+                 },
+             .uses_sensors = true};
+  ASSERT_TRUE(Rollout(sensed.m(), sensed.d(), problem, result, workspace).ok());
+  EXPECT_THAT(workspace.report().ToString(),
+              HasSubstr("shows no impact in a rollout"));
+  entry = 1;
+  EXPECT_THAT(
+      Rollout(sensed.m(), sensed.d(), problem, result, workspace).message(),
+      HasSubstr("'hit' gives the last impact, which has no gradient"));
+}
+
 TEST_F(RolloutTest, TheGradientGoesThroughAPolicy) {
   problem.policy.control = [](const RolloutPoint& point,
                               std::span<double> ctrl) {
