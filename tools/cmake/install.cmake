@@ -4,6 +4,18 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
+# Copies the command line's libLBFGS, with the licence that opens its header.
+function(mjgrad_install_lbfgs folder)
+  file(REAL_PATH "${MJGRAD_LBFGS_LIBRARY}" library)
+  file(GLOB names "${MJGRAD_LBFGS_LIBRARY}.*")  # Links such as its soname.
+  file(READ "${MJGRAD_LBFGS_INCLUDE}/lbfgs.h" header)
+  string(FIND "${header}" "*/" end)
+  string(SUBSTRING "${header}" 0 ${end} licence)
+  set(notice "${PROJECT_BINARY_DIR}/lbfgs_notice.txt")
+  file(WRITE "${notice}" "${licence}*/\n")
+  install(FILES "${library}" ${names} "${notice}" DESTINATION ${folder})
+endfunction()
+
 mjgrad_install_library(${CMAKE_INSTALL_LIBDIR} EXPORT mjgrad_targets)
 install(DIRECTORY include/mjgrad TYPE INCLUDE)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/mjgrad)
@@ -16,6 +28,9 @@ set_property(TARGET mjgrad APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
 if(TARGET mjgrad_cli)
   list(APPEND installed mjgrad_cli)
   install(TARGETS mjgrad_cli)
+  if(MJGRAD_BUNDLE_ABSEIL AND MJGRAD_LBFGS_INCLUDE AND MJGRAD_LBFGS_LIBRARY MATCHES "\\.so$")
+    mjgrad_install_lbfgs(${CMAKE_INSTALL_LIBDIR}/mjgrad)
+  endif()
   file(RELATIVE_PATH to_libraries
     ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_property(TARGET mjgrad_cli APPEND PROPERTY INSTALL_RPATH
@@ -44,6 +59,7 @@ install(FILES
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
   set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_SOURCE_GENERATOR TGZ)
   set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/(build|\\.git|\\.toolchain|\\.cache)")
