@@ -42,9 +42,8 @@ T Travel(const Segment<T>& axis, int i, const T& change) {
 
 // Where on the axis the ball is, before clamping:
 //   kCapsuleEndBox    at the end choice[0] = ±1;
-//   kCapsuleOverSide  in the plane of side choice[1] = ±1 of box axis
-//   choice[0]; kCapsuleOverEdge  nearest to edge choice[0], then, if choice[1]
-//   = ±(1 + i),
+//   kCapsuleOverSide  in the plane of side choice[1] = ±1 of axis choice[0];
+//   kCapsuleOverEdge  nearest to edge choice[0], and if choice[1] = ±(1 + i),
 //                     moved by the box's whole width along ±axis i.
 template <typename T>
 T BallPlace(ContactKind kind, const std::array<int, 2>& choice,

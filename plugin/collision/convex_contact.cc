@@ -13,6 +13,7 @@
 #include "plugin/collision/solid.h"
 #include "plugin/collision/touch_measurement.h"
 #include "plugin/collision/touch_search.h"
+#include "plugin/engine/flags.h"
 
 namespace mjgrad {
 namespace {
@@ -40,7 +41,7 @@ double MarginPlusGap(const mjModel* m, const std::array<int, 2>& geom) {
       break;
     }
   }
-  if ((m->opt.enableflags & mjENBL_OVERRIDE) != 0) margin = m->opt.o_margin;
+  if (Enabled(m, mjENBL_OVERRIDE)) margin = m->opt.o_margin;
   return margin + gap;
 }
 
@@ -231,14 +232,14 @@ bool IsCurved(int type) {
 bool IdentifyConvexContact(const ObservedContact& contact,
                            ContactFeature& feature) {
   const mjModel* m = contact.m;
-  if ((m->opt.disableflags & mjDSBL_NATIVECCD) != 0) return false;
+  if (Disabled(m, mjDSBL_NATIVECCD)) return false;
   const double margin = MarginPlusGap(m, contact.geom);
   const bool field = contact.Type(0) == mjGEOM_HFIELD;
   feature.margin = field ? margin : 0;
   const SolidPair<double> solids =
       SolidsOf(m, feature, contact.state[0], contact.state[1]);
   if (contact.Type(0) >= mjGEOM_BOX && margin <= 0 &&
-      (m->opt.disableflags & mjDSBL_MULTICCD) == 0) {
+      !Disabled(m, mjDSBL_MULTICCD)) {
     return IdentifyClippedOrSingle(contact, solids, feature);
   }
   if (!field && contact.SamePair(contact.index - 1)) {

@@ -17,65 +17,18 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include "plugin/collision/closest_points.h"
+#include "plugin/collision/polytope_face.h"
 #include "plugin/collision/solid.h"
 
 namespace mjgrad {
 namespace {
 
-// MultiCCD clips faces whose normals have at least this cosine.
-constexpr double kAlignedCosine = 0.996;
-
 // Where edges cross at a smaller angle, rounding decides the point.
 constexpr double kCollinear = 1e-5;
-
-// MuJoCo's polygons merge triangles whose normals differ by up to this angle.
-constexpr double kPolygonWarp = 0.02;
-
-// A face of a box or a polygon of a mesh, in the geom's frame.
-class Face {
- public:
-  template <typename T>
-  Face(const Solid<T>& solid, int face) {
-    if (solid.type == mjGEOM_BOX) {
-      normal_[face / 2] = face % 2 == 1 ? 1 : -1;
-      box_corners_ = BoxFaceCorners(face);
-      return;
-    }
-    const mjModel* m = solid.m;
-    const int polygon = m->mesh_polyadr[m->geom_dataid[solid.geom]] + face;
-    normal_ = LoadVec3(m->mesh_polynormal + 3 * polygon);
-    mesh_corners_ = m->mesh_polyvert + m->mesh_polyvertadr[polygon];
-    size_ = m->mesh_polyvertnum[polygon];
-  }
-
-  static int Count(const Solid<double>& solid) {
-    if (solid.type == mjGEOM_BOX) return 6;
-    return solid.m->mesh_polynum[solid.m->geom_dataid[solid.geom]];
-  }
-
-  const Vec3d& normal() const { return normal_; }
-  int size() const { return size_; }
-
-  // k may be size(), for the first corner again.
-  int Corner(int k) const {
-    if (k == size_) k = 0;
-    return mesh_corners_ != nullptr ? mesh_corners_[k] : box_corners_[k];
-  }
-
-  // The corner from which MuJoCo measures depth.
-  int Anchor() const { return Corner(size_ - 1); }
-
- private:
-  Vec3d normal_;
-  int size_ = 4;
-  std::array<int, 4> box_corners_{};
-  const int* mesh_corners_ = nullptr;
-};
 
 int ReferenceSide(ContactKind kind) {
   return kind == ContactKind::kClippedBySecond ? 1 : 0;
@@ -192,96 +145,6 @@ bool IdentifyBoxEdges(const ObservedContact& contact, ContactFeature& feature) {
   return false;
 }
 
-// The face whose normal is nearest to `direction`, in the geom's frame.
-int FaceToward(const Solid<double>& solid, const Vec3d& direction) {
-  int best = 0;
-  double least = std::numeric_limits<double>::infinity();
-  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
-    const Vec3d error = Face(solid, f).normal() - direction;
-    if (Dot(error, error) < least) {
-      least = Dot(error, error);
-      best = f;
-    }
-  }
-  return best;
-}
-
-// The face roughly toward `direction` that has `point` at `height` above it.
-std::optional<int> FaceBelow(const Solid<double>& solid, const Vec3d& direction,
-                             const Vec3d& point, double height) {
-  std::optional<int> best;
-  double least = kTie;
-  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
-    const Face face(solid, f);
-    if (Dot(face.normal(), direction) < kAlignedCosine - kTie) continue;
-    const double error =
-        Abs(Dot(face.normal(), point - solid.Vertex(face.Anchor())) - height);
-    if (error < least) {
-      least = error;
-      best = f;
-    }
-  }
-  return best;
-}
-
-// The corner or edge of `face` that holds `point`, or else its plane. Offsets
-// along `ignored`, a unit vector or zero, do not count.
-Part Locate(const Solid<double>& solid, const Face& face, const Vec3d& point,
-            const Vec3d& ignored) {
-  const auto offset = [&](int k) {
-    const Vec3d to_corner = solid.Vertex(face.Corner(k)) - point;
-    return AddScaled(to_corner, -Dot(ignored, to_corner), ignored);
-  };
-  Part part{.shape = PartShape::kPlane, .vertex = {face.Corner(0), -1, -1, -1}};
-  Vec3d from = offset(0);
-  for (int k = 0; k < face.size(); ++k) {
-    if (Norm(from) < kExact / 2)
-      return {.vertex = {face.Corner(k), -1, -1, -1}};
-    const Vec3d to = offset(k + 1);
-    if (SegmentDistance({}, from, to) < kExact / 2) {
-      part = {.shape = PartShape::kLine,
-              .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
-    }
-    from = to;
-  }
-  return part;
-}
-
-// A polygon that is not convex also clips along the extensions of its edges.
-// Returns the edge whose extension lies under `point`, a pinned point if two
-// do, or else the plane.
-Part LocateOnExtendedEdges(const Solid<double>& solid, const Face& face,
-                           const Vec3d& point) {
-  Part found{.shape = PartShape::kPlane};
-  for (int k = 0; k < face.size(); ++k) {
-    const Part edge{.shape = PartShape::kLine,
-                    .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
-    const Vec3d wall = Cross(solid.Direction(edge), face.normal());
-    if (Abs(Dot(wall, point - solid.Vertex(face.Corner(k)))) < kExact / 2) {
-      if (found.shape == PartShape::kLine) return {.pinned = true};
-      found = edge;
-    }
-  }
-  return found;
-}
-
-// The corner or edge of any face turned toward `direction` that holds `point`.
-Part LocateOnAnyFace(const Solid<double>& solid, const Vec3d& direction,
-                     const Vec3d& point) {
-  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
-    const Face face(solid, f);
-    const double height =
-        Dot(face.normal(), point - solid.Vertex(face.Anchor()));
-    if (Dot(face.normal(), direction) < -0.1 ||
-        Abs(height) > 2 * kPolygonWarp * solid.m->geom_rbound[solid.geom]) {
-      continue;
-    }
-    const Part part = Locate(solid, face, point, {});
-    if (part.shape != PartShape::kPlane) return part;
-  }
-  return {.shape = PartShape::kPlane};
-}
-
 // Tries to explain the contact as a clipped point of the given kind.
 bool IdentifyClipped(const ObservedContact& contact,
                      const SolidPair<double>& solids, ContactKind kind,
@@ -304,12 +167,12 @@ bool IdentifyClipped(const ObservedContact& contact,
   clipped.choice[side] = *face_index;
   Part& boundary = clipped.touch.part[side];
   Part& part = clipped.touch.part[1 - side];
-  boundary = Locate(reference, face, over_face, face.normal());
+  boundary = LocateOnFace(reference, face, over_face, face.normal());
   const bool two_boxes = contact.Type(1) == mjGEOM_BOX;
   if (two_boxes || kind == ContactKind::kAlignedFaces) {
     clipped.choice[1 - side] = FaceToward(incident, inward);
-    part = Locate(incident, Face(incident, clipped.choice[1 - side]),
-                  on_incident, {});
+    part = LocateOnFace(incident, Face(incident, clipped.choice[1 - side]),
+                        on_incident, {});
   } else {
     part = LocateOnAnyFace(incident, inward, on_incident);
     if (part.shape == PartShape::kPlane) return false;
