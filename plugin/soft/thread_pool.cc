@@ -1,14 +1,19 @@
 #include "plugin/soft/thread_pool.h"
 
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <thread>
 
 namespace mjgrad::soft {
 
-ThreadPool::ThreadPool(int num_threads) : num_threads_(num_threads) {
-  for (int thread = 1; thread < num_threads; ++thread) {
-    workers_.emplace_back([this, thread] { Work(thread); });
+ThreadPool::ThreadPool(int num_threads) {
+  for (; num_threads_ < num_threads; ++num_threads_) {
+    try {
+      workers_.emplace_back([this, thread = num_threads_] { Work(thread); });
+    } catch (const std::exception&) {
+      break;  // Unwinding past a running std::thread would end the process.
+    }
   }
 }
 

@@ -18,13 +18,12 @@ class ThreadPool {
  public:
   using Task = absl::FunctionRef<void(int begin, int end)>;
 
-  // The caller counts as one of the threads.
+  // The caller counts as one of the threads. If the system cannot start them
+  // all, those that did start take the work.
   explicit ThreadPool(int num_threads);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-
-  int num_threads() const { return num_threads_; }
 
   // Runs `task` on disjoint ranges that cover [0, count), and waits for them.
   void ForRanges(int count, Task task);
@@ -33,7 +32,7 @@ class ThreadPool {
   void Work(int thread);
   void RunShare(int thread) const;
 
-  int num_threads_;
+  int num_threads_ = 1;
   std::mutex mutex_;
   std::condition_variable started_;
   std::condition_variable finished_;
