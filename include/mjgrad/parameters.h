@@ -9,7 +9,7 @@
 //   pair/NAME/      friction solref solimp restitution
 //   joint/NAME/     armature damping stiffness frictionloss restitution
 //   tendon/NAME/    restitution
-//   actuator/NAME/  gear gain kp kv
+//   actuator/NAME/  gear gain bias kp kv
 //   soft/INSTANCE/  young poisson
 //   option/gravity
 //   impact/restitution

@@ -40,7 +40,7 @@ Status InverseDerivative(const mjModel* m, const mjData* d, double eps,
   constexpr std::array kInputs = {InputGroup::kPosition, InputGroup::kVelocity,
                                   InputGroup::kAcceleration};
   std::array<OutputArray, 7> outputs{};
-  for (int i = 0; i < 7 && m != nullptr && CheckMujocoVersion().ok(); ++i) {
+  for (int i = 0; i < 7 && HasSizes(m); ++i) {
     const std::span<double> values = OptionalArray(
         arrays[i], m->nv * std::array{m->nv, m->nsensordata, m->nC}[i / 3]);
     outputs[i] = {kNames[i], values, values.size()};

@@ -6,6 +6,7 @@
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "plugin/adapters/c_call.h"
+#include "plugin/adapters/workspace_access.h"
 #include "plugin/engine/state.h"
 
 namespace mjgrad {
@@ -15,9 +16,8 @@ int TransitionFromC(const char* function, const mjModel* m, mjData* d,
                     const StepOptions& options, mjtNum* a, mjtNum* b, mjtNum* c,
                     mjtNum* feedthrough) {
   return CallFromC(function, [&](Workspace& workspace) {
-    // Without a usable model the outputs' sizes are unknown.
     TransitionJacobians jacobians;
-    if (m != nullptr && CheckMujocoVersion().ok()) {
+    if (HasSizes(m)) {
       const mjtSize nx = TangentSize(m);
       jacobians = {OptionalArray(a, nx * nx), OptionalArray(b, nx * m->nu),
                    OptionalArray(c, m->nsensordata * nx),

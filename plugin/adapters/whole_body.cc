@@ -34,12 +34,6 @@ struct WholeBodyPart {
   std::vector<double> point_rate;  // For mjgrad_jacDot.
 };
 
-// False if the model's sizes cannot be read. Outputs then go unsized, so that
-// the error names the cause and not a buffer.
-bool HasSizes(const mjModel* m) {
-  return m != nullptr && CheckMujocoVersion().ok();
-}
-
 template <std::size_t N>
 std::span<const OutputArray> Sized(const mjModel* m,
                                    OutputArray (&outputs)[N]) {

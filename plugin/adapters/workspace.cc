@@ -21,6 +21,7 @@
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/exception_trap.h"
 #include "plugin/engine/report_writer.h"
+#include "plugin/engine/state.h"
 
 namespace mjgrad {
 
@@ -78,6 +79,10 @@ absl::Status CheckSize(const char* name, std::span<const double> values,
   if (values.size() == size) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrFormat(
       "%s has %d entries, but this model needs %d", name, values.size(), size));
+}
+
+bool HasSizes(const mjModel* m) {
+  return m != nullptr && CheckMujocoVersion().ok();
 }
 
 Status WorkspaceAccess::Call(Workspace& workspace,

@@ -3,6 +3,8 @@
 #ifndef MJGRAD_PLUGIN_ADAPTERS_WORKSPACE_ACCESS_H_
 #define MJGRAD_PLUGIN_ADAPTERS_WORKSPACE_ACCESS_H_
 
+#include <mujoco/mujoco.h>
+
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -26,6 +28,10 @@ struct OutputArray {
 // Fails, naming the array, unless it is empty or has `size` entries.
 absl::Status CheckSize(const char* name, std::span<const double> values,
                        std::size_t size);
+
+// False if the model's sizes cannot be read. Outputs then go unsized, so that
+// the error names the cause and not a buffer.
+bool HasSizes(const mjModel* m);
 
 class WorkspaceAccess {
  public:

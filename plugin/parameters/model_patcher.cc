@@ -26,11 +26,6 @@ void Store(const Transform& pose, double* pos, double* quat) {
   mju_copy4(quat, pose.quat.data());
 }
 
-int CountDofs(const mjModel* m, int joint) {
-  const int type = m->jnt_type[joint];
-  return type == mjJNT_FREE ? 6 : type == mjJNT_BALL ? 3 : 1;
-}
-
 // quat = quat (0, sign, 0, 0), which is exact.
 void TurnAboutX(double sign, double* quat) {
   const Quat turned = {-quat[1], quat[0], quat[3], -quat[2]};

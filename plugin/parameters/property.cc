@@ -150,8 +150,7 @@ int CountGears(const mjModel* m, int actuator) {
   const int type = m->actuator_trntype[actuator];
   if (type == mjTRN_SITE) return 6;
   if (type != mjTRN_JOINT && type != mjTRN_JOINTINPARENT) return 1;
-  const int joint = m->jnt_type[m->actuator_trnid[2 * actuator]];
-  return joint == mjJNT_FREE ? 6 : joint == mjJNT_BALL ? 3 : 1;
+  return CountDofs(m, m->actuator_trnid[2 * actuator]);
 }
 
 int CountSizes(int geom_type) {

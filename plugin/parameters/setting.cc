@@ -112,6 +112,11 @@ Transform Transform::Inverse() const {
   return result;
 }
 
+int CountDofs(const mjModel* m, int joint) {
+  const int type = m->jnt_type[joint];
+  return type == mjJNT_FREE ? 6 : type == mjJNT_BALL ? 3 : 1;
+}
+
 Servo ServoOf(const mjModel* m, int actuator) {
   const int type = m->actuator_gaintype[actuator];
   if (type == mjGAIN_PID) return Servo::kPid;

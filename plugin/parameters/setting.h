@@ -62,6 +62,8 @@ enum class Servo {
 };
 Servo ServoOf(const mjModel* m, int actuator);
 
+int CountDofs(const mjModel* m, int joint);
+
 // The element's index in tuple_objprm, or −1 if it has no restitution there.
 int FindRestitution(const mjModel* m, mjtObj type, int id);
 

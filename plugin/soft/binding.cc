@@ -13,11 +13,13 @@
 #include "absl/strings/str_split.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/vec3.h"
 #include "plugin/soft/config.h"
 #include "plugin/soft/contact.h"
 #include "plugin/soft/field.h"
+#include "plugin/soft/point_jacobian.h"
 
 namespace mjgrad::soft {
 namespace {
@@ -213,9 +215,8 @@ absl::Status Binding::ReadVertices(const mjModel* m) {
 void Binding::FindCarrierDofs(const mjModel* m) {
   carrier_dofs.clear();
   for (int v = 0; v < std::ssize(vertex_bodies); ++v) {
-    const int body = m->body_weldid[vertex_bodies[v]];
-    if (mesh.mass[v] > 0 || m->body_dofnum[body] == 0) continue;
-    for (int dof = m->body_dofadr[body] + m->body_dofnum[body] - 1;
+    if (mesh.mass[v] > 0) continue;
+    for (int dof = LastDof(m, vertex_bodies[v]);
          dof >= 0 && std::ranges::count(carrier_dofs, dof) == 0;
          dof = m->dof_parentid[dof]) {
       carrier_dofs.push_back(dof);
@@ -224,8 +225,7 @@ void Binding::FindCarrierDofs(const mjModel* m) {
   std::ranges::sort(carrier_dofs);
 }
 
-// A muscle fills the elements whose centres lie in its site, along the site's
-// z.
+// A muscle fills the elements whose centres lie in its site, along its z axis.
 absl::Status Binding::ReadMuscle(const mjModel* m, int actuator) {
   const Element name{m, mjOBJ_ACTUATOR, actuator};
   if (m->actuator_trntype[actuator] != mjTRN_SITE) {
@@ -280,7 +280,7 @@ absl::Status Binding::ReadObstacles(const mjModel* m, const Config& config) {
       MJGRAD_RETURN_IF_ERROR(AddObstacle(m, geom));
     }
   }
-  if ((m->opt.disableflags & (mjDSBL_CONTACT | mjDSBL_CONSTRAINT)) != 0) {
+  if (Disabled(m, mjDSBL_CONTACT) || Disabled(m, mjDSBL_CONSTRAINT)) {
     obstacle_geoms.clear();
   }
   return absl::OkStatus();

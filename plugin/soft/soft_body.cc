@@ -15,14 +15,17 @@
 #include "absl/strings/str_format.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/flags.h"
 #include "plugin/engine/scratch_data.h"
 #include "plugin/math/rotation.h"
+#include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
 #include "plugin/soft/config.h"
 #include "plugin/soft/contact.h"
 #include "plugin/soft/field.h"
 #include "plugin/soft/linearization.h"
 #include "plugin/soft/mesh.h"
+#include "plugin/soft/point_jacobian.h"
 #include "plugin/soft/solver.h"
 
 namespace mjgrad::soft {
@@ -30,50 +33,6 @@ namespace {
 
 // Derivatives, by differences too, are those of the converged step.
 constexpr double kScratchTolerance = 1e-13;
-
-// The last dof that moves a body, or -1.
-int LastDof(const mjModel* m, int body) {
-  const int weld = m->body_weldid[body];
-  return m->body_dofnum[weld] == 0
-             ? -1
-             : m->body_dofadr[weld] + m->body_dofnum[weld] - 1;
-}
-
-struct Motion {
-  Vec3d angular;
-  Vec3d linear;
-};
-
-// What a unit rate of `dof` does to a point that it carries.
-Motion UnitMotion(const mjModel* m, const mjData* d, int dof,
-                  const Vec3d& point) {
-  const int root = m->body_rootid[m->dof_bodyid[dof]];
-  const Vec3d angular = LoadVec3(d->cdof + 6 * dof);
-  return {angular,
-          LoadVec3(d->cdof + 6 * dof + 3) +
-              Cross(angular, point - LoadVec3(d->subtree_com + 3 * root))};
-}
-
-// J rates. It costs the body's depth, where mj_jac costs nv.
-Motion PointMotion(const mjModel* m, const mjData* d, int body,
-                   const Vec3d& point, const double* rates) {
-  Motion sum;
-  for (int dof = LastDof(m, body); dof >= 0; dof = m->dof_parentid[dof]) {
-    const Motion unit = UnitMotion(m, d, dof, point);
-    sum.angular += rates[dof] * unit.angular;
-    sum.linear += rates[dof] * unit.linear;
-  }
-  return sum;
-}
-
-// qfrc += Jᵀ (torque, force).
-void AddWrench(const mjModel* m, const mjData* d, int body, const Vec3d& point,
-               const Vec3d& torque, const Vec3d& force, double* qfrc) {
-  for (int dof = LastDof(m, body); dof >= 0; dof = m->dof_parentid[dof]) {
-    const Motion unit = UnitMotion(m, d, dof, point);
-    qfrc[dof] += Dot(unit.angular, torque) + Dot(unit.linear, force);
-  }
-}
 
 Obstacle::Shape ShapeOf(int geom_type) {
   switch (geom_type) {
@@ -105,9 +64,8 @@ double MixedFriction(const mjModel* m, int flex, int geom) {
 }  // namespace
 
 bool DampsJointsImplicitly(const mjModel* m) {
-  const int flags =
-      mjDSBL_DAMPER | (m->opt.integrator == mjINT_EULER ? mjDSBL_EULERDAMP : 0);
-  return (m->opt.disableflags & flags) == 0;
+  return !Disabled(m, mjDSBL_DAMPER) &&
+         !(m->opt.integrator == mjINT_EULER && Disabled(m, mjDSBL_EULERDAMP));
 }
 
 double ImplicitDamping(const mjModel* m, const mjData* d, int dof) {
@@ -133,8 +91,8 @@ double ImplicitDamping(const mjModel* m, const mjData* d, int dof) {
     }
     servo -= gear * gear * m->actuator_biasprm[mjNBIAS * i + 2];
   }
-  const bool damps_servos = m->opt.integrator != mjINT_EULER &&
-                            (m->opt.disableflags & mjDSBL_ACTUATION) == 0;
+  const bool damps_servos =
+      m->opt.integrator != mjINT_EULER && !Disabled(m, mjDSBL_ACTUATION);
   return std::max(0.0, (DampsJointsImplicitly(m) ? passive : 0) +
                            (damps_servos ? servo : 0));
 }
@@ -351,7 +309,7 @@ void SoftBody::PoseObstacles(const mjModel* m, const mjData* d) {
   for (const int geom : binding_.obstacle_geoms) {
     const Pose<double> start{LoadVec3(d->geom_xpos + 3 * geom),
                              {Mat3::Load(d->geom_xmat + 9 * geom), {}}};
-    const Motion motion =
+    const Spatiald motion =
         PointMotion(m, d, m->geom_bodyid[geom], start.position, d->qvel);
     problem_.obstacles.push_back(
         {.shape = ShapeOf(m->geom_type[geom]),

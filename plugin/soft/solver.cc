@@ -202,8 +202,7 @@ void Solver::FindNewtonStep(const SolverOptions& options) {
   const double tolerance =
       std::max(std::min(0.05, std::sqrt(relative)),
                0.3 * options.tolerance / summary_.residual);
-  summary_.linear_iterations +=
-      linear_solver_(hessian_, residual_, {tolerance, true}, step_).iterations;
+  linear_solver_(hessian_, residual_, {tolerance, true}, step_);
 }
 
 // Moves along step_, and returns by what multiple of it: zero if none helps.

@@ -40,7 +40,6 @@ struct SolverSummary {
   // of the positions explains counts as within the tolerance.
   double residual = 0;
   int iterations = 0;
-  int linear_iterations = 0;
 };
 
 class Solver {
