@@ -1,12 +1,10 @@
-// Counts allocations through operator new and through MuJoCo's allocator.
+// After warm-up, steps, their derivatives and rollouts do not allocate.
 
 #include <mujoco/mujoco.h>
 
 #include <cstddef>
-#include <cstdlib>
 #include <functional>
 #include <memory>
-#include <new>
 #include <random>
 #include <vector>
 
@@ -16,46 +14,17 @@
 #include "mjgrad/rollout.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
+#include "tests/support/allocations.h"
 #include "tests/support/derivatives.h"
 #include "tests/support/models.h"
-
-namespace {
-
-thread_local std::size_t allocations = 0;
-
-}  // namespace
-
-// NOLINTBEGIN
-#ifndef MJGRAD_SANITIZED
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
-  return std::malloc(size);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-#endif
-// NOLINTEND
 
 namespace mjgrad::testing {
 namespace {
 
 std::size_t AllocationsAfterWarmUp(const std::function<void()>& work) {
-  mju_user_malloc = [](std::size_t size) {
-    ++allocations;
-    return std::aligned_alloc(64, (size + 63) / 64 * 64);
-  };
-  const std::size_t at_start = allocations;
+  EXPECT_GT(CountAllocations(work), 0) << "the counter does not count";
   work();
-  EXPECT_GT(allocations, at_start) << "the counter does not count";
-  work();
-  const std::size_t before = allocations;
-  work();
-  mju_user_malloc = nullptr;
-  return allocations - before;
+  return CountAllocations(work);
 }
 
 TEST(Allocation, NoneInStepsDerivativesOrRolloutsAfterWarmUp) {

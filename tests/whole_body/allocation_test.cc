@@ -3,30 +3,14 @@
 #include <gtest/gtest.h>
 #include <mujoco/mujoco.h>
 
-#include <cstddef>
-#include <cstdlib>
-#include <new>
 #include <vector>
 
 #include "mjgrad/mjgrad.h"
 #include "mjgrad/whole_body.h"
 #include "mjgrad/workspace.h"
+#include "tests/support/allocations.h"
 #include "tests/support/models.h"
 #include "tests/whole_body/fixtures.h"
-
-namespace {
-int allocations = 0;
-}  // namespace
-
-#ifndef MJGRAD_SANITIZED
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size > 0 ? size : 1)) return memory;
-  throw std::bad_alloc();
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-#endif
 
 namespace mjgrad::testing {
 namespace {
@@ -42,8 +26,7 @@ TEST(Calls, DoNotAllocateAfterWarmUp) {
   Vector momentum(6 * m->nv), coriolis(m->nv * m->nv), jacp(3 * m->nv);
   Vector regressor(m->nv * 10 * m->nbody);
   Workspace workspace;
-  const auto count_allocations = [&] {
-    const int before = allocations;
+  const auto calls = [&] {
     EXPECT_TRUE(WholeBody(m, scene.d(), {.frames = frames},
                           {.jacobian_rate = rate,
                            .acceleration = acceleration,
@@ -57,11 +40,10 @@ TEST(Calls, DoNotAllocateAfterWarmUp) {
             .ok());
     EXPECT_TRUE(mjgrad_jacDot(m, scene.d(), jacp.data(), nullptr,
                               scene.d()->xpos, 3) == 0);
-    return allocations - before;
   };
-  ASSERT_GT(count_allocations(), 0);
+  ASSERT_GT(CountAllocations(calls), 0);
   Randomize(scene, 1);
-  EXPECT_EQ(count_allocations(), 0);
+  EXPECT_EQ(CountAllocations(calls), 0);
 }
 
 }  // namespace
