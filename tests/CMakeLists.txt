@@ -27,3 +27,7 @@ foreach(folder ${folders})
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
   endif()
 endforeach()
+
+if(MJGRAD_BUILD_BENCHMARKS)
+  add_subdirectory(soft/benchmark)
+endif()

@@ -3,8 +3,8 @@
 // search and the stopping rule. They serve a body with fixed pins and no
 // contact, and analyse its sparsity pattern once.
 
-#ifndef MJGRAD_TOOLS_BENCHMARKS_SOFT_BASELINES_H_
-#define MJGRAD_TOOLS_BENCHMARKS_SOFT_BASELINES_H_
+#ifndef MJGRAD_TESTS_SOFT_BENCHMARK_BASELINES_H_
+#define MJGRAD_TESTS_SOFT_BENCHMARK_BASELINES_H_
 
 #include "plugin/soft/hessian.h"
 
@@ -18,4 +18,4 @@ LinearSolver MakeIncompleteCholeskyBaseline();
 
 }  // namespace mjgrad::soft
 
-#endif  // MJGRAD_TOOLS_BENCHMARKS_SOFT_BASELINES_H_
+#endif  // MJGRAD_TESTS_SOFT_BENCHMARK_BASELINES_H_

@@ -1,4 +1,4 @@
-#include "tools/benchmarks/soft_baselines.h"
+#include "tests/soft/benchmark/baselines.h"
 
 #include <Eigen/IterativeLinearSolvers>
 #include <Eigen/SparseCholesky>

@@ -24,8 +24,8 @@
 #include "plugin/soft/problem.h"
 #include "plugin/soft/soft_body.h"
 #include "plugin/soft/solver.h"
+#include "tests/soft/benchmark/baselines.h"
 #include "tools/benchmarks/comparison.h"
-#include "tools/benchmarks/soft_baselines.h"
 
 namespace mjgrad::soft {
 namespace {

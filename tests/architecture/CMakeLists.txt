@@ -1,0 +1,3 @@
+add_test(NAME Architecture.IncludesRunOneWay
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_includes.cmake)
