@@ -6,7 +6,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <array>
 #include <cmath>
 #include <functional>
 #include <random>
@@ -14,7 +13,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "tools/support/error.h"
 #include "tools/support/model.h"
 
 namespace mjgrad::tools {
@@ -35,14 +33,6 @@ struct SyntheticLog {
   std::string csv;
   int steps_in_contact = 0;
 };
-
-inline SpecPtr ParseText(const std::string& xml) {
-  std::array<char, 500> error{};
-  SpecPtr spec(
-      mj_parseXMLString(xml.c_str(), nullptr, error.data(), error.size()));
-  if (spec == nullptr) throw Error(error.data());
-  return spec;
-}
 
 inline SyntheticLog Record(const mjModel* m, const Experiment& experiment) {
   SyntheticLog log = {"time"};

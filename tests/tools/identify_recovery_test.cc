@@ -175,7 +175,7 @@ TEST_F(RecoveryTest, FrameOffset) {
 }
 
 TEST_F(RecoveryTest, RestitutionOfABall) {
-  Log(ParseText(R"(<mujoco>
+  Log(ParseModelText(R"(<mujoco>
     <extension><plugin plugin="mjgrad.impact">
       <instance name="impacts"><config key="restitution" value="0.6"/></instance>
     </plugin></extension>
@@ -227,7 +227,8 @@ TEST_F(RecoveryTest, PayloadAndJointsOfAnArmWithNoise) {
 }
 
 TEST_F(RecoveryTest, WindowsFitAChaoticLog) {
-  Log(ParseText(kDoublePendulum), {.duration = 12, .stride = 2, .noise = 2e-3});
+  Log(ParseModelText(kDoublePendulum),
+      {.duration = 12, .stride = 2, .noise = 2e-3});
   options_.window = 0.4;
   Identify({"body/lower/mass=0.9", "joint/shoulder/damping=0.002",
             "joint/elbow/damping=0.0015"});
@@ -252,7 +253,7 @@ TEST_F(RecoveryTest, UncertaintyMatchesTheScatterOverRepeats) {
   constexpr int kRepeats = 40;
   for (int seed = 0; seed < kRepeats; ++seed) {
     logs_.clear();
-    Log(ParseText(kDoublePendulum),
+    Log(ParseModelText(kDoublePendulum),
         {.duration = 0.6, .noise = 5e-3, .seed = seed});
     options_.window = seed % 2 == 0 ? 0.2 : 1;
     Identify({"body/lower/mass=0.9"});
@@ -277,17 +278,17 @@ TEST_F(RecoveryTest, SeveralLogsShowWhatOneCannot) {
     <actuator><motor name="push" joint="slide"/></actuator>
     <sensor><jointpos name="x" joint="slide"/></sensor>
   </mujoco>)";
-  Log(ParseText(cart), steady(10));
+  Log(ParseModelText(cart), steady(10));
   Identify(names);
   EXPECT_EQ(estimates_[0].verdict, kCoupled);
   EXPECT_THAT(estimates_[0].partners, ElementsAre("body/cart/mass"));
-  Log(ParseText(cart), steady(20));
+  Log(ParseModelText(cart), steady(20));
   Identify(names);
   ExpectWithin(1e-4);
 }
 
 TEST_F(RecoveryTest, StiffnessOfASoftBeam) {
-  Log(ParseText(R"(<mujoco>
+  Log(ParseModelText(R"(<mujoco>
     <option timestep="0.01"/>
     <extension><plugin plugin="mjgrad.soft"><instance name="rubber">
       <config key="flex" value="beam"/><config key="young" value="1e5"/>

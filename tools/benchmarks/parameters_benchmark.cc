@@ -26,8 +26,8 @@ using Vector = std::vector<double>;
 //   same_values     the gradient alone, as for a second log
 //   set             SetCoordinates alone
 //   jacobian        every state by every coordinate, at the same values
-//   one_each        one stock rollout for each coordinate: one's time,
-//   multiplied recompiled_each the same, each after a SetCoordinates
+//   one_each        one stock rollout, times the number of coordinates
+//   recompiled_each the same, each after a SetCoordinates
 void HumanoidParameters(benchmark::State& state) {
   const SpecPtr spec = ParseModel(std::filesystem::path(MJGRAD_SAMPLE_MODELS) /
                                   "humanoid/humanoid.xml");

@@ -42,9 +42,7 @@ ModelPtr Scatter(int count, const std::string& geom, double height) {
         &xml, R"(<body pos="%g %g %g"><freejoint/><geom %s/></body>)",
         0.5 * (i % 15), 0.5 * std::floor(i / 15.0), height, geom);
   }
-  const SpecPtr spec(mj_parseXMLString((xml + "</worldbody></mujoco>").c_str(),
-                                       nullptr, nullptr, 0));
-  return Compile(spec.get());
+  return Compile(ParseModelText(xml + "</worldbody></mujoco>").get());
 }
 
 // Falling at up to 4 m/s.

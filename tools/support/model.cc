@@ -86,17 +86,26 @@ SpecPtr ParseModel(const fs::path& path) {
   return spec;
 }
 
+SpecPtr ParseModelText(const std::string& xml) {
+  ErrorText error{};
+  SpecPtr spec(
+      mj_parseXMLString(xml.c_str(), nullptr, error.data(), error.size()));
+  if (spec == nullptr) Fail("the model's text", error.data());
+  return spec;
+}
+
 SpecPtr ParseProjectModel(std::string_view name) {
   const std::map<std::string_view, const char*> models = {
 #include "embedded_models.inc"
   };
   const auto found = models.find(name);
   if (found == models.end()) Fail(name, "models/ has no such file");
-  ErrorText error{};
-  SpecPtr spec(
-      mj_parseXMLString(found->second, nullptr, error.data(), error.size()));
-  if (spec == nullptr) Fail(name, error.data());
-  return spec;
+  return ParseModelText(found->second);
+}
+
+void RemoveImpactPlugin(mjSpec* spec) {
+  mjs_findBody(spec, "world")->plugin.active = false;
+  mjs_delete(spec, mjs_findElement(spec, mjOBJ_PLUGIN, "impacts"));
 }
 
 ModelPtr Compile(mjSpec* spec) {

@@ -24,9 +24,15 @@ using DataPtr = std::unique_ptr<mjData, MujocoDeleter>;
 // An MJCF or URDF file.
 SpecPtr ParseModel(const std::filesystem::path& path);
 
+// MJCF or URDF text.
+SpecPtr ParseModelText(const std::string& xml);
+
 // A file of this project's models/ folder, such as "bounce.xml". They are
 // compiled into the program.
 SpecPtr ParseProjectModel(std::string_view name);
+
+// Of a project model that has mjgrad.impact, as the instance "impacts".
+void RemoveImpactPlugin(mjSpec* spec);
 
 ModelPtr Compile(mjSpec* spec);
 

@@ -45,22 +45,9 @@ std::string Escape(std::string_view text) {
 }
 
 std::string Attributes(const Pen& pen) {
-  return absl::StrFormat(
-      R"(stroke="%s" fill="%s" stroke-width="%g"%s%s)", Escape(pen.stroke),
-      Escape(pen.fill), pen.width,
-      pen.dashed ? R"( stroke-dasharray="6 4")" : "",
-      pen.opacity < 1 ? absl::StrFormat(R"( opacity="%g")", pen.opacity) : "");
-}
-
-std::string Shape(const char* tag, std::span<const Point> points,
-                  const Pen& pen) {
-  std::string list;
-  for (const Point& p : points) {
-    absl::StrAppendFormat(&list, "%s%.1f,%.1f", list.empty() ? "" : " ", p.x,
-                          p.y);
-  }
-  return absl::StrFormat("<%s points=\"%s\" %s/>\n", tag, list,
-                         Attributes(pen));
+  return absl::StrFormat(R"(stroke="%s" fill="%s" stroke-width="%g"%s)",
+                         Escape(pen.stroke), Escape(pen.fill), pen.width,
+                         pen.dashed ? R"( stroke-dasharray="6 4")" : "");
 }
 
 }  // namespace
@@ -80,11 +67,13 @@ void Svg::Line(Point from, Point to, const Pen& pen) {
 }
 
 void Svg::Polyline(std::span<const Point> points, const Pen& pen) {
-  elements_ += Shape("polyline", points, pen);
-}
-
-void Svg::Polygon(std::span<const Point> points, const Pen& pen) {
-  elements_ += Shape("polygon", points, pen);
+  std::string list;
+  for (const Point& p : points) {
+    absl::StrAppendFormat(&list, "%s%.1f,%.1f", list.empty() ? "" : " ", p.x,
+                          p.y);
+  }
+  absl::StrAppendFormat(&elements_, "<polyline points=\"%s\" %s/>\n", list,
+                        Attributes(pen));
 }
 
 void Svg::Rectangle(Point corner, double width, double height, const Pen& pen) {

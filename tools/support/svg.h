@@ -28,7 +28,6 @@ struct Pen {
   std::string fill = "none";
   double width = 1;
   bool dashed = false;
-  double opacity = 1;
 };
 
 struct Font {
@@ -48,7 +47,6 @@ class Svg {
 
   void Line(Point from, Point to, const Pen& pen);
   void Polyline(std::span<const Point> points, const Pen& pen);
-  void Polygon(std::span<const Point> points, const Pen& pen);
   void Rectangle(Point corner, double width, double height, const Pen& pen);
   void Circle(Point center, double radius, const Pen& pen);
 

@@ -105,7 +105,9 @@ SpecPtr ParseScene(const Scene& scene) {
   if (!scene.in_corpus) return ParseProjectModel(scene.model);
   const char* corpus = std::getenv("MJGRAD_CORPUS");
   if (corpus == nullptr) return nullptr;
-  return ParseModel(std::filesystem::path(corpus) / scene.model);
+  const std::filesystem::path path =
+      std::filesystem::path(corpus) / scene.model;
+  return std::filesystem::exists(path) ? ParseModel(path) : nullptr;
 }
 
 DataPtr StartScene(const Scene& scene, const mjModel* m, double nudge) {

@@ -19,8 +19,7 @@ constexpr double kBounceDuration = 1;
 // The same scene without the plugin, so that its solref makes the ball bounce.
 ModelPtr CompileWithoutPlugin() {
   const SpecPtr spec = ParseProjectModel("bounce.xml");
-  mjs_findBody(spec.get(), "world")->plugin.active = false;
-  mjs_delete(spec.get(), mjs_findElement(spec.get(), mjOBJ_PLUGIN, "impacts"));
+  RemoveImpactPlugin(spec.get());
   return Compile(spec.get());
 }
 

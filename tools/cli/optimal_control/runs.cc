@@ -137,19 +137,23 @@ Panel MotionPanel(const mjModel* rigid, const Task& task,
   return panel;
 }
 
+Series LossSeries(const Minimum& minimum, const std::string& label,
+                  const std::string& color) {
+  Series series = {label, {}, color};
+  for (const double loss : minimum.losses) {
+    series.points.push_back({series.points.size() + 1.0, loss});
+  }
+  return series;
+}
+
 Panel LossPanel(const std::vector<Run>& runs, double optimum) {
   Panel panel = {.title = "The loss, each in its own simulator",
                  .x = {"gradients", /*log=*/true},
                  .y = {"lowest loss so far", /*log=*/true}};
   double longest = 1;
   for (const Run& run : runs) {
-    Series series = {run.label, {}, run.color};
-    double count = 0;
-    for (const double loss : run.minimum.losses) {
-      series.points.push_back({++count, loss});
-    }
-    longest = std::max(longest, count);
-    panel.series.push_back(std::move(series));
+    panel.series.push_back(LossSeries(run.minimum, run.label, run.color));
+    longest = std::max(longest, panel.series.back().points.back().x);
   }
   if (optimum > 0) {
     panel.series.push_back({"published optimum",

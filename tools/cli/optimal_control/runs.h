@@ -39,6 +39,10 @@ void PrintRuns(const std::vector<Run>& runs, double optimum);
 Panel MotionPanel(const mjModel* rigid, const Task& task,
                   const std::vector<Run>& runs);
 
+// The lowest loss so far, against the number of gradients.
+Series LossSeries(const Minimum& minimum, const std::string& label,
+                  const std::string& color);
+
 Panel LossPanel(const std::vector<Run>& runs, double optimum);
 
 // The size of the force against time.

@@ -57,8 +57,7 @@ ModelPtr SpringModel(const Task& task) {
   const SpecPtr spec = ParseProjectModel(task.name + ".xml");
   const double restitution = std::stod(
       mj_getPluginConfig(Compile(spec.get()).get(), 0, "restitution"));
-  mjs_findBody(spec.get(), "world")->plugin.active = false;
-  mjs_delete(spec.get(), mjs_findElement(spec.get(), mjOBJ_PLUGIN, "impacts"));
+  RemoveImpactPlugin(spec.get());
   ModelPtr m = Compile(spec.get());
 
   // Half a period at damping ratio ζ keeps e = exp(−π ζ / √(1 − ζ²)).

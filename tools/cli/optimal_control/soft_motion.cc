@@ -125,15 +125,6 @@ std::vector<Point> Outline(const mjModel* m, std::span<const double> qpos) {
   return segments;
 }
 
-Series LossSeries(const Minimum& minimum, const std::string& label,
-                  const std::string& color) {
-  Series series = {label, {}, color};
-  for (const double loss : minimum.losses) {
-    series.points.push_back({series.points.size() + 1.0, loss});
-  }
-  return series;
-}
-
 Panel SoftLossPanel(std::vector<Series> runs) {
   return {.title = "The optimisation",
           .x = {"gradients"},

@@ -9,12 +9,10 @@
 
 #include <array>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
-#include "tools/cli/optimal_control/minimize.h"
 #include "tools/support/chart.h"
 #include "tools/support/svg.h"
 
@@ -57,10 +55,7 @@ class Marker {
 // The flex's outline in x and z, as segments with gaps between them.
 std::vector<Point> Outline(const mjModel* m, std::span<const double> qpos);
 
-// A run's lowest loss so far, for a panel from SoftLossPanel.
-Series LossSeries(const Minimum& minimum, const std::string& label,
-                  const std::string& color);
-
+// `runs` come from LossSeries.
 Panel SoftLossPanel(std::vector<Series> runs);
 
 }  // namespace mjgrad::tools
