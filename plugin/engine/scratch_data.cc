@@ -51,7 +51,8 @@ absl::Status ScratchData::Fit(const mjModel* m) {
     data_ = nullptr;
     mjModel awake = *m;
     awake.opt.enableflags &= ~mjENBL_SLEEP;
-    const mjModel* model = (m->opt.enableflags & mjENBL_SLEEP) != 0 ? &awake : m;
+    const mjModel* model =
+        (m->opt.enableflags & mjENBL_SLEEP) != 0 ? &awake : m;
     MJGRAD_RETURN_IF_ERROR(
         TrapErrors(nullptr, [&] { data_ = mj_makeData(model); }));
     if (data_ == nullptr) {

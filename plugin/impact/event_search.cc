@@ -341,8 +341,8 @@ bool EventSearch::MayCrossFast(StepPath& path, Boundary& boundary) const {
   const double last = *GapRate(m, end, boundary, end->qvel);
   const double slope = (last_gap - first_gap) / h;
   double share = 1;  // Of the step, at the crossing or just after.
-  for (double stride = 0.5; stride > 0.002; stride /= 2) {
-    const double sooner = share - stride;
+  for (int halvings = 1; halvings <= 8; ++halvings) {
+    const double sooner = share - 1.0 / (1 << halvings);
     if (sign * (first_gap + h * sooner * (first + sooner * (slope - first))) <
         0)
       share = sooner;

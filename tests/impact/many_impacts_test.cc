@@ -56,7 +56,7 @@ TEST(ManyImpacts, TwoFeetLandTogether) {
     const Scene scene = MakeScene(absl::StrCat(kFloor, kBiped), {restitution});
     SetVelocity(scene, {0, 0, -1});
     // At a kink, central differences converge only linearly.
-EXPECT_TRUE(MatchesDifferences(scene, true, 1e-7)) << restitution;
+    EXPECT_TRUE(MatchesDifferences(scene, true, 1e-7)) << restitution;
     EXPECT_EQ(Step(scene).size(), 2);
     EXPECT_NEAR(scene.d()->qvel[6], scene.d()->qvel[7], 1e-9);
     EXPECT_GT(std::abs(scene.d()->qvel[6]), 1e-3);
@@ -95,7 +95,9 @@ TEST(ManyImpacts, NewtonsCradlePassesTheBlowOn) {
       }
       const Scene scene = MakeScene(balls, {"1", kWeightless});
       scene.d()->qvel[reversed ? 24 : 0] = 1;
-      if (gap > 0) {EXPECT_TRUE(MatchesDifferences(scene, true));}
+      if (gap > 0) {
+        EXPECT_TRUE(MatchesDifferences(scene, true));
+      }
       scene.Step(3);
       for (int k = 0; k < 5; ++k) {
         EXPECT_NEAR(scene.d()->qvel[6 * k], k == (reversed ? 0 : 4) ? 1 : 0,

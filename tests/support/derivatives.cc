@@ -136,7 +136,8 @@ double RelativeError(const Jacobians& a, const Jacobians& b) {
                    RelativeError(a.C, b.C), RelativeError(a.D, b.D)});
 }
 
-::testing::AssertionResult MatchesDifferences(const Scene& scene, bool time_of_impact, double eps) {
+::testing::AssertionResult MatchesDifferences(const Scene& scene,
+                                              bool time_of_impact, double eps) {
   const Jacobians ours = Differentiate(scene, time_of_impact);
   if (!ours.report.analytic())
     return ::testing::AssertionFailure() << ours.report.ToString();

@@ -56,7 +56,8 @@ double RelativeError(const Jacobians& a, const Jacobians& b);
 
 // Succeeds if the derivative is analytic and within 1e-6 of the oracle.
 ::testing::AssertionResult MatchesDifferences(const Scene& scene,
-                                              bool time_of_impact = false, double eps = 2e-6);
+                                              bool time_of_impact = false,
+                                              double eps = 2e-6);
 
 // How many of the rows in mj_forward have this type and state.
 int CountRows(const Scene& scene, mjtConstraint type, mjtConstraintState state);
