@@ -225,7 +225,8 @@ TEST(WriteToTest, SavesAModelThatLoadsTheSame) {
                                error.data(), error.size()),
               0)
         << error.data();
-    const Scene saved = Scene::FromXml(text.c_str());
+    text.resize(text.find('\0'));
+    const Scene saved = Scene::FromXml(text);
     ExpectSameModel(saved.m(), parameters.model(), 1e-4);  // Six digits.
     EXPECT_STREQ(mj_getPluginConfig(saved.m(), 0, "restitution"),
                  mj_getPluginConfig(parameters.model(), 0, "restitution"));
