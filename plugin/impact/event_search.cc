@@ -320,8 +320,10 @@ absl::Status EventSearch::Scan(StepPath& path,
 // Whether the step's two ends tell how fast its crossings are. If so, Screen
 // and Find both go by that estimate, so a step and its derivative have the same
 // events.
-bool EventSearch::CanEstimate(const StepPath& path) const {
-  return path.posed_start() != nullptr && swept_.pairs().empty();
+bool EventSearch::CanEstimate(const StepPath& path, double earliest,
+                              double latest) const {
+  return path.posed_start() != nullptr && !swept_.needs_exact_path() &&
+         earliest == 0 && latest == path.duration();
 }
 
 // Takes the gap as quadratic over the step and the speed as linear.
@@ -356,7 +358,9 @@ bool EventSearch::IsSuspect(StepPath& path, double earliest, double latest) {
   Probe(path, earliest, latest);
   return has_unexplained_contact_ ||
          std::ranges::any_of(candidates_, [&](Boundary& candidate) {
-           return !CanEstimate(path) || MayCrossFast(path, candidate);
+           return !CanEstimate(path, earliest, latest) ||
+                  swept_.Has(candidate.feature.geom) ||
+                  MayCrossFast(path, candidate);
          });
 }
 
@@ -378,7 +382,9 @@ absl::Status EventSearch::Find(StepPath& path,
   if (path.probe().m()->opt.integrator == mjINT_RK4) MuteSweptPairs(path);
   return Scan(path, [&](double earliest, double latest) {
     // Most crossings are slow, and need no root.
-    if (CanEstimate(path) && !IsSuspect(path, earliest, latest)) return false;
+    if (CanEstimate(path, earliest, latest) &&
+        !IsSuspect(path, earliest, latest))
+      return false;
     return Search(path, earliest, latest, 0, hold, crossings);
   });
 }

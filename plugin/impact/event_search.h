@@ -60,7 +60,7 @@ class EventSearch {
  private:
   void SelectSweptPairs(StepPath& path);
   void MuteSweptPairs(StepPath& path);
-  bool CanEstimate(const StepPath& path) const;
+  bool CanEstimate(const StepPath& path, double earliest, double latest) const;
   bool MayCrossFast(StepPath& path, Boundary& boundary) const;
   bool IsSuspect(StepPath& path, double earliest, double latest);
 

@@ -176,6 +176,12 @@ void SweptPairs::Select(const mjModel* m, std::span<const double> start_qvel,
   }
 }
 
+bool SweptPairs::Has(std::array<int, 2> geom) const {
+  return std::ranges::any_of(pairs_, [&](const Pair& pair) {
+    return std::ranges::is_permutation(pair.geom, geom);
+  });
+}
+
 double SweptPairs::NextTime() const {
   return pairs_.empty()
              ? kInfinity

@@ -37,6 +37,7 @@ class SweptPairs {
               const mjData* end, double duration);
 
   std::span<const Pair> pairs() const { return pairs_; }
+  bool Has(std::array<int, 2> geom) const;
 
   // True if some pair's velocity changes so much in the step that only the
   // exact path can be swept.
