@@ -51,6 +51,10 @@ void EventSearch::Reset(const mjModel* m, const mjData* start,
   status_ = absl::OkStatus();
   tracked_.assign(held.begin(), held.end());
   for (int row = start->ne + start->nf; row < start->nefc; ++row) {
+    if (row >= start->ne + start->nf + start->nl &&
+        start->contact[start->efc_id[row]].efc_address != row) {
+      continue;  // Not a contact's first row.
+    }
     const std::optional<Boundary> boundary =
         BoundaryOfRow(m, start, features, row);
     if (boundary.has_value() && FindSame(m, start, held, *boundary) < 0)

@@ -94,14 +94,16 @@ void ImpactLaw::AddNeighbours(Stage& stage, const ImpactSettings& settings,
                               std::span<const Var> qvel) {
   const mjModel* m = stage.m();
   const mjData* d = stage.d();
-  if (d->nisland == 0) return;
+  const bool has_islands = d->nisland > 0;  // Not with just one tree.
   islands_.clear();
   for (const Participant& struck : participants()) {
-    for (const auto& entry : struck.rows[0].entries())
-      islands_.push_back(d->dof_island[entry.dof]);
+    for (const auto& entry : struck.rows[0].entries()) {
+      if (has_islands) islands_.push_back(d->dof_island[entry.dof]);
+    }
   }
   for (int row = 0; row < d->nefc; ++row) {
-    if (std::ranges::count(islands_, d->efc_island[row]) == 0) continue;
+    if (has_islands && std::ranges::count(islands_, d->efc_island[row]) == 0)
+      continue;
     if (row < d->ne && (row == 0 || d->efc_id[row - 1] != d->efc_id[row])) {
       AddEquality(stage, d->efc_id[row]);
     }

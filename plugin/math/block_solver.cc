@@ -52,43 +52,63 @@ void BlockSolver::Allocate() {
     }
   }
   entries_.assign(total, 0);
+  symmetric_ = true;
+}
+
+void BlockSolver::EndSymmetry() {
+  symmetric_ = false;
+  for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
+    for (const int i : Group(g)) {
+      for (const int j : Group(g).first(position_[i])) At(j, i) = At(i, j);
+    }
+  }
 }
 
 // A = U L, with U unit upper triangular.
-bool BlockSolver::Factor() {
+template <bool kSymmetric>
+bool BlockSolver::FactorGroup(std::span<const int> group) {
   int* linked = scratch_.data();
-  links_.resize(std::max(links_.size(), entries_.size() / 2));
-  link_range_.resize(leader_.size());
-  inverse_pivots_.resize(leader_.size());
-  std::size_t num_links = 0;
-  for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
-    const std::span<const int> group = Group(g);
-    const std::ptrdiff_t n = std::ssize(group);
-    double* block = &entries_[row_start_[group[0]]];
-    for (std::ptrdiff_t k = n - 1; k >= 0; --k) {
-      const double* pivot_row = block + k * n;
-      const double inverse = inverse_pivots_[group[k]] = 1 / pivot_row[k];
-      if (!std::isfinite(inverse)) return false;
-      int count = 0;
-      for (int j = 0; j < k; ++j) {
-        linked[count] = j;
-        count += std::abs(pivot_row[j]) + std::abs(block[j * n + k]) != 0;
-      }
-      Link* links = links_.data() + num_links;
-      for (int c = 0; c < count; ++c) {
-        const int j = linked[c];
-        links[c] = {block[j * n + k] * inverse, pivot_row[j], group[j]};
-      }
-      for (int r = 0; r < count; ++r) {
-        double* row = block + linked[r] * n;
-        const double multiplier = links[r].upper;
-        for (int c = 0; c < count; ++c) {
-          row[linked[c]] -= multiplier * links[c].lower;
-        }
-      }
-      link_range_[group[k]] = {num_links, num_links + count};
-      num_links += count;
+  const std::ptrdiff_t n = std::ssize(group);
+  double* block = &entries_[row_start_[group[0]]];
+  for (std::ptrdiff_t k = n - 1; k >= 0; --k) {
+    const double* pivot_row = block + k * n;
+    const auto above = [&](int j) {
+      return kSymmetric ? pivot_row[j] : block[j * n + k];
+    };
+    const double inverse = inverse_pivots_[group[k]] = 1 / pivot_row[k];
+    if (!std::isfinite(inverse)) return false;
+    int count = 0;
+    for (int j = 0; j < k; ++j) {
+      linked[count] = j;
+      count += pivot_row[j] != 0 || above(j) != 0;
     }
+    Link* links = links_.data() + num_links_;
+    for (int c = 0; c < count; ++c) {
+      const int j = linked[c];
+      links[c] = {above(j) * inverse, pivot_row[j], group[j]};
+    }
+    for (int r = 0; r < count; ++r) {
+      double* row = block + linked[r] * n;
+      const double multiplier = links[r].upper;
+      for (int c = 0; c < (kSymmetric ? r + 1 : count); ++c) {
+        row[linked[c]] -= multiplier * links[c].lower;
+      }
+    }
+    link_range_[group[k]] = {num_links_, num_links_ + count};
+    num_links_ += count;
+  }
+  return true;
+}
+
+bool BlockSolver::Factor() {
+  links_.resize(std::max(links_.size(), entries_.size() / 2));
+  link_range_.assign(leader_.size(), {});
+  inverse_pivots_.resize(leader_.size());
+  num_links_ = 0;
+  for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
+    if (!(symmetric_ ? FactorGroup<true>(Group(g))
+                     : FactorGroup<false>(Group(g))))
+      return false;
   }
   return true;
 }

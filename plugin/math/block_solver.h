@@ -28,8 +28,11 @@ class BlockSolver {
   // Ends the grouping, and sets A = 0.
   void Allocate();
 
-  // i and j must share a group.
+  // i and j must share a group. A is symmetric, and only j ≤ i is read.
   double& At(int i, int j) { return entries_[row_start_[i] + position_[j]]; }
+
+  // Copies the lower triangle to the upper, which from then on is read too.
+  void EndSymmetry();
 
   // False if a pivot is zero or not finite.
   [[nodiscard]] bool Factor();
@@ -53,6 +56,8 @@ class BlockSolver {
     return {links_.data() + link_range_[k][0],
             links_.data() + link_range_[k][1]};
   }
+  template <bool kSymmetric>
+  bool FactorGroup(std::span<const int> group);
   int Leader(int i);
   std::span<const int> Group(std::size_t index) const;
 
@@ -63,7 +68,9 @@ class BlockSolver {
   std::vector<std::size_t> row_start_;
   std::vector<double> entries_;
   std::vector<int> scratch_;
-  std::vector<Link> links_;  // Only those in some range are in use.
+  bool symmetric_ = true;
+  std::vector<Link> links_;  // Only the first num_links_ are in use.
+  std::size_t num_links_ = 0;
   std::vector<std::array<std::size_t, 2>> link_range_;
   std::vector<double> inverse_pivots_;
 };

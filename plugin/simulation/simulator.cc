@@ -59,6 +59,7 @@ absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
   option.ls_tolerance = kLineSearchSlope / kSolverTolerance;
   option.ls_iterations = std::max(option.ls_iterations, 50);
   option.disableflags &= ~(mjDSBL_WARMSTART | mjDSBL_ISLAND);
+  if (m->ntree == 1) option.disableflags |= mjDSBL_ISLAND;  // Nothing to gain.
   option.iterations = kConjugateGradientIterations;
   if (!MayUseFlexMetric(m)) {
     option.solver = mjSOL_NEWTON;

@@ -69,6 +69,7 @@ bool ConstraintHessian::Factor(const mjModel* m, const mjData* d) {
       for (const Entry& left : Row(i)) {
         const double scale = left.value * weights[j - first];
         for (const Entry& right : Row(j)) {
+          if (right.dof > left.dof) break;  // Rows are sorted by dof.
           solver_.At(left.dof, right.dof) += scale * right.value;
         }
       }

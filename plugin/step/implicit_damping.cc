@@ -65,6 +65,7 @@ void ImplicitDamping::GatherMatrix(Stage& stage) {
   const mjModel* m = stage.m();
   const double* derivative = stage.d()->qDeriv;
   entries_.clear();
+  symmetric_ = true;
   const auto add = [this](int row, int column, double value) {
     if (value != 0) entries_.push_back({row, column, value});
   };
@@ -73,6 +74,7 @@ void ImplicitDamping::GatherMatrix(Stage& stage) {
     if (m->opt.integrator == mjINT_EULER) {
       if (DampsDofs(m)) add(i, i, DofSlope(stage, i).value);
     } else if (m->opt.integrator == mjINT_IMPLICIT || IsLoneFreeBody(m, body)) {
+      symmetric_ = false;
       for (int k = m->D_rowadr[i]; k < m->D_rowadr[i] + m->D_rownnz[i]; ++k) {
         add(i, m->D_colind[k], derivative[k]);
       }
@@ -94,6 +96,7 @@ bool ImplicitDamping::Factor(const Stage& stage, double step) {
   CoupleTrees(stage.m(), solver_);
   solver_.Allocate();
   AddInertiaMatrix(stage.m(), stage.d(), solver_);
+  if (!symmetric_) solver_.EndSymmetry();
   for (const Entry& entry : entries_)
     solver_.At(entry.row, entry.column) -= step * entry.value;
   return solver_.Factor();

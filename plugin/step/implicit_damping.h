@@ -43,6 +43,7 @@ class ImplicitDamping {
                     ForceSum& forces);
 
   std::vector<Entry> entries_;  // D's values.
+  bool symmetric_ = true;
   BlockSolver solver_;
   MotionField direction_;
   InverseDynamics bias_;

@@ -32,15 +32,14 @@ void ForEachActuator(const TracedModel& model, bool tendon, int id, int owner,
   }
 }
 
-Polynomial WithActuators(Polynomial damper, const TracedModel& model,
-                         bool tendon, int id, int owner) {
+void AddActuators(const TracedModel& model, bool tendon, int id, int owner,
+                  Polynomial& damper) {
   const mjModel* m = model.m();
   ForEachActuator(model, tendon, id, owner, [&](int i, const Var& gear2) {
     damper.linear += m->actuator_damping[i] * gear2;
     damper.quadratic += m->actuator_dampingpoly[mjNPOLY * i] * gear2;
     damper.cubic += m->actuator_dampingpoly[mjNPOLY * i + 1] * gear2;
   });
-  return damper;
 }
 
 Var WithActuators(Var armature, const TracedModel& model, bool tendon, int id,
@@ -66,16 +65,18 @@ Polynomial TendonSpring(const mjModel* m, int tendon) {
 Polynomial DofDamper(const TracedModel& model, int dof) {
   const mjModel* m = model.m();
   const int joint = m->dof_jntid[dof];
-  return WithActuators(Polynomial::Of(model.Get(ModelField::kDofDamping, dof),
-                                      m->dof_dampingpoly + mjNPOLY * dof),
-                       model, false, joint, m->jnt_actuatorid[joint]);
+  Polynomial damper = Polynomial::Of(model.Get(ModelField::kDofDamping, dof),
+                                     m->dof_dampingpoly + mjNPOLY * dof);
+  AddActuators(model, false, joint, m->jnt_actuatorid[joint], damper);
+  return damper;
 }
 
 Polynomial TendonDamper(const TracedModel& model, int tendon) {
   const mjModel* m = model.m();
-  return WithActuators(Polynomial::Of(m->tendon_damping[tendon],
-                                      m->tendon_dampingpoly + mjNPOLY * tendon),
-                       model, true, tendon, m->tendon_actuatorid[tendon]);
+  Polynomial damper = Polynomial::Of(m->tendon_damping[tendon],
+                                     m->tendon_dampingpoly + mjNPOLY * tendon);
+  AddActuators(model, true, tendon, m->tendon_actuatorid[tendon], damper);
+  return damper;
 }
 
 Var DofArmature(const TracedModel& model, int dof) {

@@ -78,9 +78,7 @@ void CoupleTrees(const mjModel* m, BlockSolver& solver) {
 void AddInertiaMatrix(const mjModel* m, const mjData* d, BlockSolver& solver) {
   for (int i = 0; i < m->nv; ++i) {
     for (int k = m->M_rowadr[i]; k < m->M_rowadr[i] + m->M_rownnz[i]; ++k) {
-      const int j = m->M_colind[k];
-      solver.At(i, j) += d->M[k];
-      if (j != i) solver.At(j, i) += d->M[k];
+      solver.At(i, m->M_colind[k]) += d->M[k];
     }
   }
 }

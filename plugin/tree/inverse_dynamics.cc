@@ -42,15 +42,18 @@ Spatialv WrenchTangent(const TracedModel& model, const mjData* d, int body,
       acceleration.linear + Cross(alpha, com) +
       Cross(omega, velocity.linear + Cross(omega, com));
 
-  std::array<Sum, 6> sums;
-  const auto add_torque = [&](const Var& input, const Vec3d& torque) {
-    for (int k = 0; k < 3; ++k) sums[k].AddTangent(factor * torque[k], input);
+  struct Column {
+    Term input;
+    std::array<double, 6> wrench;
   };
+  std::array<Column, 13> columns;
+  Column* end = columns.data();
   const auto add = [&](const Var& input, const Vec3d& force,
                        const Vec3d& torque) {
-    add_torque(input, torque + Cross(com, force));
-    for (int k = 0; k < 3; ++k)
-      sums[3 + k].AddTangent(factor * force[k], input);
+    if (!input.active()) return;
+    end->input = Partial(factor, input);
+    Store(torque + Cross(com, force), end->wrench.data());
+    Store(force, &end++->wrench[3]);
   };
   add(model.Tangent(ModelField::kBodyMass, body), com_acceleration, {});
   std::array<Vec3d, 3> axes;
@@ -61,7 +64,7 @@ Spatialv WrenchTangent(const TracedModel& model, const mjData* d, int body,
     add(model.Tangent(ModelField::kBodyCom, 3 * body + i),
         mass * (Cross(alpha, axes[i]) + Cross(omega, Cross(omega, axes[i]))),
         mass * Cross(axes[i], com_acceleration));
-    if (gravity[i].active()) add(gravity[i], -mass * unit, {});
+    add(gravity[i], -mass * unit, {});
   }
   // The torque of the tensor eᵢ eⱼᵀ.
   const auto torque = [&](int i, int j) {
@@ -69,15 +72,23 @@ Spatialv WrenchTangent(const TracedModel& model, const mjData* d, int body,
            Dot(axes[j], omega) * Cross(omega, axes[i]);
   };
   for (int i = 0; i < 3; ++i) {
-    add_torque(model.Tangent(ModelField::kBodyInertia, 6 * body + i),
-               torque(i, i));
+    add(model.Tangent(ModelField::kBodyInertia, 6 * body + i), {},
+        torque(i, i));
     for (int j = i + 1; j < 3; ++j) {
-      add_torque(model.Tangent(ModelField::kBodyInertia, 6 * body + 2 + i + j),
-                 torque(i, j) + torque(j, i));
+      add(model.Tangent(ModelField::kBodyInertia, 6 * body + 2 + i + j), {},
+          torque(i, j) + torque(j, i));
     }
   }
+  Tape& tape = Tape::Current();
   Spatialv wrench;
-  for (int k = 0; k < 6; ++k) wrench[k] = sums[k].Total();
+  for (int k = 0; k < 6; ++k) {
+    Term* out = tape.Open(columns.size());
+    for (const Column& column : std::span(columns.data(), end)) {
+      out = Append(out, {column.wrench[k] * column.input.coefficient,
+                         column.input.slot});
+    }
+    wrench[k] = {0, {1, tape.Close(out)}};
+  }
   return wrench;
 }
 
