@@ -21,17 +21,18 @@ struct BlockCheck {
 };
 
 struct TransitionCheck {
-  // False if differences cannot judge this state: they depend on their step
-  // size, or the slopes on either side of it differ. The errors then mean
-  // nothing.
+  // False if differences cannot judge this state: for some input, at every step
+  // size tried, they depend on that size or the slopes on either side differ.
+  // The errors then mean nothing.
   bool smooth = false;
   BlockCheck A, B, C, D;
 };
 
 // Compares the non-empty A, B, C and D of `candidate`, from any source, with
-// central differences of whole converged steps at several step sizes. Whether
-// the state is smooth does not depend on the candidate. Of `options`, only
-// `time_of_impact` matters.
+// central differences of whole converged steps. Each input gets a step size
+// from 3e-8 to 1e-3 that suits it. Neither that nor whether the state is smooth
+// depends on the candidate's values. Of `options`, only `time_of_impact`
+// matters.
 MJGRAD_API Status CheckTransition(const mjModel* m, mjData* d,
                                   const StepOptions& options,
                                   const TransitionJacobians& candidate,

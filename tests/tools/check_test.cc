@@ -1,12 +1,20 @@
+#include "mjgrad/check.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <cstddef>
+#include <cstdio>
+#include <filesystem>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -15,6 +23,7 @@
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "tests/tools/program_fixture.h"
+#include "tools/cli/check/progress.h"
 #include "tools/cli/check/rollout_check.h"
 #include "tools/cli/check/summary.h"
 #include "tools/support/model.h"
@@ -54,6 +63,94 @@ TEST_F(CheckTest, AWrongEntryInAnyBlockFails) {
                   HasSubstr("FAIL: 2 of 2"));
     }
   }
+}
+
+// The state in the model's keyframe must be judged: the derivative passes, and
+// fails once one block is off by three times the tolerance.
+void ExpectJudgedSharply(const std::filesystem::path& path) {
+  const ModelPtr model = LoadModel(path);
+  const mjModel* m = model.get();
+  const DataPtr d = MakeData(m);
+  mj_resetDataKeyframe(m, d.get(), 0);
+  const std::size_t nx = 2 * m->nv;
+  std::vector<double> a(nx * nx), b(nx * m->nu), c(m->nsensordata * nx),
+      e(m->nsensordata * m->nu);
+  Workspace workspace;
+  ASSERT_TRUE(Transition(m, d.get(), {}, {a, b, c, e}, workspace).ok());
+  for (const double fault : {0.0, 3e-6}) {
+    for (std::vector<double>* block : {&a, &b, &c, &e}) {
+      double scale = 0.01;
+      for (const double x : *block) scale = std::max(scale, std::abs(x));
+      block->back() += fault * scale;
+    }
+    TransitionCheck check;
+    ASSERT_TRUE(
+        CheckTransition(m, d.get(), {}, {a, b, c, e}, check, workspace).ok());
+    EXPECT_TRUE(check.smooth);
+    for (const BlockCheck& block : {check.A, check.B, check.C, check.D})
+      EXPECT_NEAR(block.error, fault, 3e-7);
+  }
+}
+
+// A ball that a motor moves vertically. It meets the floor at -0.5.
+std::string Elevator(const std::string& key) {
+  return R"(<mujoco><worldbody><geom type="plane" size="1 1 1"/>
+    <body pos="0 0 1"><joint name="z" type="slide"/><geom size="0.5"/>
+      <site name="s"/></body></worldbody>
+    <actuator><motor joint="z" ctrlrange="-1 1"/></actuator>
+    <sensor><accelerometer site="s"/><jointvel joint="z"/></sensor>
+    <keyframe><key )" +
+         key + "/></keyframe></mujoco>";
+}
+
+TEST_F(CheckTest, RoundOffInASmallBlockDoesNotHideAState) {
+  Write("model.xml", Elevator(R"(qpos="7" qvel="900" ctrl="0.3")"));
+  ExpectJudgedSharply(folder() / "model.xml");
+}
+
+TEST_F(CheckTest, ANearbyJumpNeitherHidesAStateNorBluntsTheCheck) {
+  Write("model.xml", Elevator(R"(qpos="-0.4999995" qvel="-1")"));
+  ExpectJudgedSharply(folder() / "model.xml");
+}
+
+TEST_F(CheckTest, JudgesControlsAroundTheEndsOfTheirRange) {
+  for (const std::string ctrl :
+       {"1", "-1", "0.9999999", "1.0000001", "-1.0000001", "2"}) {
+    SCOPED_TRACE(ctrl);
+    Write("model.xml", Elevator("ctrl='" + ctrl + "'"));
+    ExpectJudgedSharply(folder() / "model.xml");
+  }
+}
+
+TEST_F(CheckTest, FewJudgedStatesAreNotAPass) {
+  Write("model.xml", kPendulum);
+  const ModelPtr model = LoadModel(folder() / "model.xml");
+  CheckResult result = {
+      .states = {0, 1, 2}, .matched = {0}, .non_smooth = {1, 2}};
+  EXPECT_EQ(result.verdict(), Verdict::kInconclusive);
+  EXPECT_THAT(SummaryText("", model.get(), {}, result),
+              HasSubstr("could judge only 1 of 3 states"));
+  result.matched.push_back(3);
+  EXPECT_EQ(result.verdict(), Verdict::kPass);
+}
+
+TEST_F(CheckTest, ProgressNamesTheCurrentState) {
+  Write("model.xml", kPendulum);
+  const std::filesystem::path log = folder() / "progress.txt";
+  std::FILE* stream = std::fopen(log.c_str(), "w");
+  ASSERT_NE(stream, nullptr);
+  {
+    Progress progress(stream, std::chrono::milliseconds(1));
+    CheckOptions options = {.rollout = {.steps = 4}, .states = 2};
+    options.on_task = [&](const std::string& task) {
+      progress.Set(task);
+      while (ReadFile(log).find(task) == std::string::npos)
+        std::this_thread::yield();
+    };
+    CheckRollout(LoadModel(folder() / "model.xml").get(), options);
+  }
+  std::fclose(stream);
+  EXPECT_THAT(ReadFile(log), HasSubstr(" s)\nChecking state 2 of 2 ("));
 }
 
 TEST_F(CheckTest, HumanoidPassesOnTheAnalyticPath) {

@@ -1,9 +1,12 @@
 // mjgrad check MODEL
 
+#include <mujoco/mujoco.h>
+
 #include <cstdio>
 #include <string>
 #include <vector>
 
+#include "tools/cli/check/progress.h"
 #include "tools/cli/check/rollout_check.h"
 #include "tools/cli/check/summary.h"
 #include "tools/cli/command.h"
@@ -32,7 +35,8 @@ class CheckCommand : public Command {
   }
 
   std::string Footer() const override {
-    return "Exit status: 0 pass, 1 mismatch, 2 error, 3 no state was judged.";
+    return "Exit status: 0 pass, 1 mismatch, 2 error, 3 too few states were "
+           "judged.";
   }
 
   int Run() override {
@@ -40,13 +44,20 @@ class CheckCommand : public Command {
     if (!keyframe_.empty()) {
       options_.rollout.keyframe = FindKeyframe(m.get(), keyframe_);
     }
-    const CheckResult result = CheckRollout(m.get(), options_);
+    const CheckResult result = CheckWithProgress(m.get());
     const auto summary = json_ ? SummaryJson : SummaryText;
     std::fputs(summary(path_, m.get(), options_, result).c_str(), stdout);
     return static_cast<int>(result.verdict());
   }
 
  private:
+  CheckResult CheckWithProgress(const mjModel* m) const {
+    Progress progress;
+    CheckOptions options = options_;
+    options.on_task = [&](const std::string& task) { progress.Set(task); };
+    return CheckRollout(m, options);
+  }
+
   std::string path_;
   std::string keyframe_;
   CheckOptions options_;

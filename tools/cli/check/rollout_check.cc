@@ -188,6 +188,7 @@ class Checker {
         worst.step = step;
       }
     }
+    result_.analytic_mismatched += !matched && workspace_.report().analytic();
     (matched ? result_.matched : result_.mismatched).push_back(step);
   }
 
@@ -206,7 +207,8 @@ class Checker {
 
 Verdict CheckResult::verdict() const {
   if (!mismatched.empty() || !wrong_terms.empty()) return Verdict::kMismatch;
-  return matched.empty() ? Verdict::kInconclusive : Verdict::kPass;
+  return matched.size() < non_smooth.size() ? Verdict::kInconclusive
+                                            : Verdict::kPass;
 }
 
 CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
@@ -218,6 +220,7 @@ CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
   }
   if (m->nv == 0) throw Error("the model has no joints, so nothing moves");
 
+  options.on_task("Simulating");
   const std::set<int> steps = ChooseSteps(m, options);
   RandomMotion rollout(m, options.rollout);
   Checker checker(m, rollout.time_of_impact(), options.tolerance, derivative);
@@ -225,6 +228,9 @@ CheckResult CheckRollout(const mjModel* m, const CheckOptions& options,
   for (int step = 0; step < options.rollout.steps; ++step) {
     try {
       if (steps.contains(step)) {
+        options.on_task(absl::StrFormat("Checking state %d of %d",
+                                        checker.result().states.size() + 1,
+                                        steps.size()));
         checker.Add(step, rollout.data());
         terms.Add(step, rollout.data());
       }

@@ -6,6 +6,7 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <string>
@@ -32,6 +33,8 @@ struct CheckOptions {
   MotionOptions rollout;
   int states = 20;  // Evenly spaced. Up to as many steps with events are added.
   double tolerance = 1e-6;
+  // Told of each task as it starts.
+  std::function<void(const std::string&)> on_task = [](const std::string&) {};
 };
 
 // The value is the program's exit status.
@@ -49,7 +52,10 @@ struct CheckedEvent {
 };
 
 struct CheckResult {
+  // A pass needs at least half of the states to have been judged.
   Verdict verdict() const;
+
+  std::size_t judged() const { return matched.size() + mismatched.size(); }
 
   // The function whose speed is compared.
   const char* peer() const {
@@ -72,6 +78,7 @@ struct CheckResult {
   // Counts of states.
   int analytic = 0;
   int analytic_judged = 0;
+  int analytic_mismatched = 0;
   int true_geometry = 0;
   int with_events = 0;
   int with_events_judged = 0;

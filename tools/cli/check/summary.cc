@@ -100,10 +100,14 @@ std::string TermTable(const CheckResult& result, double tolerance) {
 }
 
 std::string Conclusion(const CheckResult& result, double tolerance) {
-  const std::size_t judged = result.matched.size() + result.mismatched.size();
+  const std::size_t judged = result.judged();
   if (result.verdict() == Verdict::kInconclusive) {
-    return "INCONCLUSIVE: finite differences could judge no state. Try another "
-           "--seed or --keyframe, or more --states.";
+    return absl::StrFormat(
+        "INCONCLUSIVE: finite differences could judge %s of %d states.%s Try "
+        "another --seed or --keyframe.",
+        judged == 0 ? "none" : absl::StrCat("only ", judged),
+        result.states.size(),
+        judged == 0 ? "" : " None mismatched, but a pass needs half.");
   }
   if (result.mismatched.empty() && !result.wrong_terms.empty()) {
     return absl::StrFormat(
@@ -112,9 +116,12 @@ std::string Conclusion(const CheckResult& result, double tolerance) {
   }
   if (result.verdict() == Verdict::kMismatch) {
     return absl::StrFormat(
-        "FAIL: %d of %d judged states differ by more than %g (steps %s).",
+        "FAIL: %d of %d judged states differ by more than %g (steps %s).%s",
         result.mismatched.size(), judged, tolerance,
-        absl::StrJoin(result.mismatched, ", "));
+        absl::StrJoin(result.mismatched, ", "),
+        result.analytic_mismatched == 0
+            ? " Each had a fallback, whose own differences may be that far off."
+            : "");
   }
   return absl::StrFormat(
       "PASS: %d of %d states were judged, and agree within %g.%s", judged,
@@ -134,7 +141,7 @@ std::string SummaryText(const std::string& path, const mjModel* m,
       path, m->nv, m->nu, m->nsensordata, states, options.rollout.steps,
       result.time_of_impact ? "mjgrad_stepTOI" : "mj_step",
       options.rollout.seed);
-  if (!result.matched.empty() || !result.mismatched.empty()) {
+  if (result.judged() > 0) {
     text += ErrorTable(result, options.tolerance);
   }
   text += TermTable(result, options.tolerance);
@@ -224,6 +231,7 @@ std::string SummaryJson(const std::string& path, const mjModel* m,
                    {"non_smooth", result.non_smooth},
                    {"judged_on_true_geometry", result.judged_on_true_geometry}};
   json["states"] = {{"total", result.states.size()},
+                    {"judged", result.judged()},
                     {"analytic", result.analytic},
                     {"analytic_judged", result.analytic_judged},
                     {"fallback", result.states.size() - result.analytic},
