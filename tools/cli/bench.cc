@@ -1,10 +1,14 @@
 // mjgrad bench MODEL
 
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "tools/cli/check/progress.h"
 #include "tools/cli/command.h"
 #include "tools/support/cpu_time.h"
 #include "tools/support/error.h"
@@ -15,6 +19,17 @@
 
 namespace mjgrad::tools {
 namespace {
+
+// mjd_transitionFD keeps its results in the arena, and dies if they do not fit.
+void RequireRoomForStock(const mjModel* m) {
+  const mjtSize nx = 2 * m->nv + m->na;
+  const mjtSize bytes = (nx + m->nsensordata) * (nx + m->nu) * sizeof(mjtNum);
+  if (bytes < m->narena) return;
+  throw Error(absl::StrFormat(
+      "mjd_transitionFD needs over %d bytes of the arena, which has %d; raise "
+      "<size memory>",
+      bytes, m->narena));
+}
 
 class BenchCommand : public Command {
  public:
@@ -34,14 +49,22 @@ class BenchCommand : public Command {
   int Run() override {
     if (!(seconds_ >= 0 && seconds_ <= 3600))
       throw Error("--seconds must be from 0 to 3600");
+    if (states_ < 1) throw Error("--states must be at least 1");
     const ModelPtr m = LoadModel(path_);
+    if (m->nv == 0) throw Error("the model has no joints, so nothing moves");
     if (!keyframe_.empty()) motion_.keyframe = FindKeyframe(m.get(), keyframe_);
-    StepWorkloads work(m.get(), motion_, states_);
-    absl::PrintF("%s: %d dofs, %d controls, %.1f contacts on average\n", path_,
-                 m->nv, m->nu, work.mean_contacts());
-    std::fflush(stdout);
+    std::fputs(Measure(m.get()).c_str(), stdout);
+    return 0;
+  }
 
-    const std::string obstacle = StockObstacle(m.get());
+ private:
+  // Returns the text to print.
+  std::string Measure(const mjModel* m) const {
+    Progress progress;
+    progress.Set("Simulating");
+    StepWorkloads work(m, motion_, std::min(states_, motion_.steps));
+    const std::string obstacle = StockObstacle(m);
+    if (obstacle.empty()) RequireRoomForStock(m);
     const std::string peer =
         obstacle.empty() ? "mjd_transitionFD" : "forward differences";
     std::vector<Workload> calls = {
@@ -58,35 +81,43 @@ class BenchCommand : public Command {
     std::vector<Workload> all = calls;
     all.push_back(work.StockMotion("motion"));
     all.push_back(work.MotionGradient("gradient"));
+
+    progress.Set("Warming up");
     Race race(all);
     const double end = CpuSeconds() + seconds_;
+    int turns = 0;
     do {
+      progress.Set(absl::StrFormat("Timing, turn %d", ++turns));
       race.RunTurn();
     } while (CpuSeconds() < end);
 
-    absl::PrintF("\n%-30s %10s %9s %9s\n", "Call", "CPU us", "mj_steps",
-                 "speed-up");
+    std::string text = absl::StrFormat(
+        "%s\n%d dofs, %d controls. %d states with %.1f contacts on average, "
+        "timed in %d %s.\n\n%-30s %10s %9s %9s\n",
+        path_, m->nv, m->nu, work.states(), work.mean_contacts(), turns,
+        turns == 1 ? "turn" : "turns", "Call", "CPU us", "mj_steps",
+        "speed-up");
     for (const Workload& call : calls) {
-      absl::PrintF("%-30s %10.1f %9.2f", call.name,
-                   1e6 * race.Seconds(call.name) / work.states(),
-                   race.Ratio(call.name, "mj_step"));
+      absl::StrAppendFormat(&text, "  %-28s %10.1f %9.2f", call.name,
+                            1e6 * race.Seconds(call.name) / work.states(),
+                            race.Ratio(call.name, "mj_step"));
       if (call.name.starts_with("mjgrad_transition")) {
-        absl::PrintF(" %8.1fx",
-                     race.Ratio(peer + call.name.substr(call.name.find(' ')),
-                                call.name));
+        const std::string blocks = call.name.substr(call.name.find(' '));
+        absl::StrAppendFormat(&text, " %8.1fx",
+                              race.Ratio(peer + blocks, call.name));
       }
-      absl::PrintF("\n");
+      text += "\n";
     }
-    absl::PrintF("%-30s %10.1f %9.2f\n", "Rollout and gradient, a step",
-                 1e6 * race.Seconds("gradient") / motion_.steps,
-                 race.Ratio("gradient", "motion"));
-    if (!obstacle.empty()) absl::PrintF("\n%s.\n", obstacle);
-    for (const std::string& text : work.fallbacks())
-      absl::PrintF("Fell back: %s\n", text);
-    return 0;
+    absl::StrAppendFormat(&text, "  %-28s %10.1f %9.2f\n",
+                          "Rollout and gradient, a step",
+                          1e6 * race.Seconds("gradient") / motion_.steps,
+                          race.Ratio("gradient", "motion"));
+    if (!obstacle.empty()) absl::StrAppendFormat(&text, "\n%s.\n", obstacle);
+    for (const std::string& reason : work.fallbacks())
+      absl::StrAppendFormat(&text, "\nFell back: %s.\n", reason);
+    return text;
   }
 
- private:
   std::string path_;
   std::string keyframe_;
   MotionOptions motion_;
