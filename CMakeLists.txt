@@ -8,6 +8,7 @@ option(MJGRAD_BUILD_PYTHON "Build the Python package" OFF)
 option(MJGRAD_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MJGRAD_BUNDLE_ABSEIL "Install copies of abseil's shared libraries" ON)
 option(MJGRAD_UNITY_BUILD "Compile each folder as one file" ON)
+set(MJGRAD_PINOCCHIO "" CACHE PATH "A prefix with Pinocchio 3, to add its benchmark")
 set(MJGRAD_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

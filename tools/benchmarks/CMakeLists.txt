@@ -9,3 +9,4 @@ target_compile_definitions(mjgrad_benchmarks PRIVATE
   MJGRAD_SAMPLE_MODELS="${MJGRAD_SAMPLE_MODELS}")
 
 add_subdirectory(quality)
+add_subdirectory(pinocchio)

@@ -1,0 +1,41 @@
+// Pinocchio's forward dynamics of a MuJoCo model's rigid bodies.
+
+#ifndef MJGRAD_TOOLS_BENCHMARKS_PINOCCHIO_ABA_H_
+#define MJGRAD_TOOLS_BENCHMARKS_PINOCCHIO_ABA_H_
+
+#include <mujoco/mujoco.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace mjgrad::tools {
+
+// Everything is in Pinocchio's coordinates: a free joint's linear terms are in
+// the body's frame, its quaternion is (x, y, z, w), and hinges count from
+// qpos0.
+class Aba {
+ public:
+  struct Input {
+    std::vector<double> q, v, tau;
+  };
+  // The acceleration, and its nv × nv column-major derivatives.
+  struct Output {
+    std::span<const double> a, by_q, by_v, by_tau;
+  };
+
+  // Throws Error unless all joints are hinges or free.
+  explicit Aba(const mjModel* m);
+  ~Aba();
+
+  // computeABADerivatives. The result lasts until the next call.
+  Output Differentiate(const Input& input);
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mjgrad::tools
+
+#endif  // MJGRAD_TOOLS_BENCHMARKS_PINOCCHIO_ABA_H_
