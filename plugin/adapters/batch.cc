@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <exception>
 #include <limits>
 #include <span>
 #include <string>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -23,6 +23,7 @@
 #include "plugin/adapters/memory_limit.h"
 #include "plugin/adapters/workspace_access.h"
 #include "plugin/engine/error_trap.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/engine/report_writer.h"
 #include "plugin/engine/scratch_data.h"
 #include "plugin/engine/state.h"
@@ -34,41 +35,46 @@ struct BatchBuffers {
   ScratchData knot;
   ReportWriter notes;  // Of all the items that this workspace ran.
   std::size_t failed_item = 0;
-  Status failure;
+  absl::Status failure;
 };
 
+using Item = absl::FunctionRef<Status(std::size_t, Workspace&)>;
+
+// Takes items until none is left. It runs on its own thread, so must not throw.
+void Work(std::atomic<std::size_t>& next, std::size_t count, Item run,
+          Workspace& workspace) {
+  auto& buffers = WorkspaceAccess::Get<BatchBuffers>(workspace);
+  for (std::size_t item = next++; item < count; item = next++) {
+    absl::Status failure = TrapExceptions([&] {
+      const Status status = run(item, workspace);
+      buffers.notes.AddNotesOf(workspace.report());
+      return status.ok() ? absl::OkStatus()
+                         : absl::AbortedError(status.message());
+    });
+    if (failure.ok() || buffers.failed_item < count) continue;
+    buffers.failed_item = item;
+    buffers.failure = std::move(failure);
+  }
+}
+
 // Each item depends on its own inputs alone, so the schedule cannot show.
-Status RunBatch(const char* noun, std::size_t count,
-                std::span<Workspace> workspaces,
-                absl::FunctionRef<Status(std::size_t, Workspace&)> run) {
-  if (workspaces.empty()) return Status("a batch needs at least one Workspace");
-  workspaces =
-      workspaces.first(std::clamp<std::size_t>(count, 1, workspaces.size()));
+absl::Status RunItems(const char* noun, std::size_t count,
+                      std::span<Workspace> workspaces, Item run) {
   for (Workspace& workspace : workspaces) {
     auto& buffers = WorkspaceAccess::Get<BatchBuffers>(workspace);
     buffers.notes.Clear();
     buffers.failed_item = count;
   }
   std::atomic<std::size_t> next = 0;
-  const auto work = [&](Workspace* workspace) {
-    auto& buffers = WorkspaceAccess::Get<BatchBuffers>(*workspace);
-    for (std::size_t item = next++; item < count; item = next++) {
-      Status status = run(item, *workspace);
-      buffers.notes.AddNotesOf(workspace->report());
-      if (status.ok() || buffers.failed_item < count) continue;
-      buffers.failed_item = item;
-      buffers.failure = std::move(status);
-    }
-  };
   {
     std::vector<std::jthread> threads;
     try {
       for (Workspace& workspace : workspaces.subspan(1))
-        threads.emplace_back(work, &workspace);
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+        threads.emplace_back([&] { Work(next, count, run, workspace); });
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // The threads that did start take the work.
     }
-    work(workspaces.data());
+    Work(next, count, run, workspaces[0]);
   }
 
   ReportWriter& reporter = WorkspaceAccess::Reporter(workspaces[0]);
@@ -80,9 +86,19 @@ Status RunBatch(const char* noun, std::size_t count,
     if (first == nullptr || buffers.failed_item < first->failed_item)
       first = &buffers;
   }
-  if (first->failed_item == count) return {};
-  return Status(absl::StrFormat("%s %d: %s", noun, first->failed_item,
-                                first->failure.message()));
+  if (first->failed_item == count) return absl::OkStatus();
+  return absl::AbortedError(absl::StrFormat(
+      "%s %d: %s", noun, first->failed_item, first->failure.message()));
+}
+
+Status RunBatch(const char* noun, std::size_t count,
+                std::span<Workspace> workspaces, Item run) {
+  if (workspaces.empty()) return Status("a batch needs at least one Workspace");
+  workspaces =
+      workspaces.first(std::clamp<std::size_t>(count, 1, workspaces.size()));
+  const absl::Status status =
+      TrapExceptions([&] { return RunItems(noun, count, workspaces, run); });
+  return status.ok() ? Status() : Status(std::string(status.message()));
 }
 
 template <typename Visit>
@@ -166,8 +182,9 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
         });
         ScratchData& scratch =
             WorkspaceAccess::Get<BatchBuffers>(workspace).knot;
-        if (const absl::Status status = scratch.Fit(m); !status.ok())
-          return fail(own, status);
+        const absl::Status fitted =
+            TrapExceptions([&] { return scratch.Fit(m); });
+        if (!fitted.ok()) return fail(own, fitted);
         mjData* knot = scratch.get();
         mj_copyState(m, d, knot, mjSTATE_INTEGRATION);
         knot->time += static_cast<double>(k) * m->opt.timestep;

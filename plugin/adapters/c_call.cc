@@ -2,21 +2,25 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
-#include <deque>
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "mjgrad/mjgrad.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
+#include "plugin/engine/exception_trap.h"
 #include "plugin/engine/report_writer.h"
 
 namespace mjgrad {
 namespace {
 
 struct ThreadState {
-  std::deque<Workspace> workspaces;  // One for each level of nesting.
+  // One for each level of nesting. Deeper calls find the last one in use.
+  std::array<Workspace, 8> workspaces;
   std::size_t depth = 0;
   Status last_status;
   const Workspace* last_workspace = nullptr;
@@ -33,8 +37,8 @@ ThreadState& ThisThread() {
 int CallFromC(const char* function,
               absl::FunctionRef<Status(Workspace&)> call) {
   ThreadState& state = ThisThread();
-  if (state.depth == state.workspaces.size()) state.workspaces.emplace_back();
-  Workspace& workspace = state.workspaces[state.depth++];
+  Workspace& workspace =
+      state.workspaces[std::min(state.depth++, state.workspaces.size() - 1)];
   state.last_status = call(workspace);
   state.last_workspace = &workspace;
   --state.depth;
@@ -52,7 +56,10 @@ const char* mjgrad_lastError() {
 const char* mjgrad_lastReport() {
   mjgrad::ThreadState& state = mjgrad::ThisThread();
   if (state.last_workspace == nullptr || !state.last_status.ok()) return "";
-  mjgrad::ReportWriter::Print(state.last_workspace->report(),
-                              state.report_text);
-  return state.report_text.c_str();
+  const absl::Status status = mjgrad::TrapExceptions([&] {
+    mjgrad::ReportWriter::Print(state.last_workspace->report(),
+                                state.report_text);
+    return absl::OkStatus();
+  });
+  return status.ok() ? state.report_text.c_str() : "out of memory";
 }

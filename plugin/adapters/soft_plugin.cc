@@ -44,12 +44,13 @@ int CountStates(const mjModel* m, int instance) {
   return 0;
 }
 
-int InitSoft(const mjModel* m, mjData* d, int instance) {
-  RunOrRaise(m, instance, [=] {
+// On -1 MuJoCo frees the data, which an error raised here would leak.
+int InitSoft(const mjModel* /*m*/, mjData* d, int instance) {
+  const absl::Status status = TrapExceptions([=] {
     d->plugin_data[instance] = reinterpret_cast<std::uintptr_t>(new SoftBody);
     return absl::OkStatus();
   });
-  return 0;
+  return status.ok() ? 0 : -1;
 }
 
 void Destroy(mjData* d, int instance) {

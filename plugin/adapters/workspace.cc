@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -93,16 +94,17 @@ Status WorkspaceAccess::Call(Workspace& workspace,
   absl::Status status = CheckFitsInMemory(count);
   if (!status.ok()) return Status(std::string(status.message()));
 
-  Workspace::Impl& inside = Inside(workspace);
-  if (inside.busy) {
-    status = absl::FailedPreconditionError(
-        "this Workspace is in use; give a callback its own");
-  } else {
+  status = TrapExceptions([&] {
+    Workspace::Impl& inside = Inside(workspace);
+    if (inside.busy) {
+      return absl::FailedPreconditionError(
+          "this Workspace is in use; give a callback its own");
+    }
     inside.busy = true;
+    const absl::Cleanup release = [&] { inside.busy = false; };
     inside.reporter.Clear();
-    status = TrapExceptions([&] { return RunChecked(outputs, body); });
-    inside.busy = false;
-  }
+    return RunChecked(outputs, body);
+  });
   if (status.ok()) return {};
   for (const OutputArray& output : outputs) {
     if (output.values.data() == nullptr) continue;

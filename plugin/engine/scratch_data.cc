@@ -49,6 +49,7 @@ absl::Status ScratchData::Fit(const mjModel* m) {
   if (data_ == nullptr || wanted_layout_ != layout_) {
     mj_deleteData(data_);
     data_ = nullptr;
+    layout_ = wanted_layout_;
     mjModel awake = *m;
     awake.opt.enableflags &= ~mjENBL_SLEEP;
     const mjModel* model =
@@ -59,7 +60,6 @@ absl::Status ScratchData::Fit(const mjModel* m) {
       return absl::ResourceExhaustedError("could not allocate an mjData");
     }
     data_->solver[kMarkIndex].nactive = kMark;
-    layout_ = wanted_layout_;
   }
   std::fill_n(data_->warning, mjNWARNING, mjWarningStat{});
   return absl::OkStatus();
