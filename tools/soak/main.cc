@@ -47,6 +47,7 @@ struct Subject {
   std::string name;
   ModelPtr model;
   DataPtr data;
+  std::mt19937 random{0};  // Its own, so that its motion repeats in any run.
   int steps = 0;
   int derivatives = 0;
   int with_events = 0;  // Of the derivatives.
@@ -106,12 +107,13 @@ class Soak {
     mjData* d = subject.data.get();
     const double start = CpuSeconds();
     // A key that does not exist gives the default state.
-    mj_resetDataKeyframe(m, d, static_cast<int>(random_() % (m->nkey + 1)));
+    mj_resetDataKeyframe(m, d,
+                         static_cast<int>(subject.random() % (m->nkey + 1)));
     for (int step = 0; step < steps; ++step, ++subject.steps) {
       alarm(kHangSeconds);
       if (step % kStepsPerControl == 0) Control(m, d);
       if (step % kStepsPerPush == 0) Push(m, d);
-      if (random_() % kStepsPerDerivative == 0) Differentiate(subject);
+      if (subject.random() % kStepsPerDerivative == 0) Differentiate(subject);
       mj_step(m, d);
       RequireFinite("qpos", {d->qpos, d->qpos + m->nq});
       RequireFinite("qvel", {d->qvel, d->qvel + m->nv});
@@ -123,11 +125,11 @@ class Soak {
   }
 
  private:
-  double Uniform(double low, double high) {
-    return std::uniform_real_distribution(low, high)(random_);
+  static double Uniform(double low, double high) {
+    return std::uniform_real_distribution(low, high)(current->random);
   }
 
-  void Control(const mjModel* m, mjData* d) {
+  static void Control(const mjModel* m, mjData* d) {
     for (int i = 0; i < m->nu; ++i) {
       const double* range = m->actuator_ctrlrange + 2 * i;
       d->ctrl[i] = m->actuator_ctrllimited[i] ? Uniform(range[0], range[1])
@@ -136,9 +138,9 @@ class Soak {
   }
 
   // On one body, up to 20 m/s² times the mass of its subtree along each axis.
-  void Push(const mjModel* m, mjData* d) {
+  static void Push(const mjModel* m, mjData* d) {
     std::fill_n(d->xfrc_applied, 6 * m->nbody, 0);
-    const auto body = random_() % m->nbody;
+    const auto body = current->random() % m->nbody;
     for (int axis = 0; body > 0 && axis < 3; ++axis) {
       d->xfrc_applied[6 * body + axis] =
           m->body_subtreemass[body] * Uniform(-20, 20);
@@ -168,7 +170,6 @@ class Soak {
       RequireFinite("a derivative", *matrix);
   }
 
-  std::mt19937 random_{0};
   Workspace workspace_;  // One for all models, so that it changes shape often.
 };
 
