@@ -41,10 +41,12 @@ def test_model_with_a_plugin_equals_one_process(client: Any) -> None:
     data.xfrc_applied[1, 0] = 3
     starts = scenes.state_of(data) + np.outer(np.arange(5), np.eye(13)[2]) * 1e-3
     problem: Any = {"initial_state": starts, "steps": 4, "final_loss": scenes.loss}
+    problem["applied_forces"] = True
     actual, report = mjgrad.map_rollout_gradient(
         client.get_executor(), model, data, chunk_size=2, **problem
     )
     assert_equal(actual, mjgrad.rollout_gradient(model, data, **problem))
+    assert actual.by_xfrc_applied[:, 1].any()
     assert report == mjgrad.last_report()
     assert len(report.events) == 5
 

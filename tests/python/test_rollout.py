@@ -46,6 +46,24 @@ def test_gradient_matches_differences() -> None:
     scenes.assert_close(result.by_start, by_start)
 
 
+@pytest.mark.parametrize("name", ["qfrc_applied", "xfrc_applied"])
+def test_gradient_by_applied_forces_matches_differences(name: str) -> None:
+    model, data = scenes.walker()
+    controls = scenes.random_controls(2, 4)
+    plain = mjgrad.rollout_gradient(model, data, controls, **LOSSES)
+    assert getattr(plain, f"by_{name}").shape == (2, 0)
+    result = mjgrad.rollout_gradient(
+        model, data, controls, applied_forces=True, **LOSSES
+    )
+
+    def loss(forces: Array) -> Array:
+        setattr(data, name, forces)
+        return mjgrad.rollout(model, data, controls, **LOSSES).loss
+
+    expected = scenes.differences(loss, getattr(data, name).copy())
+    scenes.assert_close(getattr(result, f"by_{name}"), expected)
+
+
 class Damper:
     """Feeds the wrist's position and speed back, and learns its own gain."""
 

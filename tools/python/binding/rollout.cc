@@ -190,6 +190,8 @@ struct Results {
          {"by_initial_state", &by_initial_state, {StateSize(m)}},
          {"by_controls", &all.by_controls, {inputs.steps, m->nu}},
          {"by_parameters", &all.by_parameters, {np}},
+         {"by_qfrc_applied", &all.by_qfrc_applied, {m->nv}},
+         {"by_xfrc_applied", &all.by_xfrc_applied, {m->nbody, 6}},
          {"states_by_start", &j.states_by_start, {points, nx, nx}},
          {"states_by_parameters", &j.states_by_parameters, {points, nx, np}},
          {"sensors_by_start", &j.sensors_by_start, {points, ns, nx}},
@@ -204,8 +206,9 @@ struct Results {
     RolloutJacobians& j = own.jacobians;
     for (std::span<double>* array :
          {&own.states, &own.sensors, &own.by_start, &own.by_controls,
-          &own.by_parameters, &j.states_by_start, &j.states_by_parameters,
-          &j.sensors_by_start, &j.sensors_by_parameters}) {
+          &own.by_parameters, &own.by_qfrc_applied, &own.by_xfrc_applied,
+          &j.states_by_start, &j.states_by_parameters, &j.sensors_by_start,
+          &j.sensors_by_parameters}) {
       *array = inputs.Part(*array, item);
     }
     Status status = Rollout(m, start, problem, own, workspace);

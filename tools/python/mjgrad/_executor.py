@@ -12,8 +12,8 @@ import numpy as np
 from mjgrad._parameters import Parameters
 from mjgrad._point import Loss
 from mjgrad._report import Report, last_report, merge_reports
-from mjgrad._rollout import GRADIENT_OUTPUTS, MEMORY_BUDGET, RolloutGradient, run
-from mjgrad._types import Array, ArrayLike, Arrays
+from mjgrad._rollout import MEMORY_BUDGET, RolloutGradient, differentiate
+from mjgrad._types import Array, ArrayLike
 
 _INPUTS = mujoco.mjtState.mjSTATE_INTEGRATION
 
@@ -31,24 +31,23 @@ class _Job:
 
     def __call__(
         self, first: int, controls: Array | None, initial_state: Array | None
-    ) -> tuple[Arrays, Report]:
+    ) -> tuple[RolloutGradient, Report]:
         model = self.model() if callable(self.model) else pickle.loads(self.model)
         compiled = model.make_model() if isinstance(model, Parameters) else model
         if mujoco.mj_stateSize(compiled, _INPUTS) != self.inputs.size:
             raise ValueError("data was made for another model")
         data = mujoco.MjData(compiled)
         mujoco.mj_setState(compiled, data, self.inputs, _INPUTS)
-        arrays = run(
+        gradient = differentiate(
             model,
             data,
             controls,
             initial_state,
             self.steps,
-            GRADIENT_OUTPUTS,
             first=first,
             **self.options,
         )
-        return arrays, last_report()
+        return gradient, last_report()
 
 
 def map_rollout_gradient(
@@ -62,6 +61,7 @@ def map_rollout_gradient(
     running_loss: Loss | None = None,
     final_loss: Loss | None = None,
     uses_sensors: bool = False,
+    applied_forces: bool = False,
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
@@ -107,6 +107,7 @@ def map_rollout_gradient(
             "running_loss": running_loss,
             "final_loss": final_loss,
             "uses_sensors": uses_sensors,
+            "applied_forces": applied_forces,
             "time_of_impact": time_of_impact,
             "eps": eps,
             "centered": centered,
@@ -126,5 +127,8 @@ def map_rollout_gradient(
     finally:
         for future in futures:
             future.cancel()
-    fields = (np.concatenate(parts) for parts in zip(*gradients, strict=True))
+    fields = (
+        np.concatenate([getattr(gradient, field.name) for gradient in gradients])
+        for field in dataclasses.fields(RolloutGradient)
+    )
     return RolloutGradient(*fields), merge_reports(reports)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from mujoco import MjData, MjModel
 
@@ -43,9 +43,9 @@ class RolloutGradient:
     by_parameters: Array  # (np,), by the coordinates. Empty for an MjModel.
     states: Array  # (steps + 1, nq + nv + na)
     growth: Array  # (). Beyond about 1e6 the gradient is exact but of little use.
-
-
-GRADIENT_OUTPUTS = tuple(field.name for field in dataclasses.fields(RolloutGradient))
+    # By the forces in `data`, which act throughout. Empty without applied_forces.
+    by_qfrc_applied: Array  # (nv,)
+    by_xfrc_applied: Array  # (nbody, 6)
 
 
 def run(
@@ -95,6 +95,17 @@ def run(
         nthread,
         first,
     )
+
+
+def differentiate(
+    *arguments: Any, applied_forces: bool, **options: Any
+) -> RolloutGradient:
+    """`run`, for the outputs of a RolloutGradient."""
+    names = [field.name for field in dataclasses.fields(RolloutGradient)]
+    wanted = [n for n in names if applied_forces or not n.endswith("_applied")]
+    arrays = dict(zip(wanted, run(*arguments, outputs=wanted, **options), strict=True))
+    empty = arrays["by_start"][..., :0]
+    return RolloutGradient(*(arrays.get(name, empty) for name in names))
 
 
 def rollout(
@@ -158,6 +169,7 @@ def rollout_gradient(
     final_loss: Loss | None = None,
     policy: Policy | None = None,
     uses_sensors: bool = False,
+    applied_forces: bool = False,
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
@@ -166,18 +178,19 @@ def rollout_gradient(
 ) -> RolloutGradient:
     """`rollout`, and the gradient of its loss.
 
+    `applied_forces` adds the gradients by data.qfrc_applied and data.xfrc_applied.
     Each thread keeps linearised steps up to `memory_budget` bytes, and
     simulates the others again. `eps` and `centered` are as in `transition`.
     """
     if running_loss is None and final_loss is None:
         raise ValueError("give running_loss or final_loss")
-    arrays = run(
+    return differentiate(
         model,
         data,
         controls,
         initial_state,
         steps,
-        GRADIENT_OUTPUTS,
+        applied_forces=applied_forces,
         running_loss=running_loss,
         final_loss=final_loss,
         policy=policy,
@@ -188,7 +201,6 @@ def rollout_gradient(
         memory_budget=memory_budget,
         nthread=nthread,
     )
-    return RolloutGradient(*arrays)
 
 
 def rollout_vjp(
@@ -201,6 +213,7 @@ def rollout_vjp(
     by_states: ArrayLike | None = None,
     by_sensors: ArrayLike | None = None,
     policy: Policy | None = None,
+    applied_forces: bool = False,
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
@@ -215,13 +228,13 @@ def rollout_vjp(
     """
     if by_states is None and by_sensors is None:
         raise ValueError("give by_states or by_sensors")
-    arrays = run(
+    return differentiate(
         model,
         data,
         controls,
         initial_state,
         steps,
-        GRADIENT_OUTPUTS,
+        applied_forces=applied_forces,
         by_states=by_states,
         by_sensors=by_sensors,
         policy=policy,
@@ -231,7 +244,6 @@ def rollout_vjp(
         memory_budget=memory_budget,
         nthread=nthread,
     )
-    return RolloutGradient(*arrays)
 
 
 def rollout_jacobians(
