@@ -98,12 +98,20 @@ def run(
 
 
 def differentiate(
-    *arguments: Any, applied_forces: bool, **options: Any
+    model: MjModel | Parameters,
+    data: MjData,
+    controls: ArrayLike | None,
+    initial_state: ArrayLike | None,
+    steps: int | None,
+    *,
+    applied_forces: bool,
+    **options: Any,
 ) -> RolloutGradient:
     """`run`, for the outputs of a RolloutGradient."""
     names = [field.name for field in dataclasses.fields(RolloutGradient)]
     wanted = [n for n in names if applied_forces or not n.endswith("_applied")]
-    arrays = dict(zip(wanted, run(*arguments, outputs=wanted, **options), strict=True))
+    results = run(model, data, controls, initial_state, steps, wanted, **options)
+    arrays = dict(zip(wanted, results, strict=True))
     empty = arrays["by_start"][..., :0]
     return RolloutGradient(*(arrays.get(name, empty) for name in names))
 
