@@ -9,11 +9,13 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
+#include "absl/strings/str_format.h"
 #include "mjgrad/status.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "plugin/adapters/impact_plugin.h"
 #include "plugin/adapters/workspace_access.h"
+#include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/report_writer.h"
 #include "plugin/engine/state.h"
@@ -46,8 +48,12 @@ absl::Status StockStep(const mjModel* m, mjData* d) {
     if (detail == kQuiet) {
       detail = details[i];
     } else {
-      status.Update(
-          absl::OutOfRangeError(mju_warningText(kWarnings[i], detail)));
+      status.Update(absl::OutOfRangeError(
+          kWarnings[i] == mjWARN_BADQACC
+              ? absl::StrFormat(
+                    "the simulation diverged at the acceleration of %v",
+                    Element{m, mjOBJ_JOINT, m->dof_jntid[detail]})
+              : mju_warningText(kWarnings[i], detail)));
     }
   }
   return status;
