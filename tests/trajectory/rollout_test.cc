@@ -301,8 +301,13 @@ TEST_F(RolloutTest, BatchesAreIdenticalAtAnyThreadCount) {
   const auto [gradients, a] = run(1);
   EXPECT_EQ(run(2), std::pair(gradients, a));
   EXPECT_EQ(run(7), std::pair(gradients, a));
-  const std::vector<double> alone = Gradient();
-  EXPECT_TRUE(std::equal(alone.begin(), alone.begin() + nx, gradients.begin()));
+  // The same request: one with more inputs records, and so rounds, differently.
+  std::vector<double> alone(nx);
+  RolloutResult single = {.by_start = alone};
+  EXPECT_TRUE(Rollout(m, scene.d(), problem, single, workspace).ok());
+  EXPECT_TRUE(std::equal(alone.begin(), alone.end(), gradients.begin()));
+  EXPECT_LT(RelativeError(alone, std::span<const double>(Gradient()).first(nx)),
+            1e-12);
   std::copy_n(controls.begin(), m->nu, scene.d()->ctrl);
   const std::vector<double> first = Differentiate(scene, true).A;
   EXPECT_TRUE(std::equal(first.begin(), first.end(), a.begin()));
