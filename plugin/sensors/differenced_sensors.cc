@@ -16,6 +16,7 @@
 #include "plugin/math/replay.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
+#include "plugin/sensors/pose_nudge.h"
 #include "plugin/simulation/simulator.h"
 #include "plugin/simulation/traced_inputs.h"
 #include "plugin/step/actuation.h"
@@ -107,12 +108,10 @@ void DifferencedSensors::CallUser(const mjModel* m, mjData* d) const {
   }
 }
 
+// What follows from the poses of bodies, geoms and sites.
 void DifferencedSensors::Update(const mjModel* m, mjData* d, Reads reads,
                                 bool poses) {
-  if (poses && reads >= Reads::kPoses) {
-    mj_kinematics(m, d);
-    mj_comPos(m, d);
-  }
+  if (poses && reads >= Reads::kPoses) mj_comPos(m, d);
   if (poses && reads >= Reads::kKinematics) {
     mj_camlight(m, d);
     mj_flex(m, d);
@@ -145,6 +144,7 @@ absl::Status DifferencedSensors::Probe(const Stage& stage, Simulator& copy,
   for (const Reads guess : {Reads::kInputs, Reads::kPoses, Reads::kVelocities,
                             Reads::kKinematics}) {
     MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] {
+      if (guess >= Reads::kPoses) CopyPoses(m, stage.d(), d);
       Update(m, d, guess, /*poses=*/true);
       CallUser(m, d);
     }));
@@ -175,9 +175,9 @@ void DifferencedSensors::FindTangents(const Stage& stage,
                   std::array{JacobianBlock{followers_, 0, count, tangents_}});
 }
 
-absl::Status DifferencedSensors::Evaluate(Simulator& copy, Reads reads,
-                                          const TracedInputs& inputs, int index,
-                                          double step) {
+absl::Status DifferencedSensors::Evaluate(const Stage& stage, Simulator& copy,
+                                          Reads reads, int index, double step) {
+  const TracedInputs& inputs = stage.inputs();
   const mjModel* m = copy.m();
   mjData* d = copy.d();
   const std::size_t stride = tangents_.size() / followers_.size();
@@ -204,6 +204,12 @@ absl::Status DifferencedSensors::Evaluate(Simulator& copy, Reads reads,
   const bool update_velocities =
       std::exchange(velocities_moved_, velocities) || velocities;
   return TrapErrors(d, [&] {
+    if (update_poses && reads >= Reads::kPoses) {
+      CopyPoses(m, stage.d(), d);
+      if (in_group(InputGroup::kPosition))
+        NudgePoses(m, stage.d(), index, step, d);
+      if (in_group(InputGroup::kMocap)) mj_kinematics(m, d);
+    }
     if (update_velocities) Update(m, d, reads, update_poses);
     CallUser(m, d);
   });
@@ -227,8 +233,7 @@ absl::Status DifferencedSensors::Trace(Stage& stage, Dynamics& dynamics,
   MJGRAD_RETURN_IF_ERROR(differences.Trace(
       stage,
       [&](Simulator& copy, int index, double step, std::span<double> results) {
-        MJGRAD_RETURN_IF_ERROR(
-            Evaluate(copy, reads, stage.inputs(), index, step));
+        MJGRAD_RETURN_IF_ERROR(Evaluate(stage, copy, reads, index, step));
         Read(m, copy.d(), results);
         return absl::OkStatus();
       },

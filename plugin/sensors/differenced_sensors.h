@@ -43,8 +43,8 @@ class DifferencedSensors {
   absl::Status Probe(const Stage& stage, Simulator& copy, Reads& reads);
   void FindTangents(const Stage& stage, const Dynamics& dynamics,
                     std::span<const Var> sensordata);
-  absl::Status Evaluate(Simulator& copy, Reads reads,
-                        const TracedInputs& inputs, int index, double step);
+  absl::Status Evaluate(const Stage& stage, Simulator& copy, Reads reads,
+                        int index, double step);
   void CallUser(const mjModel* m, mjData* d) const;
   void Read(const mjModel* m, const mjData* d, std::span<double> results) const;
 
