@@ -32,6 +32,19 @@ constexpr double kWorstExpectedResidual = 1e-7;
 // The mjContact::exclude that constraints and adhesion both skip.
 constexpr int kIgnored = 2;
 
+// Then MuJoCo's trees of bounding boxes cost more than the tests that they
+// save.
+bool HasOnlyPlainBodies(const mjModel* m) {
+  constexpr int kFewGeoms = 3;
+  const auto is_cheap = [](int type) {
+    return type == mjGEOM_PLANE || type == mjGEOM_SPHERE ||
+           type == mjGEOM_CAPSULE;
+  };
+  return m->nflex == 0 && mjcb_contactfilter == nullptr &&
+         std::ranges::max(std::span(m->body_geomnum, m->nbody)) <= kFewGeoms &&
+         std::ranges::all_of(std::span(m->geom_type, m->ngeom), is_cheap);
+}
+
 }  // namespace
 
 bool MayUseFlexMetric(const mjModel* m) {
@@ -161,8 +174,13 @@ absl::Status Simulator::Place() {
 }
 
 absl::Status Simulator::Collide() {
-  MJGRAD_RETURN_IF_ERROR(
-      TrapErrors(d(), [this] { mj_collision(model_, d()); }));
+  if (!HasOnlyPlainBodies(model_)) return FindContacts(model_);
+  private_.opt.disableflags |= mjDSBL_MIDPHASE;
+  return FindContacts(&private_);
+}
+
+absl::Status Simulator::FindContacts(const mjModel* m) {
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [&] { mj_collision(m, d()); }));
   IdentifyContacts();
   return CheckWarnings();
 }
@@ -180,7 +198,7 @@ absl::Status Simulator::Position() {
     return CheckWarnings();
   }
   MJGRAD_RETURN_IF_ERROR(Place());
-  MJGRAD_RETURN_IF_ERROR(Collide());
+  MJGRAD_RETURN_IF_ERROR(FindContacts(model_));
   const int num_found = data->ncon;
   for (const auto& [first, second] : muted_) {
     for (mjContact& found : std::span(data->contact, num_found)) {

@@ -96,6 +96,7 @@ class Simulator {
 
  private:
   absl::Status Evaluate(bool sensors, bool solve);
+  absl::Status FindContacts(const mjModel* m);
   void IdentifyContacts();
   void HoldContact(const Boundary& boundary, int num_found);
   void HoldLimits();
