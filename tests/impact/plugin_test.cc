@@ -43,12 +43,7 @@ std::vector<double> StateOf(const Scene& scene) {
 }
 
 std::string CompileError(const std::string& xml) {
-  try {
-    Scene::FromXml(xml);
-  } catch (const std::exception& error) {
-    return error.what();
-  }
-  return "";
+  return LoadError([&] { Scene::FromXml(xml); });
 }
 
 TEST(ImpactPlugin, MakesEveryWayOfSteppingTheTimeOfImpactStep) {

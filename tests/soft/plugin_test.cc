@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 #include <mujoco/mujoco.h>
 
-#include <exception>
 #include <functional>
 #include <string>
 #include <utility>
@@ -22,19 +21,10 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using testing::Scene;
 
-std::string LoadError(const Block& block) {
-  try {
-    block.Load();
-  } catch (const std::exception& error) {
-    return error.what();
-  }
-  return "it loaded";
-}
-
 void ExpectRefused(const char* words, const std::function<void(Block&)>& edit) {
   Block block;
   edit(block);
-  EXPECT_THAT(LoadError(block),
+  EXPECT_THAT(testing::LoadError([&] { block.Load(); }),
               AllOf(HasSubstr("plugin 'rubber'"), HasSubstr(words)));
 }
 

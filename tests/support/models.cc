@@ -3,9 +3,14 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 namespace mjgrad::testing {
 namespace {
@@ -46,6 +51,19 @@ Scene Scene::Copy() const {
 
 void Scene::Step(int count) const {
   for (int i = 0; i < count; ++i) mj_step(m(), d());
+}
+
+std::string LoadError(const std::function<void()>& load) {
+#ifdef __SANITIZE_ADDRESS__
+  // MuJoCo's compiler leaks when it leaves a plugin's error by longjmp.
+  const __lsan::ScopedDisabler disabler;
+#endif
+  try {
+    load();
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "";
 }
 
 std::string SourcePath(const std::string& relative) {

@@ -5,6 +5,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -32,6 +33,9 @@ class Scene {
   std::unique_ptr<mjModel, void (*)(mjModel*)> model_;
   std::unique_ptr<mjData, void (*)(mjData*)> data_;
 };
+
+// The message with which `load` throws, or else nothing.
+std::string LoadError(const std::function<void()>& load);
 
 // A path in this repository, such as "models/bounce.xml".
 std::string SourcePath(const std::string& relative);

@@ -5,7 +5,6 @@
 #include <mujoco/mujoco.h>
 
 #include <span>
-#include <stdexcept>
 #include <string>
 
 #include "mjgrad/whole_body.h"
@@ -18,7 +17,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
 
 Scene WithSensors(const std::string& sensors,
                   const std::string& sleep = "disable") {
@@ -118,12 +116,11 @@ TEST(JacobianRateSensor, DrawsItsVectorIfThereIsRoom) {
 TEST(JacobianRateSensor, NamesABadSensorInACompileError) {
   const auto fails = [](const std::string& attributes, const char* remedy) {
     EXPECT_THAT(
-        [&] {
+        LoadError([&] {
           WithSensors(R"(<plugin name="bad" plugin="mjgrad.jacobian_rate" )" +
                       attributes + "/>");
-        },
-        ThrowsMessage<std::runtime_error>(
-            AllOf(HasSubstr("sensor 'bad'"), HasSubstr(remedy))));
+        }),
+        AllOf(HasSubstr("sensor 'bad'"), HasSubstr(remedy)));
   };
   fails(R"(objtype="joint" objname="ball")", "site, body, xbody or geom");
   fails("", "needs an objname");
