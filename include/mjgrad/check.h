@@ -22,8 +22,9 @@ struct BlockCheck {
 
 struct TransitionCheck {
   // False if differences cannot judge this state: for some input, at every step
-  // size tried, they depend on that size or the slopes on either side differ.
-  // The errors then mean nothing.
+  // size tried, they depend on that size or the slopes on either side differ;
+  // or the columns do not add up to the slope along a mixed direction. The
+  // errors then mean nothing.
   bool smooth = false;
   BlockCheck A, B, C, D;
 };

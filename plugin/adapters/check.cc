@@ -133,6 +133,22 @@ class ColumnDifferencer {
     return absl::OkStatus();
   }
 
+  // The next state's central slope along a direction of the positions.
+  absl::Status SlopeAlong(std::span<const double> direction, double step,
+                          std::vector<double>& slope) {
+    std::array<ByOutput<std::vector<double>>, 2> sides;
+    for (ByOutput<std::vector<double>>& side : sides) {
+      start_.Restart(d_);
+      mj_integratePos(m_, start_.d()->qpos, direction.data(), step);
+      MJGRAD_RETURN_IF_ERROR(SlopesFromStart(step, side));
+      step = -step;
+    }
+    slope = sides[0][0];
+    for (std::size_t i = 0; i < slope.size(); ++i)
+      slope[i] = (slope[i] + sides[1][0][i]) / 2;
+    return absl::OkStatus();
+  }
+
  private:
   static double Largest(std::span<const double> values) {
     double largest = 0;
@@ -154,11 +170,16 @@ class ColumnDifferencer {
   // (f(x + step) − f(x)) / step
   absl::Status Slopes(int input, double step,
                       ByOutput<std::vector<double>>& slopes) {
+    start_.Restart(d_);
+    inputs_.Nudge(m_, start_.d(), input, step);
+    return SlopesFromStart(step, slopes);
+  }
+
+  absl::Status SlopesFromStart(double step,
+                               ByOutput<std::vector<double>>& slopes) {
     auto& [state, sensors] = slopes;
     state.resize(TangentSize(m_));
     sensors.resize(sensors_.size());
-    start_.Restart(d_);
-    inputs_.Nudge(m_, start_.d(), input, step);
     unread_.Clear();
     MJGRAD_RETURN_IF_ERROR(stepper_.Step(m_, start_.d(), time_of_impact_,
                                          unread_, nudged_end_, sensors));
@@ -216,6 +237,27 @@ class BlockPairCheck {
       }
     }
     return true;
+  }
+
+  // Whether the first `nv` columns add up to the slope along a mixed direction.
+  // Each may be smooth although they do not: between parallel faces, MuJoCo
+  // takes the normal of whichever box was not nudged.
+  bool ColumnsAddUp(int nv) {
+    if (!wanted_[0] || nv == 0) return true;
+    std::vector<double> direction(nv);
+    for (int j = 0; j < nv; ++j) direction[j] = std::cos(1 + 2.4 * j * j);
+    const double tolerance =
+        kMaxKink * scales_[0] * mju_norm(direction.data(), nv);
+    return std::ranges::any_of(kCheckSteps, [&](double step) {
+      std::vector<double> gap;
+      if (!differencer_.SlopeAlong(direction, step, gap).ok()) return false;
+      for (std::size_t i = 0; i < gap.size(); ++i) {
+        for (int j = 0; j < nv; ++j)
+          gap[i] -= direction[j] * columns_[j].estimates[0].Reference(i);
+        if (std::abs(gap[i]) > tolerance) return false;
+      }
+      return true;
+    });
   }
 
   BlockCheck Compare(int part) const {
@@ -319,7 +361,7 @@ Status CheckTransition(const mjModel* m, mjData* d, const StepOptions& options,
                              {candidate.B, candidate.D});
       MJGRAD_RETURN_IF_ERROR(by_state.Estimate());
       MJGRAD_RETURN_IF_ERROR(by_ctrl.Estimate());
-      check.smooth = by_state.Settle();
+      check.smooth = by_state.Settle() && by_state.ColumnsAddUp(m->nv);
       check.smooth &= by_ctrl.Settle();
       check.A = by_state.Compare(0);
       check.B = by_ctrl.Compare(0);

@@ -57,6 +57,7 @@ struct ContactFeature {
 
   // The rest is private to plugin/collision.
   ContactKind kind = ContactKind::kPlaneSphere;
+  EdgeTie tie = EdgeTie::kNone;
   std::array<int, 2> choice = {0, 0};  // Each kind's evaluator explains these.
   Touch touch;
   Touch first_touch;  // Of the pair's first contact, for kConvexRetry.

@@ -63,6 +63,9 @@ struct Part {
   std::array<int, 4> vertex = {-1, -1, -1, -1};
 };
 
+// A corner of one clipped face that lies exactly on an edge of the other.
+enum class EdgeTie : std::uint8_t { kNone, kIncidentCorner, kReferenceCorner };
+
 // A part of each geom.
 struct Touch {
   std::array<Part, 2> part;

@@ -7,6 +7,12 @@
 //   line      line       where an edge passes over an edge of the face;
 //   plane     point      where the face passes over a corner of the other.
 //
+// Where a corner lies exactly on an edge, a nudge one way keeps it and the
+// other way clips it. The point is then midway between those two, so its slope
+// is the limit of central differences. That matters for equal boxes side by
+// side: one end of their edge is clipped whichever way they shift, and the step
+// is smooth.
+//
 // ContactFeature::choice holds each geom's face. The normal is the reference
 // face's, except in kAlignedFaces, MultiCCD's face-to-face case, where the
 // first geom is the reference and the normal is the second's.
@@ -62,19 +68,28 @@ ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
         base.ToWorld(boundary.pinned ? reference.Unpin(feature.touch.local)
                                      : reference.Vertex(boundary.vertex[0]));
     const Vec3<T> start = other.ToWorld(incident.Vertex(part.vertex[0]));
+    const auto over_corner = [&] {
+      const Vec3<T> tilted = other.rotation * incident_face.normal();
+      return AddScaled(
+          corner,
+          Dot(tilted, start - corner) / AwayFromZero(Dot(tilted, normal)),
+          normal);
+    };
     if (part.shape == PartShape::kLine) {
       const Vec3<T> edge =
           other.ToWorld(incident.Vertex(part.vertex[1])) - start;
       const Vec3<T> wall =
           base.rotation * Cross(reference.Direction(boundary), face.normal());
       const T along = Dot(wall, corner - start) / AwayFromZero(Dot(wall, edge));
-      point = AddScaled(start, Clip(along, 0.0, 1.0), edge);
+      if (feature.tie == EdgeTie::kNone) {
+        point = AddScaled(start, Clip(along, 0.0, 1.0), edge);
+      } else {
+        const Vec3<T> kept =
+            feature.tie == EdgeTie::kIncidentCorner ? start : over_corner();
+        point = T(0.5) * (kept + AddScaled(start, along, edge));
+      }
     } else {
-      const Vec3<T> tilted = other.rotation * incident_face.normal();
-      point = AddScaled(
-          corner,
-          Dot(tilted, start - corner) / AwayFromZero(Dot(tilted, normal)),
-          normal);
+      point = over_corner();
     }
   }
   const T distance =
@@ -145,6 +160,21 @@ bool IdentifyBoxEdges(const ObservedContact& contact, ContactFeature& feature) {
   return false;
 }
 
+// The edge of `face` that leaves its corner `vertex` most squarely across
+// `line`, a direction in the solid's frame.
+Part EdgeAcross(const Solid<double>& solid, const Face& face, int vertex,
+                const Vec3d& line) {
+  int k = 0;
+  while (face.Corner(k) != vertex) ++k;
+  const auto edge_to = [&](int corner) {
+    return Part{.shape = PartShape::kLine,
+                .vertex = {vertex, face.Corner(corner), -1, -1}};
+  };
+  return std::ranges::min(
+      {edge_to(k + 1), edge_to((k + face.size() - 1) % face.size())}, {},
+      [&](const Part& edge) { return Abs(Dot(solid.Direction(edge), line)); });
+}
+
 // Tries to explain the contact as a clipped point of the given kind.
 bool IdentifyClipped(const ObservedContact& contact,
                      const SolidPair<double>& solids, ContactKind kind,
@@ -169,7 +199,8 @@ bool IdentifyClipped(const ObservedContact& contact,
   Part& part = clipped.touch.part[1 - side];
   boundary = LocateOnFace(reference, face, over_face, face.normal());
   const bool two_boxes = contact.Type(1) == mjGEOM_BOX;
-  if (two_boxes || kind == ContactKind::kAlignedFaces) {
+  const bool two_faces = two_boxes || kind == ContactKind::kAlignedFaces;
+  if (two_faces) {
     clipped.choice[1 - side] = FaceToward(incident, inward);
     part = LocateOnFace(incident, Face(incident, clipped.choice[1 - side]),
                         on_incident, {});
@@ -187,6 +218,13 @@ bool IdentifyClipped(const ObservedContact& contact,
   bool pinned = false;
   if (part.shape == PartShape::kPoint) {
     clipped.degenerate = boundary.shape != PartShape::kPlane;
+    if (two_faces && boundary.shape == PartShape::kLine) {
+      clipped.tie = EdgeTie::kIncidentCorner;
+      part = EdgeAcross(
+          incident, Face(incident, clipped.choice[1 - side]), part.vertex[0],
+          Unrotate(other.rotation,
+                   base.rotation * reference.Direction(boundary)));
+    }
   } else if (part.shape == PartShape::kPlane) {
     // Only clipping along an edge of each face leaves a point elsewhere.
     pinned = boundary.shape == PartShape::kLine;
@@ -194,8 +232,14 @@ bool IdentifyClipped(const ObservedContact& contact,
     const Vec3d wall = Cross(reference.Direction(boundary), face.normal());
     pinned = Abs(Dot(base.rotation * wall,
                      other.rotation * incident.Direction(part))) < kCollinear;
+  } else if (two_faces && !boundary.pinned) {
+    clipped.tie = EdgeTie::kReferenceCorner;
+    boundary = EdgeAcross(
+        reference, face, boundary.vertex[0],
+        Unrotate(base.rotation, other.rotation * incident.Direction(part)));
+    clipped.degenerate = true;
   } else {
-    pinned = !two_boxes && kind != ContactKind::kAlignedFaces;
+    pinned = !two_faces;
     part.shape = PartShape::kPlane;
     clipped.degenerate = true;
   }
