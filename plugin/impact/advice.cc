@@ -43,11 +43,12 @@ void NoteDeepContacts(const Simulator& simulator) {
   }
 }
 
-// Explicit gyroscopic forces grow without bound at such a spin.
+// At such a spin, explicit gyroscopic forces grow without bound. Implicit ones
+// are linearised, and can too unless the body is symmetric about an axis.
 void NoteFastSpins(const Simulator& simulator) {
   const mjModel* m = simulator.m();
-  if (m->opt.integrator != mjINT_EULER && m->opt.integrator != mjINT_RK4)
-    return;
+  const bool implicit = m->opt.integrator == mjINT_IMPLICIT ||
+                        m->opt.integrator == mjINT_IMPLICITFAST;
   for (int body = 1; body < m->nbody; ++body) {
     const auto [least, most] =
         std::ranges::minmax(std::span(m->body_inertia + 3 * body, 3));
@@ -58,8 +59,8 @@ void NoteFastSpins(const Simulator& simulator) {
     simulator.reporter().Add(
         Note::Kind::kInfo,
         "%v turns more than a radian in a step, so the integrator may diverge; "
-        "use implicitfast or a smaller timestep",
-        Element{m, mjOBJ_BODY, body});
+        "use %sa smaller timestep",
+        Element{m, mjOBJ_BODY, body}, implicit ? "" : "implicitfast or ");
   }
 }
 
@@ -80,6 +81,21 @@ void NoteSlowContacts(const Simulator& simulator, double duration,
         "%v and %v meet or part slower than min_speed, which biases chained "
         "derivatives; lower min_speed and the timestep together",
         ContactSide(m, contact, 0), ContactSide(m, contact, 1));
+  }
+}
+
+void NoteChainedEvent(const Simulator& simulator, const Boundary& boundary) {
+  const mjModel* m = simulator.m();
+  if (boundary.kind == Boundary::Kind::kContact) {
+    simulator.reporter().Add(
+        Note::Kind::kKink,
+        "%v and %v touch at zero distance; the slope is one-sided",
+        Element{m, mjOBJ_GEOM, boundary.feature.geom[0]},
+        Element{m, mjOBJ_GEOM, boundary.feature.geom[1]});
+  } else {
+    simulator.reporter().Add(
+        Note::Kind::kKink, "%v is exactly at its limit; the slope is one-sided",
+        LimitElement(m, boundary));
   }
 }
 

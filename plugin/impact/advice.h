@@ -12,6 +12,9 @@ namespace mjgrad {
 void NoteSlowContacts(const Simulator& simulator, double duration,
                       double min_speed);
 
+// An event that another sets off at once, as in Newton's cradle.
+void NoteChainedEvent(const Simulator& simulator, const Boundary& boundary);
+
 // After an event: soft contacts that will not stop their geoms in time, and
 // spins that the integrator cannot follow.
 void NoteFastMotion(const Simulator& simulator);

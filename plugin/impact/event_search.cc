@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "mjgrad/report.h"
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/collision/field_corners.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/flags.h"
@@ -62,27 +63,50 @@ void EventSearch::Reset(const mjModel* m, const mjData* start,
   }
 }
 
+bool EventSearch::IsTracked(const mjModel* m, const mjContact& contact) const {
+  for (std::size_t k = 0; k < tracked_.size(); ++k) {
+    if (IsSamePoint(m, contact, tracked_[k].feature, tracked_points_[k]))
+      return true;
+  }
+  return false;
+}
+
 void EventSearch::AddNewContacts(const Simulator& probe) {
   const mjModel* m = probe.m();
   const mjData* d = probe.d();
   for (int i = 0; i < d->ncon; ++i) {
     const mjContact& contact = d->contact[i];
+    const std::optional<ContactFeature>& feature = probe.features()[i];
     if (contact.exclude != 0) continue;
-    if (!probe.features()[i].has_value() || contact.adhesion != 0) {
+    if (!feature.has_value() || contact.adhesion != 0) {
       probe.reporter().Add(Note::Kind::kStockTiming,
-                           "%v and %v meet and part on step boundaries",
+                           "%v and %v meet and part on step boundaries, and "
+                           "without restitution",
                            ContactSide(m, contact, 0),
                            ContactSide(m, contact, 1));
       continue;
     }
-    bool known = false;
-    for (std::size_t k = 0; k < tracked_.size() && !known; ++k) {
-      known = IsSamePoint(m, contact, tracked_[k].feature, tracked_points_[k]);
-    }
-    if (!known)
-      candidates_.push_back(
-          {.feature = *probe.features()[i], .contact = contact});
+    if (!IsTracked(m, contact))
+      candidates_.push_back({.feature = *feature, .contact = contact});
+    const bool last_of_pair =
+        i + 1 == d->ncon ||
+        !std::ranges::equal(d->contact[i + 1].geom, contact.geom);
+    if (last_of_pair) AddHiddenCorners(probe, *feature, contact);
   }
+}
+
+void EventSearch::AddHiddenCorners(const Simulator& probe,
+                                   const ContactFeature& found,
+                                   const mjContact& contact) {
+  const mjModel* m = probe.m();
+  const mjData* d = probe.d();
+  ForEachSunkenCorner(m, d, found, [&](const ContactFeature& feature) {
+    Boundary corner = {.feature = feature, .contact = contact};
+    SetGeometry(GeometryAt(m, d, feature), corner.contact);
+    if (!IsTracked(m, corner.contact) &&
+        FindSame(m, d, candidates_, corner) < 0)
+      candidates_.push_back(corner);
+  });
 }
 
 void EventSearch::AddNewLimits(const Simulator& probe, Boundary::Kind kind,

@@ -72,7 +72,10 @@ class EventSearch {
   // Fills candidates_ with the boundaries whose state at `time` is not the
   // tracked one, leaving out those that are plainly slow.
   void Probe(StepPath& path, double earliest, double time);
+  bool IsTracked(const mjModel* m, const mjContact& contact) const;
   void AddNewContacts(const Simulator& probe);
+  void AddHiddenCorners(const Simulator& probe, const ContactFeature& found,
+                        const mjContact& contact);
   void AddNewLimits(const Simulator& probe, Boundary::Kind kind,
                     std::span<const mjtBool> limited);
 

@@ -151,6 +151,7 @@ bool ImpactLaw::LimitEnergy() {
             (before_[i].value + Speed(system_.row(i), change_) / 2);
     scale += std::abs(impulses_[i].value * before_[i].value);
   }
+  was_elastic_ |= std::abs(gain) <= 1e-9 * scale;
   if (gain <= 1e-12 * scale) return true;
   if (!system_.Solve(inelastic_offsets_, inelastic_impulses_)) return false;
   system_.Respond(inelastic_impulses_, inelastic_change_);
@@ -224,6 +225,7 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
                               std::span<Var> qvel) {
   ReportWriter& reporter = stage.simulator().reporter();
   count_ = 0;
+  was_elastic_ = false;
   for (const Boundary* boundary : struck) {
     AddBoundary(stage, *boundary).restitution =
         settings.Restitution(stage.model(), *boundary);
@@ -260,6 +262,15 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
           "no impulses satisfy the impact law; look for conflicting "
           "constraints");
     }
+  }
+  // What holds may be moving, and its impulse then does work of either sign.
+  if (was_elastic_ &&
+      std::ranges::any_of(participants(), [](const Participant& each) {
+        return !each.restitution.has_value();
+      })) {
+    stage.NoteKink(
+        "an elastic impact on a held body is on the verge of adding energy, "
+        "which the law cuts off");
   }
   outcomes_.clear();
   for (const Participant& each : participants()) {

@@ -82,6 +82,7 @@ class ImpactLaw {
   std::vector<int> cluster_;
   std::vector<Boundary*> kept_;
   std::vector<Outcome> outcomes_;
+  bool was_elastic_ = false;  // Some round kept the energy exactly.
 
   // By row of this round, or by dof.
   std::vector<Var> before_;

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "mjgrad/report.h"
 #include "plugin/math/var.h"
 #include "plugin/step/joint_space_inertia.h"
 #include "plugin/step/stage.h"
@@ -89,7 +90,9 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
                           std::vector<Var>& impulses) {
   constexpr double kRegularization = 1e-3;
   constexpr int kMinIterations = 4;  // Enough for the tangents too.
-  constexpr int kMaxIterations = 40;
+  constexpr int kMaxIterations = 48;
+  // A heavy body on a light one converges only once ε is below its compliance.
+  constexpr int kPatience = 16;
   const int n = size();
   double compliance = std::numeric_limits<double>::infinity();
   for (const Block& block : blocks_) {
@@ -99,28 +102,31 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
   }
   if (!std::isfinite(compliance)) return false;
   // A power of two, so that it has no tangent.
-  const double epsilon =
+  double epsilon =
       n == 1 ? 0 : std::ldexp(1.0, std::ilogb(kRegularization * compliance));
   regularized_ = w_;
   double speed = 0;
-  for (int i = 0; i < n; ++i) {
-    regularized_[i * (n + 1)] += epsilon;
-    speed = std::max(speed, std::abs(offsets[i].value));
-  }
+  for (const Var& offset : offsets)
+    speed = std::max(speed, std::abs(offset.value));
 
   impulses.assign(n, Var());
   p_.assign(n, 0);
   b_.resize(n);
   velocities_.resize(n);
+  double moved = 0;  // Also the most by which a velocity misses the law.
   for (int iteration = 1; iteration <= kMaxIterations; ++iteration) {
-    for (int i = 0; i < n; ++i)
+    if (iteration >= kPatience && iteration % 8 == 0 && moved > 1e-9 * speed)
+      epsilon /= 16;
+    for (int i = 0; i < n; ++i) {
+      regularized_[i * (n + 1)] = w_[i * (n + 1)] + epsilon;
       b_[i] = offsets[i].value - epsilon * impulses[i].value;
+    }
     if (!solver_.Solve(blocks_, regularized_, b_, p_)) return false;
 
     // δp = ∂p/∂b × δ(velocities at fixed p).
     fixed_.assign(p_.begin(), p_.end());
     Respond(fixed_, change_);
-    double moved = 0;
+    moved = 0;
     for (int i = 0; i < n; ++i) {
       velocities_[i] =
           row(i).Times(change_) + offsets[i] - epsilon * impulses[i];
@@ -135,6 +141,12 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
     }
     if (n == 1 || (iteration >= kMinIterations && moved <= 1e-14 * speed))
       break;
+  }
+  if (moved > 1e-6 * speed) {
+    stage_->simulator().reporter().Add(
+        Note::Kind::kInfo,
+        "an impact obeys its law only roughly; look for jammed bodies or an "
+        "extreme ratio of masses");
   }
   return true;
 }

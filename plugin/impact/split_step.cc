@@ -70,6 +70,13 @@ Stage& SplitStep::ConstantStage(Simulator& simulator) {
   return constant_stage_;
 }
 
+// True if its geoms had no closed contact when the search began.
+bool SplitStep::IsAlone(const Boundary& boundary) const {
+  return std::ranges::none_of(search_.tracked(), [&](const Boundary& other) {
+    return other.closed && other.feature.geom == boundary.feature.geom;
+  });
+}
+
 absl::Status SplitStep::Restart() {
   start_.WriteTo(simulator_->d());
   simulator_->Release();
@@ -104,8 +111,11 @@ absl::Status SplitStep::FindCrossings(double duration, State& end) {
       path_,
       [&](const Boundary& boundary) {
         const std::size_t count = held_.size();
-        if (revisits) Hold(boundary, probe_.d());
-        return held_.size() > count;
+        if (!revisits) return false;
+        Boundary& held = held_[Hold(boundary, probe_.d())];
+        if (held_.size() == count) return false;
+        held.overrules_pair = held.feature.approximate && IsAlone(held);
+        return true;
       },
       crossings_);
 }
@@ -289,6 +299,9 @@ absl::Status SplitStep::RunInterval(double duration, State& end) {
     if (crossings_.empty()) break;
     double time = 0;
     MJGRAD_RETURN_IF_ERROR(ChooseEvent(remaining.value, time));
+    if (tracer_ != nullptr && count > 0 && !met_tie_ &&
+        time < kTie * m->opt.timestep)
+      NoteChainedEvent(*simulator_, *members_[0]);
     MJGRAD_RETURN_IF_ERROR(AdvanceToEvent(time, remaining));
     MJGRAD_RETURN_IF_ERROR(ApplyEvent());
     MJGRAD_RETURN_IF_ERROR(Restart());

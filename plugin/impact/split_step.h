@@ -60,6 +60,7 @@ class SplitStep {
 
  private:
   absl::Status RunInterval(double duration, State& end);
+  bool IsAlone(const Boundary& boundary) const;
   absl::Status Restart();
   absl::Status FindCrossings(double duration, State& end);
   void DropCrowdedImpacts();

@@ -98,6 +98,8 @@ TEST(ManyImpacts, NewtonsCradlePassesTheBlowOn) {
       if (gap > 0) {
         EXPECT_TRUE(MatchesDifferences(scene, true));
       }
+      EXPECT_EQ(Differentiate(scene, true).report.Has(Note::Kind::kKink),
+                gap <= 0);
       scene.Step(3);
       for (int k = 0; k < 5; ++k) {
         EXPECT_NEAR(scene.d()->qvel[6 * k], k == (reversed ? 0 : 4) ? 1 : 0,
@@ -105,6 +107,31 @@ TEST(ManyImpacts, NewtonsCradlePassesTheBlowOn) {
             << gap << " " << k;
       }
     }
+  }
+}
+
+TEST(ManyImpacts, AHeavyBallCannotPushALightOneIntoTheFloor) {
+  for (const double mass : {1e3, 1e5, 1e6}) {
+    const Scene scene = MakeScene(
+        kIcyFloor + Ball("0 0 0.0999") + Ball("0 0 0.3038", 0.1, mass),
+        {"0", kWeightless});
+    scene.d()->qvel[8] = -2;
+    ASSERT_FALSE(Step(scene).empty());
+    EXPECT_NEAR(scene.d()->qvel[8], 0, 1e-3) << mass;
+  }
+}
+
+TEST(ManyImpacts, AnElasticHitOnAHeldBodyIsAKink) {
+  for (const std::string restitution : {"1", "0.8"}) {
+    const Scene scene = MakeScene(
+        Ball("-0.2011 0 0") +
+            R"(<body name="held"><freejoint/><geom size="0.1"/></body>)",
+        {restitution, kWeightless,
+         R"(<equality><weld body1="held"/></equality>)"});
+    scene.d()->qvel[0] = 1;
+    const Report report = Differentiate(scene, true).report;
+    EXPECT_EQ(report.events().size(), 1);
+    EXPECT_EQ(report.Has(Note::Kind::kKink), restitution == "1");
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <random>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -94,6 +95,37 @@ TEST(Shapes, EachCornerOfABoxIsItsOwnEvent) {
   EXPECT_EQ(corners.size(), 4);
 }
 
+TEST(Shapes, AnyFlatGroundReboundsElasticallyAlongItsNormal) {
+  std::mt19937 random(5);
+  for (const char* ground :
+       {R"(type="hfield" hfield="flat")",
+        R"(type="cylinder" size="3 0.1" pos="0 0 -0.1")"}) {
+    for (const char* shape : std::span(kShapes).last(3)) {
+      const Scene scene = MakeScene(
+          absl::StrFormat(
+              R"(<geom %s condim="1"/><body><freejoint/><geom %s condim="1"/></body>)",
+              ground, shape),
+          {"1", R"(timestep="0.002" integrator="RK4" gravity="0 0 0")",
+           absl::StrCat(
+               kAssets,
+               R"(<asset><hfield name="flat" nrow="21" ncol="21" size="2 2 0.1 0.004"/></asset>)")});
+      for (int pose = 0; pose < 20; ++pose) {
+        SCOPED_TRACE(absl::StrCat(shape, " on ", ground, ", pose ", pose));
+        mj_resetData(scene.m(), scene.d());
+        Randomize(scene, random, 1.5);
+        mju_scl3(scene.d()->qpos, scene.d()->qpos, 0.3);
+        scene.d()->qpos[2] = 0.15;
+        SetVelocity(scene, {0, 0, -2});
+        const double energy = KineticEnergy(scene);
+        ASSERT_FALSE(StopBeforeEvents(scene, 100).empty());
+        for (const Event& event : Step(scene))
+          EXPECT_LT(mju_norm(event.normal.data(), 2), 2e-3);
+        EXPECT_NEAR(KineticEnergy(scene), energy, 1e-3 * energy);
+      }
+    }
+  }
+}
+
 TEST(Shapes, TumblingShapesGainNoEnergyAndStayAboveTheFloor) {
   std::mt19937 random(12);
   for (int trial = 0; trial < 18; ++trial) {
@@ -179,7 +211,7 @@ TEST(Shapes, WhatTimingCannotFixIsReportedWithItsRemedy) {
   EXPECT_THAT(ReportAtWall("0.8", 0.3, mjINT_EULER),
               Not(HasSubstr("implicitfast")));
   EXPECT_THAT(ReportAtWall("0.8", 30, mjINT_IMPLICITFAST),
-              Not(HasSubstr("implicitfast")));
+              HasSubstr("use a smaller timestep"));
 }
 
 TEST(Shapes, ASweptImpactHasTheRightDerivative) {
