@@ -27,6 +27,10 @@
 namespace mjgrad {
 namespace {
 
+// With qacc moved along its tangent and not solved for, constraint forces curve
+// far more sharply than in a whole step.
+constexpr double kMaxEpsOfForces = 1e-7;
+
 // The arrays that move along analytic tangents, in the order of followers_.
 std::array<std::span<double>, 5> Followers(const mjModel* m, mjData* d) {
   return {std::span(d->qacc, m->nv), std::span(d->act_dot, m->na),
@@ -237,7 +241,7 @@ absl::Status DifferencedSensors::Trace(Stage& stage, Dynamics& dynamics,
         Read(m, copy.d(), results);
         return absl::OkStatus();
       },
-      outputs_));
+      outputs_, reads == Reads::kAnything ? kMaxEpsOfForces : mjMAXVAL));
   auto next = outputs_.begin();
   for (const int id : ids) {
     std::copy_n(next, m->sensor_dim[id], &sensordata[m->sensor_adr[id]]);

@@ -1,5 +1,6 @@
 #include "plugin/step/local_differences.h"
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -21,15 +22,17 @@ absl::Status LocalDifferences::BindCopy(const Stage& stage) {
 }
 
 absl::Status LocalDifferences::Trace(const Stage& stage, Function function,
-                                     std::span<Var> outputs) {
+                                     std::span<Var> outputs, double max_eps) {
   if (stage.model().has_inputs()) {
     // The caller has just reported why it differences.
     return RefuseWithParameters(
         stage.simulator().reporter().report().notes().back().text);
   }
   MJGRAD_RETURN_IF_ERROR(BindCopy(stage));
+  DifferenceScheme scheme = scheme_;
+  scheme.eps = std::min(scheme.eps, max_eps);
   return differencer_.Trace(
-      stage.m(), stage.d(), copy_.d(), stage.inputs(), scheme_,
+      stage.m(), stage.d(), copy_.d(), stage.inputs(), scheme,
       [&](int index, double step, std::span<double> result) {
         return function(copy_, index, step, result);
       },

@@ -24,9 +24,10 @@ class LocalDifferences {
   using Function = absl::FunctionRef<absl::Status(
       Simulator& copy, int index, double step, std::span<double> result)>;
 
-  // Gives `outputs` their tangents; their values stay.
+  // Gives `outputs` their tangents; their values stay. No nudge exceeds
+  // `max_eps`.
   absl::Status Trace(const Stage& stage, Function function,
-                     std::span<Var> outputs);
+                     std::span<Var> outputs, double max_eps = mjMAXVAL);
 
   // A copy of the stage's inputs, for the caller's own experiments.
   absl::Status BindCopy(const Stage& stage);
