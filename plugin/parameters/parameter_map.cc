@@ -22,6 +22,7 @@
 #include "plugin/parameters/raw_fields.h"
 #include "plugin/parameters/selection.h"
 #include "plugin/parameters/setting.h"
+#include "plugin/parameters/settlement.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/spec_writer.h"
 #include "plugin/tree/traced_model.h"
@@ -66,6 +67,34 @@ absl::Status NoDerivative(std::string_view array) {
           ? "; give each muscle its lengthrange"
           : "; look for a flex, an aligned free joint or a <compiler> option "
             "that depends on it"));
+}
+
+// Makes sure that editing the spec and compiling it again changes nothing but
+// the settings.
+absl::Status CheckFaithful(const Source& source, const mjModel* first,
+                           std::span<const Setting> settings) {
+  SpecPtr spec;
+  ModelPtr again;
+  MJGRAD_RETURN_IF_ERROR(Copy(source.spec.spec(), spec));
+  MJGRAD_RETURN_IF_ERROR(Compile(spec.get(), again));
+  std::string_view array = FindResized(first, again.get());
+  if (array.empty()) {
+    WriteOriginals({SpecIndex(spec.get()), source.m, source.shifts}, settings);
+    MJGRAD_RETURN_IF_ERROR(Compile(spec.get(), again));
+    array = FindResized(first, again.get());
+  }
+  if (array.empty()) {
+    RawFields fields;
+    fields.Reset(first, settings);
+    array = FindMismatch(fields, first, again.get(), settings);
+  }
+  if (array.empty()) array = FindOtherChange(first, again.get());
+  if (array.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "compiling the model again with its own values changes %s; look for an "
+      "aligned free joint, or a <compiler> option of the model or of one that "
+      "it attaches, and write what that option does into the model",
+      array));
 }
 
 }  // namespace
@@ -137,12 +166,19 @@ absl::Status ParameterMap::CheckCoverage() {
 absl::Status ParameterMap::Select(const mjSpec* spec,
                                   std::span<const std::string> names) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
+  MJGRAD_RETURN_IF_ERROR(CheckFrames(spec));
   MJGRAD_RETURN_IF_ERROR(Copy(spec, spec_));
+  Settlement settlement;
+  ModelPtr first;
+  MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec, spec_.get(), first));
   ModelPtr original;
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec_.get(), original));
   index_ = SpecIndex(spec_.get());
-  const Source source = {index_, original.get()};
+  const Source source = {index_, original.get(), settlement.shifts()};
   MJGRAD_RETURN_IF_ERROR(selection_.Parse(source, names));
+  MJGRAD_RETURN_IF_ERROR(settlement.FollowShapes(source, selection_.settings));
+  MJGRAD_RETURN_IF_ERROR(
+      CheckFaithful(source, first.get(), selection_.settings));
   MakeRoom(source, selection_.settings);
   MJGRAD_RETURN_IF_ERROR(patcher_.Reset(index_, selection_.settings));
 
@@ -269,11 +305,14 @@ absl::Status ParameterMap::Differentiate() {
   return *differentiated_;
 }
 
-// Writes into a spec, and checks that it then gives the model.
-absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
+// Writes into `source` or a new copy of it, and checks that it then gives the
+// model.
+absl::Status ParameterMap::Rebuild(const mjSpec* source, mjSpec* spec) const {
   absl::Status foreign = absl::InvalidArgumentError(
       "the mjSpec is not the one that the parameters were selected from");
+  Settlement settlement;
   ModelPtr m;
+  MJGRAD_RETURN_IF_ERROR(settlement.Settle(source, spec, m));
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, m));
   const mjModel* own = model_.get();
   if (m->nbody != own->nbody || m->ngeom != own->ngeom ||
@@ -282,9 +321,15 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
       m->nplugin != own->nplugin)
     return foreign;
   const SpecIndex index(spec);
-  MakeRoom({index, m.get()}, selection_.settings);
+  const Source unscaled = {index, m.get(), settlement.shifts()};
+  MJGRAD_RETURN_IF_ERROR(
+      settlement.FollowShapes(unscaled, selection_.settings));
+  MakeRoom(unscaled, selection_.settings);
   Write(index, selection_.settings);
-  WriteScaledMasses(index, own);
+  // An earlier write took this option away, but the settings still assume it.
+  if (spec->compiler.settotalmass <= 0)
+    spec->compiler.settotalmass = spec_->compiler.settotalmass;
+  WriteScaledMasses({index, own, settlement.shifts()});
   MJGRAD_RETURN_IF_ERROR(Compile(spec, m));
   const bool same =
       m->nv == own->nv && m->neq == own->neq && m->nout == own->nout &&
@@ -294,10 +339,11 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
 }
 
 absl::Status ParameterMap::WriteTo(mjSpec* spec) const {
+  MJGRAD_RETURN_IF_ERROR(CheckFrames(spec));
   SpecPtr trial;
   MJGRAD_RETURN_IF_ERROR(Copy(spec, trial));
-  MJGRAD_RETURN_IF_ERROR(Rebuild(trial.get()));
-  return Rebuild(spec);
+  MJGRAD_RETURN_IF_ERROR(Rebuild(spec, trial.get()));
+  return Rebuild(spec, spec);
 }
 
 }  // namespace mjgrad::parameters

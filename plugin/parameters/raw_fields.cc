@@ -10,6 +10,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "plugin/parameters/inertial.h"
@@ -173,6 +174,24 @@ void Subtract(const RawRow& row, std::span<const double> to,
   } else {
     mju_sub(difference, &to[row.offset], &from[row.offset], row.size);
   }
+}
+
+std::string_view FindResized(const mjModel* a, const mjModel* b) {
+  const auto sizes = [](const mjModel* m) {
+    MJMODEL_POINTERS_PREAMBLE(m)
+    std::vector<std::pair<std::string_view, mjtSize>> list;
+#define X(type, name, rows, columns) \
+  list.emplace_back(#name, std::is_same_v<type, mjtNum> * m->rows * (columns));
+    MJMODEL_POINTERS
+#undef X
+    std::erase_if(list, [](const auto& entry) {
+      return entry.first.starts_with("bvh_");
+    });
+    return list;
+  };
+  const auto first = sizes(a);
+  const auto differing = std::ranges::mismatch(first, sizes(b)).in1;
+  return differing != first.end() ? differing->first : "";
 }
 
 std::string_view FindOtherChange(const mjModel* a, const mjModel* b) {

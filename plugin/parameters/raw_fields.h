@@ -50,6 +50,10 @@ class RawFields {
 void Subtract(const RawRow& row, std::span<const double> to,
               std::span<const double> from, double* difference);
 
+// The name of an array of real numbers, bounding volumes aside, whose size
+// differs between two models. Empty if there is none.
+std::string_view FindResized(const mjModel* a, const mjModel* b);
+
 // The name of an array that differs between two models and that a step reads,
 // but that is not among the raw fields. Empty if there is none.
 std::string_view FindOtherChange(const mjModel* a, const mjModel* b);

@@ -14,30 +14,20 @@
 namespace mjgrad::parameters {
 namespace {
 
-// Of a body, geom or frame, however its orientation was written.
-template <typename Spec>
-Transform WrittenPose(const Spec* spec) {
-  Transform pose = Transform::Of(spec->pos, spec->quat);
-  const mjsCompiler* compiler = mjs_getCompiler(spec->element);
-  mjs_resolveOrientation(pose.quat.data(),
-                         static_cast<mjtByte>(compiler->degree),
-                         compiler->eulerseq, &spec->alt);
-  mju_normalize4(pose.quat.data());
-  return pose;
-}
-
-Transform EnclosingFrames(const mjsElement* element) {
-  const mjsFrame* frame = mjs_getFrame(element);
-  if (frame == nullptr) return {};
-  return EnclosingFrames(frame->element) * WrittenPose(frame);
-}
-
 void StorePose(const Transform& pose, Numbers& numbers) {
   std::ranges::copy(pose.quat,
                     std::ranges::copy(pose.pos, numbers.begin()).out);
 }
 
-void ReadInertial(const mjModel* m, Setting& setting) {
+Transform ShiftOf(const Source& source, const Setting& setting) {
+  const auto found =
+      source.shifts.find(source.spec.element(setting.type, setting.id));
+  return found != source.shifts.end() ? found->second : Transform();
+}
+
+void ReadInertial(const Source& source, Setting& setting) {
+  const mjModel* m = source.m;
+  setting.shift = Alignment(source, setting.id);
   const Inertial inertial = Inertial::OfBody(m, setting.id);
   setting.original[0] = inertial.mass;
   std::ranges::copy(inertial.com, &setting.original[kCom]);
@@ -56,11 +46,12 @@ void ReadGeomShape(const Source& source, Setting& setting) {
   const mjModel* m = source.m;
   const int id = setting.id;
   const mjsGeom* geom = source.spec.geom(id);
-  setting.frame = EnclosingFrames(geom->element);
+  setting.shift = ShiftOf(source, setting);
+  setting.frame = EnclosingFrames(geom->element) * setting.shift;
   Transform pose = setting.frame.Inverse() *
                    Transform::Of(m->geom_pos + 3 * id, m->geom_quat + 4 * id);
   if (std::isnan(geom->fromto[0])) {
-    const Transform written = WrittenPose(geom);
+    const Transform written = setting.shift.Inverse() * WrittenPose(geom);
     if (!geom->meshname->empty()) setting.mesh = written.Inverse() * pose;
     pose = written;
   }
@@ -112,6 +103,29 @@ Transform Transform::Inverse() const {
   return result;
 }
 
+bool Transform::IsIdentity() const {
+  return mju_norm3(pos.data()) < 1e-13 && mju_norm3(&quat[1]) < 1e-13 &&
+         quat[0] > 0;
+}
+
+Transform EnclosingFrames(const mjsElement* element) {
+  const mjsFrame* frame = mjs_getFrame(element);
+  if (frame == nullptr) return {};
+  return EnclosingFrames(frame->element) * WrittenPose(frame);
+}
+
+Transform Alignment(const Source& source, int body) {
+  const mjModel* m = source.m;
+  if (m->body_jntnum[body] != 1 ||
+      m->jnt_type[m->body_jntadr[body]] != mjJNT_FREE)
+    return {};
+  const mjsBody* written = source.spec.body(body);
+  const Transform alignment =
+      (EnclosingFrames(written->element) * WrittenPose(written)).Inverse() *
+      Transform::Of(m->body_pos + 3 * body, m->body_quat + 4 * body);
+  return alignment.IsIdentity() ? Transform() : alignment;
+}
+
 int CountDofs(const mjModel* m, int joint) {
   const int type = m->jnt_type[joint];
   return type == mjJNT_FREE ? 6 : type == mjJNT_BALL ? 3 : 1;
@@ -143,11 +157,14 @@ Setting Setting::Read(const Source& source, Group group, mjtObj type, int id) {
   Numbers& numbers = setting.original;
   switch (group) {
     case Group::kInertial:
-      ReadInertial(m, setting);
+      ReadInertial(source, setting);
       break;
     case Group::kBodyPose:
-      setting.frame = EnclosingFrames(source.spec.element(type, id));
-      StorePose(WrittenPose(source.spec.body(id)), numbers);
+      setting.shift = ShiftOf(source, setting);
+      setting.frame =
+          EnclosingFrames(source.spec.element(type, id)) * setting.shift;
+      StorePose(setting.shift.Inverse() * WrittenPose(source.spec.body(id)),
+                numbers);
       setting.massless = IsMassless(source, id);
       break;
     case Group::kGeomShape:

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <bitset>
+#include <map>
 
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/spec_index.h"
@@ -43,16 +44,39 @@ struct Transform {
   static Transform Of(const double* pos, const double* quat);
   Transform operator*(const Transform& inner) const;
   Transform Inverse() const;
+  bool IsIdentity() const;  // To within rounding.
 
   std::array<double, 3> pos{};
   Quat quat = {1, 0, 0, 0};
 };
 
+// Of a body, geom or frame, however its orientation was written.
+template <typename Spec>
+Transform WrittenPose(const Spec* spec) {
+  Transform pose = Transform::Of(spec->pos, spec->quat);
+  const mjsCompiler* compiler = mjs_getCompiler(spec->element);
+  mjs_resolveOrientation(pose.quat.data(),
+                         static_cast<mjtByte>(compiler->degree),
+                         compiler->eulerseq, &spec->alt);
+  mju_normalize4(pose.quat.data());
+  return pose;
+}
+
+Transform EnclosingFrames(const mjsElement* element);
+
+// For an element whose parent was fused away, that parent's pose in the new
+// one.
+using Shifts = std::map<const mjsElement*, Transform>;
+
 // What the settings start from: the spec, and its model with unscaled masses.
 struct Source {
   const SpecIndex& spec;
   const mjModel* m;
+  const Shifts& shifts;
 };
+
+// The frame that the compiler gives an aligned free body, in its written one.
+Transform Alignment(const Source& source, int body);
 
 enum class Servo {
   kNone,
@@ -88,7 +112,8 @@ struct Setting {
   Numbers numbers{};
   std::bitset<kMaxNumbers> chosen;
 
-  Transform frame;        // The <frame> elements around a pose.
+  Transform shift;        // From the numbers' frame to the spec's.
+  Transform frame;        // The <frame> elements around a pose, and the shift.
   Transform mesh;         // The offset that the compiler adds for a mesh.
   Quat axes{};            // The source's principal axes.
   double anisotropy = 1;  // A pair's second sliding friction over its first.

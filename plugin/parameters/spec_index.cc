@@ -24,13 +24,31 @@ void CopyArray(std::string_view name, const void* from, std::size_t bytes,
   if (bytes > 0 && !name.starts_with("tex_")) std::memcpy(to, from, bytes);
 }
 
+int CountInSpec(const mjSpec* spec, mjtObj type) {
+  int count = 0;
+  for (const mjsElement* element = mjs_firstElement(spec, type);
+       element != nullptr; element = mjs_nextElement(spec, element))
+    ++count;
+  return count;
+}
+
 }  // namespace
 
 absl::Status Copy(const mjSpec* spec, SpecPtr& copy) {
   if (spec == nullptr) return absl::InvalidArgumentError("the mjSpec is null");
   copy.reset(mj_copySpec(spec));
-  if (copy != nullptr) return absl::OkStatus();
-  return absl::InvalidArgumentError("MuJoCo cannot copy the mjSpec");
+  if (copy == nullptr)
+    return absl::InvalidArgumentError("MuJoCo cannot copy the mjSpec");
+  // MuJoCo leaves out an element whose references it cannot resolve.
+  for (const mjtObj type :
+       {mjOBJ_FLEX, mjOBJ_PAIR, mjOBJ_EXCLUDE, mjOBJ_TENDON, mjOBJ_EQUALITY,
+        mjOBJ_ACTUATOR, mjOBJ_SENSOR, mjOBJ_TUPLE}) {
+    if (CountInSpec(spec, type) == CountInSpec(copy.get(), type)) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the model does not compile: one <", mju_type2Str(type),
+        "> element names something that it lacks; mj_compile says which"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Compile(mjSpec* spec, ModelPtr& model) {

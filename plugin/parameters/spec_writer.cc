@@ -69,20 +69,24 @@ void WriteAttribute(mjsElement* instance, const char* key, double value) {
 
 // Principal axes, because the compiler diagonalises fullinertia only to 1e-6.
 void WriteInertial(const Inertial& inertial, const double* axes,
-                   mjsBody* body) {
+                   const Transform& shift, mjsBody* body) {
   body->explicitinertial = true;
   body->mass = inertial.mass;
-  mju_copy3(body->ipos, inertial.com.data());
-  mju_copy4(body->iquat, axes);
-  inertial.Diagonalize(body->inertia, body->iquat);
+  Transform pose = Transform::Of(inertial.com.data(), axes);
+  inertial.Diagonalize(body->inertia, pose.quat.data());
+  pose = shift * pose;
+  mju_copy3(body->ipos, pose.pos.data());
+  mju_copy4(body->iquat, pose.quat.data());
   body->ialt.type = mjORIENTATION_QUAT;
   body->fullinertia[0] = kUndefined;
 }
 
 template <typename Spec>
-void WritePose(const Numbers& numbers, Spec* spec) {
-  mju_copy3(spec->pos, numbers.data());
-  mju_copy4(spec->quat, &numbers[kQuat]);
+void WritePose(const Setting& setting, Spec* spec) {
+  const Transform pose = setting.shift * Transform::Of(setting.numbers.data(),
+                                                       &setting.numbers[kQuat]);
+  mju_copy3(spec->pos, pose.pos.data());
+  mju_copy4(spec->quat, pose.quat.data());
   spec->alt.type = mjORIENTATION_QUAT;
 }
 
@@ -96,13 +100,14 @@ void WriteOne(const SpecIndex& spec, const Setting& setting) {
   const int id = setting.id;
   switch (setting.group) {
     case Group::kInertial:
-      WriteInertial(setting.ToInertial(), setting.axes.data(), spec.body(id));
+      WriteInertial(setting.ToInertial(), setting.axes.data(), setting.shift,
+                    spec.body(id));
       break;
     case Group::kBodyPose:
-      WritePose(numbers, spec.body(id));
+      WritePose(setting, spec.body(id));
       break;
     case Group::kGeomShape:
-      WritePose(numbers, spec.geom(id));
+      WritePose(setting, spec.geom(id));
       mju_copy3(spec.geom(id)->size, &numbers[kSize]);
       spec.geom(id)->fromto[0] = kUndefined;
       break;
@@ -164,7 +169,9 @@ bool FollowsGeoms(const mjsBody* body) {
          (mode == mjINERTIAFROMGEOM_AUTO && std::isnan(body->ipos[0]));
 }
 
-void WriteScaledMasses(const SpecIndex& spec, const mjModel* compiled) {
+void WriteScaledMasses(const Source& scaled) {
+  const SpecIndex& spec = scaled.spec;
+  const mjModel* compiled = scaled.m;
   mjsCompiler& compiler = spec.spec()->compiler;
   if (compiler.settotalmass <= 0) return;
   compiler.settotalmass = -1;
@@ -172,7 +179,7 @@ void WriteScaledMasses(const SpecIndex& spec, const mjModel* compiled) {
   compiler.boundmass = compiler.boundinertia = 0;  // They precede the scaling.
   for (int id = 1; id < compiled->nbody; ++id) {
     WriteInertial(Inertial::OfBody(compiled, id), compiled->body_iquat + 4 * id,
-                  spec.body(id));
+                  Alignment(scaled, id), spec.body(id));
   }
 }
 
@@ -183,6 +190,18 @@ void MakeRoom(const Source& source, std::span<const Setting> settings) {
     // A simple body stores a diagonal mass matrix, which is smaller.
     if (const int body = ShiftedBody(source, setting); body > 0)
       source.spec.body(body)->simple = 0;
+  }
+}
+
+void WriteOriginals(const Source& source, std::span<const Setting> settings) {
+  for (Setting setting : settings) {
+    // These may have no value in the source, and are no part of the compiler's
+    // work.
+    if (setting.group == Group::kRestitution || setting.group == Group::kImpact)
+      continue;
+    if (setting.group == Group::kInertial) AllowInertials(source);
+    setting.numbers = setting.original;
+    WriteOne(source.spec, setting);
   }
 }
 

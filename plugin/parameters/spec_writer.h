@@ -16,9 +16,12 @@ void MakeRoom(const Source& source, std::span<const Setting> settings);
 
 void Write(const SpecIndex& spec, std::span<const Setting> settings);
 
+// Writes the source's own numbers, which must leave its model as it is.
+void WriteOriginals(const Source& source, std::span<const Setting> settings);
+
 // Replaces <compiler settotalmass>, which MuJoCo does not save, with the masses
-// and inertias that it gave `compiled`.
-void WriteScaledMasses(const SpecIndex& spec, const mjModel* compiled);
+// and inertias that it gave the model.
+void WriteScaledMasses(const Source& scaled);
 
 // True if the compiler finds the body's inertia from its geoms.
 bool FollowsGeoms(const mjsBody* body);
