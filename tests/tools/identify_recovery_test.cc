@@ -206,6 +206,28 @@ TEST_F(RecoveryTest, MassAndFrictionOfASlidingCrate) {
   }
 }
 
+TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
+  SpecPtr spec = ParseProjectModel("pushed_crate.xml");
+  for (const auto& [type, name] : {std::pair(mjSENS_VELOCIMETER, "velocity"),
+                                   std::pair(mjSENS_ACCELEROMETER, "imu")}) {
+    mjsSensor* sensor = mjs_addSensor(spec.get());
+    mjs_setName(sensor->element, name);
+    sensor->type = type;
+    sensor->objtype = mjOBJ_SITE;
+    mjs_setString(sensor->objname, "handle");
+  }
+  Log(std::move(spec),
+      {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
+  ASSERT_GT(logs_[0].steps_in_contact, 100);
+  for (const double mass : {2, 6}) {
+    for (const double friction : {0.2, 0.6}) {
+      Identify({absl::StrCat("body/crate/mass=", mass),
+                absl::StrCat("geom/crate/friction=", friction)});
+      ExpectWithin(0.02);
+    }
+  }
+}
+
 TEST_F(RecoveryTest, PayloadAndJointsOfAnArmWithNoise) {
   Log(ParseProjectModel("payload_arm.xml"), {.duration = 4, .noise = 1e-4});
   const ModelPtr m = Compile(spec_.get());

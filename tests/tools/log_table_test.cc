@@ -132,6 +132,7 @@ TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
       {Changed({{"7", "0x10"}}), "'0x10' is not a number"},
       {Changed({{"7", "\x1b[2J"}}), "'?[2J' is not a number"},
       {Changed({{"7", "1e999"}}), "'1e999' is too large"},
+      {Changed({{"7", "-1e300"}}), "'-1e300' is too large"},
       {Changed({{"7", "7\0"s}}), "line 4: a zero byte"},
       {Changed({{"0.5", ""}}), "line 3: in 'time', a gap"},
       {Changed({{"0.5", "#REF!"}}), "line 3: in 'time', '#REF!' is not"},

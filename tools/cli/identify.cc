@@ -68,7 +68,7 @@ class IdentifyCommand : public Command {
     std::vector<Recording> recordings = ReadRecordings(complete.model());
     CheckBeforeFitting(complete);
 
-    KeepLoggedSensors(spec.get(), recordings);
+    KeepLoggedSensors(complete.model(), spec.get(), recordings);
     Parameters parameters;
     ThrowIfError(parameters.Select(spec.get(), names_));
     const std::vector<double> start_values(parameters.values().begin(),

@@ -123,7 +123,8 @@ double NumberReader::Read(std::string_view cell) const {
         "least four decimals"));
   }
   double value = 0;
-  if (!absl::SimpleAtod(*plain, &value) || !std::isfinite(value)) {
+  constexpr double kLargest = 1e100;  // Sums of squares must stay finite.
+  if (!absl::SimpleAtod(*plain, &value) || !(std::abs(value) <= kLargest)) {
     throw Error(absl::StrCat(Quoted(cell), " is too large"));
   }
   return value;

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <functional>
 #include <mutex>
+#include <set>
 #include <string>
 #include <system_error>
 
@@ -23,6 +24,13 @@ namespace fs = std::filesystem;
 void LogToStandardError() {
   mju_setLogHandler([](const mjLogMessage* message) {
     if (message->level == mjLOG_WARNING) {
+      // A fit compiles its model at each iteration, with the same warnings.
+      constexpr std::size_t kRemembered = 32;
+      static std::mutex mutex;
+      static auto* const kSeen = new std::set<std::string>();
+      const std::scoped_lock lock(mutex);
+      if (kSeen->contains(message->subject)) return;
+      if (kSeen->size() < kRemembered) kSeen->insert(message->subject);
       std::fprintf(stderr, "MuJoCo warning: %s\n", message->subject);
     } else if (message->level == mjLOG_ERROR) {
       std::fprintf(stderr, "MuJoCo error: %s\n", message->subject);

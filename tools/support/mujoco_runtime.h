@@ -11,8 +11,8 @@
 
 namespace mjgrad::tools {
 
-// Sends MuJoCo's warnings to stderr, and none to stdout or MUJOCO_LOG.TXT. A
-// fatal error is printed and ends the process with status 2.
+// Sends MuJoCo's warnings to stderr, without repeats, and none to stdout or
+// MUJOCO_LOG.TXT. A fatal error is printed and ends the process with status 2.
 void LogToStandardError();
 
 // Runs MuJoCo calls on `d`, and returns the message of a fatal error among them

@@ -22,6 +22,7 @@ namespace {
 
 constexpr int kMaxReweightings = 8;
 constexpr double kWeakPrior = 10;
+constexpr double kFaded = 1e-3;
 
 // Where contacts switch on step boundaries the cost has small jumps, and its
 // exact derivative can miss its trend. Beyond this roughness, secants over
@@ -80,9 +81,39 @@ class Fitter {
 
   Fit Run() {
     fit_.channels = MeasureChannels(fit_.windows);
-    const int unknowns = CountUnknowns();
-    windowed_ = unknowns > parameters_.size();
-    weights_.channels = WeighBySpread(m_, fit_.channels);
+    unknowns_ = CountUnknowns();
+    windowed_ = unknowns_ > parameters_.size();
+    const Attempt start = Save();
+    Approach(fit_.channels);
+    Refine(/*fade=*/false);
+    if (std::ranges::any_of(fit_.channels, &ChannelFit::unexplained)) {
+      FitSmoothest(start);
+    }
+    return Conclude();
+  }
+
+ private:
+  // All that is needed to go on from a point.
+  struct Attempt {
+    Fit fit;
+    std::vector<double> coordinates;
+    Weights weights;
+  };
+
+  Attempt Save() const { return {fit_, coordinates_, weights_}; }
+
+  void Resume(const Attempt& attempt) {
+    fit_ = attempt.fit;
+    coordinates_ = attempt.coordinates;
+    weights_ = attempt.weights;
+    anchors_ = fit_.windows;
+    if (!simulator_.MoveTo(coordinates_, 0)) Fail();
+  }
+
+  // Fits these channels from afar.
+  void Approach(std::vector<ChannelFit> guides) {
+    guides_ = std::move(guides);
+    weights_ = {WeighBySpread(m_, guides_)};
     GuessStarts();
     // A motion drifts from the log the longer it runs, and then has false
     // minima. So the first stages fit only its beginning.
@@ -91,9 +122,16 @@ class Fitter {
       if (parts > 1 && windowed_) continue;
       FitBeginning(parts);
     }
-    // Fitting and estimating the noise in turn maximises the likelihood.
+  }
+
+  // Fitting and estimating the noise in turn maximises the likelihood. With
+  // `fade`, channels that the motion does not follow count for little.
+  void Refine(bool fade) {
     for (int pass = 1; pass <= kMaxReweightings; ++pass) {
-      std::vector<double> weights = WeighByNoise(m_, fit_.channels, unknowns);
+      std::vector<double> weights = WeighByNoise(m_, fit_.channels, unknowns_);
+      for (const ChannelFit& channel : fit_.channels) {
+        if (fade && !channel.followed()) weights[channel.address] *= kFaded;
+      }
       if (pass > 1 &&
           std::ranges::equal(weights, weights_.channels, [](auto a, auto b) {
             return std::abs(a - b) <= 0.1 * b;
@@ -104,10 +142,32 @@ class Fitter {
       Solve(
           {.name = absl::StrCat("weighted ", pass), .prior_sigma = kWeakPrior});
     }
-    return Conclude();
   }
 
- private:
+  // A sliding body hops, and no fit keeps in step with that for long. The
+  // channels that show it then favour a motion that hops less. So this starts
+  // again without them, and keeps the better fit.
+  void FitSmoothest(const Attempt& start) {
+    std::vector<ChannelFit> smoothest = SmoothestChannels(fit_.channels);
+    if (smoothest.size() == fit_.channels.size() ||
+        iteration_ >= options_.max_iterations) {
+      return;
+    }
+    const Attempt first = Save();
+    try {
+      Resume(start);
+      Approach(std::move(smoothest));
+      const bool chatters =
+          simulator_.Roughness(fit_.windows, 1,
+                               WeighByNoise(m_, fit_.channels, unknowns_)) >
+          kMaxRoughness;
+      Refine(chatters);
+      if (IsMoreLikely(m_, fit_.channels, first.fit.channels, chatters)) return;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first stands.
+    }
+    Resume(first);
+  }
+
   int CountUnknowns() const {
     int unknowns = parameters_.size(), readings = 0;
     for (const Window& window : fit_.windows) {
@@ -211,7 +271,9 @@ class Fitter {
   }
 
   bool HasSystematicErrors() const {
-    return std::ranges::any_of(fit_.channels, &ChannelFit::systematic);
+    return std::ranges::any_of(fit_.channels, [&](const ChannelFit& channel) {
+      return weights_.channels[channel.address] > 0 && channel.systematic();
+    });
   }
 
   // Returns true if the motion is rough and errors remain that are not noise.
@@ -266,12 +328,12 @@ class Fitter {
     Fit trial;
     anchors_ = fit_.windows;
     if (!Evaluate(stage, coordinates_, 0, trial)) Fail();
-    weights_.segments = WeighSegments(trial.windows, fit_.channels);
+    weights_.segments = WeighSegments(trial.windows, guides_);
     for (int pass = 0; pass < kMaxReweightings; ++pass) {
       // A jump spoils only its own window, so windows need no restarts.
       if (Solve(stage) && parts <= 2 && !windowed_) Restart(stage);
-      const auto before = std::exchange(
-          weights_.segments, WeighSegments(fit_.windows, fit_.channels));
+      const auto before = std::exchange(weights_.segments,
+                                        WeighSegments(fit_.windows, guides_));
       if (weights_.segments.back() < 2 * before.back()) break;
     }
   }
@@ -315,7 +377,9 @@ class Fitter {
   Weights weights_;
   Fit fit_;  // At the best point so far, which has these coordinates.
   std::vector<double> coordinates_;
-  std::vector<Window> anchors_;  // As the stage began.
+  std::vector<Window> anchors_;     // As the stage began.
+  std::vector<ChannelFit> guides_;  // What the first stages fit.
+  int unknowns_ = 0;
   bool windowed_ = false;
   int iteration_ = 0;
   std::mt19937 random_;

@@ -21,7 +21,6 @@
 #include "tools/cli/log_table.h"
 #include "tools/cli/log_text.h"
 #include "tools/support/error.h"
-#include "tools/support/model.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -197,6 +196,23 @@ void BindColumns(const mjModel* m, const mjData* start, const LogTable& table,
   }
 }
 
+// The compiler fuses or discards only what nothing names, so a tuple takes over
+// from the sensors that go.
+void KeepBodiesAndGeoms(const mjModel* m, mjSpec* spec) {
+  if (!spec->compiler.fusestatic && !spec->compiler.discardvisual) return;
+  mjsTuple* tuple = mjs_addTuple(spec);
+  mjs_setName(tuple->element, "mjgrad.kept");
+  for (const mjtObj type : {mjOBJ_BODY, mjOBJ_GEOM}) {
+    for (int id = 0; id < (type == mjOBJ_BODY ? m->nbody : m->ngeom); ++id) {
+      const char* name = mj_id2name(m, type, id);
+      if (name == nullptr) continue;
+      tuple->objtype->push_back(type);
+      tuple->objname->emplace_back(name);
+      tuple->objprm->push_back(0);
+    }
+  }
+}
+
 }  // namespace
 
 Recording BindLog(const mjModel* m, const mjData* start, const LogTable& table,
@@ -213,18 +229,19 @@ Recording BindLog(const mjModel* m, const mjData* start, const LogTable& table,
   return recording;
 }
 
-void KeepLoggedSensors(mjSpec* spec, std::span<Recording> recordings) {
-  const ModelPtr m = Compile(spec);
+void KeepLoggedSensors(const mjModel* m, mjSpec* spec,
+                       std::span<Recording> recordings) {
+  KeepBodiesAndGeoms(m, spec);
   std::set<int> logged;
   for (const Recording& recording : recordings) {
     for (const Channel& channel : recording.channels)
       logged.insert(channel.sensor);
   }
   std::map<int, mjsElement*> unlogged;
-  for (mjsElement* sensor = mjs_firstElement(spec, mjOBJ_SENSOR);
-       sensor != nullptr; sensor = mjs_nextElement(spec, sensor)) {
-    if (!logged.contains(mjs_getId(sensor)))
-      unlogged[mjs_getId(sensor)] = sensor;
+  mjsElement* element = mjs_firstElement(spec, mjOBJ_SENSOR);
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (!logged.contains(id)) unlogged[id] = element;
+    element = mjs_nextElement(spec, element);
   }
   // The last first, so that the ids of those still to go stay valid.
   for (const auto& [id, sensor] : unlogged | std::views::reverse) {

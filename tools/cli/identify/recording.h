@@ -40,8 +40,10 @@ Recording BindLog(const mjModel* m, const mjData* start, const LogTable& table,
                   const std::string& name);
 
 // Deletes from `spec` the sensors that no recording has, and renumbers the
-// channels to match. They would cost time, and some have no derivative.
-void KeepLoggedSensors(mjSpec* spec, std::span<Recording> recordings);
+// channels to match. They would cost time, and some have no derivative. `m` is
+// the spec's model.
+void KeepLoggedSensors(const mjModel* m, mjSpec* spec,
+                       std::span<Recording> recordings);
 
 }  // namespace mjgrad::tools
 

@@ -18,9 +18,6 @@
 namespace mjgrad::tools {
 namespace {
 
-// Systematic errors beyond this share of the spread are pointed out.
-constexpr double kPoorFit = 0.03;
-
 constexpr std::size_t kMaxPanels = 48;
 constexpr std::size_t kMaxDots = 200;
 constexpr std::size_t kMaxLinePoints = 1500;
@@ -100,9 +97,7 @@ std::string DescribeFit(const Fit& fit, std::span<const Estimate> estimates,
     absl::StrAppendFormat(&text, "%-*s %12d %12.3g  %.2f%%\n", width,
                           channel.name, channel.count, channel.error,
                           100 * share);
-    if (share > kPoorFit && channel.systematic()) {
-      poor.push_back(channel.name);
-    }
+    if (channel.unexplained()) poor.push_back(channel.name);
   }
 
   absl::StrAppendFormat(&text, "\n%-*s %12s %12s  %s\n", width, "parameter",

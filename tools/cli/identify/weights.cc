@@ -21,12 +21,23 @@ constexpr double kLeastOfSensor = 0.1;
 constexpr double kLeastOfWorstSegment = 0.03;
 constexpr double kLeastMisfit = 1e-4;
 
+constexpr double kPoorFit = 0.03;  // Of the spread.
+
+// Chatter that is out of step leaves errors of √2 deviations.
+constexpr double kFollowed = 0.3;
+
+// The smoothest channels vary at most this much faster than the slowest.
+constexpr double kSmoothRange = 4;
+
 struct Sums {
   ChannelFit fit;
   double mean = 0, deviations = 0;  // Of the readings, by Welford's method.
+  double changes = 0, last_reading = 0;
   double squares = 0, products = 0, last_error = 0;
 
   void AddReading(double value) {
+    if (fit.count > 0) changes += std::pow(value - last_reading, 2);
+    last_reading = value;
     const double change = value - mean;
     mean += change / ++fit.count;
     deviations += change * (value - mean);
@@ -44,6 +55,14 @@ struct Sums {
 // For white noise, `repeats` is 1 ± 2 / √count.
 bool ChannelFit::systematic() const {
   return error > kLeastOfSpread * spread && repeats > 1 + 8 / std::sqrt(count);
+}
+
+bool ChannelFit::unexplained() const {
+  return error > kPoorFit * spread && systematic();
+}
+
+bool ChannelFit::followed() const {
+  return error < std::max(kFollowed * deviation, kLeastOfSpread * spread);
 }
 
 std::vector<ChannelFit> MeasureChannels(std::span<const Window> windows) {
@@ -74,6 +93,8 @@ std::vector<ChannelFit> MeasureChannels(std::span<const Window> windows) {
     const double size = sizes[fit.sensor] > 1e-9 ? sizes[fit.sensor] : 1;
     fit.spread = std::sqrt(variances[fit.sensor]);
     if (fit.spread < 1e-9 * size) fit.spread = size;
+    fit.deviation = std::sqrt(sums.deviations / fit.count);
+    fit.change = std::sqrt(sums.changes / fit.count);
     fit.error = std::sqrt(sums.squares / fit.count);
     if (sums.products > 0) {
       fit.repeats = std::clamp<double>(
@@ -84,19 +105,35 @@ std::vector<ChannelFit> MeasureChannels(std::span<const Window> windows) {
   return fits;
 }
 
+std::vector<ChannelFit> SmoothestChannels(
+    std::span<const ChannelFit> channels) {
+  // A slow drift that is small beside its sensor's other channels is no guide.
+  const auto rate = [](const ChannelFit& channel) {
+    return channel.deviation > kLeastOfSensor * channel.spread
+               ? channel.change / channel.deviation
+               : INFINITY;
+  };
+  const double slowest = rate(std::ranges::min(channels, {}, rate));
+  std::vector<ChannelFit> smoothest;
+  for (const ChannelFit& channel : channels) {
+    if (rate(channel) <= kSmoothRange * slowest) smoothest.push_back(channel);
+  }
+  return smoothest;
+}
+
 Weights::Segments WeighSegments(std::span<const Window> windows,
                                 std::span<const ChannelFit> channels) {
   Weights::Segments squares = {}, counts = {};
   for (const Window& window : windows) {
     const std::vector<Channel>& logged = window.recording->channels;
     for (std::size_t c = 0; c < logged.size(); ++c) {
-      const double spread =
-          std::ranges::find(channels, logged[c].address, &ChannelFit::address)
-              ->spread;
+      const auto channel =
+          std::ranges::find(channels, logged[c].address, &ChannelFit::address);
+      if (channel == channels.end()) continue;
       for (std::size_t i = c; i < window.errors.size(); i += logged.size()) {
         if (std::isnan(window.errors[i])) continue;
         const int segment = window.Segment(i / logged.size());
-        squares[segment] += std::pow(window.errors[i] / spread, 2);
+        squares[segment] += std::pow(window.errors[i] / channel->spread, 2);
         ++counts[segment];
       }
     }
@@ -145,6 +182,23 @@ std::vector<double> WeighByNoise(const mjModel* m,
                                             kLeastOfSpread * channel.spread);
   }
   return weights;
+}
+
+bool IsMoreLikely(const mjModel* m, std::span<const ChannelFit> a,
+                  std::span<const ChannelFit> b, bool followed_only) {
+  const std::vector<double> first = WeighByNoise(m, a, 0);
+  const std::vector<double> second = WeighByNoise(m, b, 0);
+  // Constant readings are followed exactly or not at all, which says little.
+  const auto counts = [](const ChannelFit& channel) {
+    return channel.error < kFollowed * channel.deviation;
+  };
+  double log_ratio = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (followed_only && !counts(a[i]) && !counts(b[i])) continue;
+    const int address = a[i].address;
+    log_ratio += a[i].count * std::log(first[address] / second[address]);
+  }
+  return log_ratio > 0;
 }
 
 }  // namespace mjgrad::tools

@@ -23,20 +23,32 @@ struct ChannelFit {
   // The RMS of the sensor's readings about their means. If they are constant,
   // their size, or else 1.
   double spread = 0;
-  double error = 0;  // RMS of simulated minus logged.
+  double deviation = 0;  // The RMS of its own readings about their mean.
+  double change = 0;     // The RMS of their change from one to the next.
+  double error = 0;      // RMS of simulated minus logged.
   // How many readings are worth one with independent errors: (1 + ρ) / (1 − ρ)
   // if successive errors have the correlation ρ.
   double repeats = 1;
 
   // True if the errors are too large for rounding and too alike for noise.
   bool systematic() const;
+
+  // True if they are also large enough to point out.
+  bool unexplained() const;
+
+  // True if the errors are small beside the readings' own variation.
+  bool followed() const;
 };
 
 // In the model's order. Errors are those that the windows hold, if any.
 std::vector<ChannelFit> MeasureChannels(std::span<const Window> windows);
 
-// For each segment, 1 / the RMS of its errors over their spreads. One that has
-// no errors yet weighs as little as any.
+// The channels whose readings vary most slowly, such as a position along the
+// motion. Chatter and noise spoil them least.
+std::vector<ChannelFit> SmoothestChannels(std::span<const ChannelFit> channels);
+
+// For each segment, 1 / the RMS of these channels' errors over their spreads.
+// One that has no errors yet weighs as little as any.
 Weights::Segments WeighSegments(std::span<const Window> windows,
                                 std::span<const ChannelFit> channels);
 
@@ -52,6 +64,11 @@ std::vector<double> WeighBySpread(const mjModel* m,
 std::vector<double> WeighByNoise(const mjModel* m,
                                  std::span<const ChannelFit> channels,
                                  int unknowns);
+
+// True if the errors `a` are more likely than the errors `b`, taking each for
+// noise. With `followed_only`, a channel that neither follows has no say.
+bool IsMoreLikely(const mjModel* m, std::span<const ChannelFit> a,
+                  std::span<const ChannelFit> b, bool followed_only);
 
 }  // namespace mjgrad::tools
 
