@@ -19,7 +19,8 @@ endfunction()
 mjgrad_install_library(${CMAKE_INSTALL_LIBDIR} EXPORT mjgrad_targets)
 install(DIRECTORY include/mjgrad TYPE INCLUDE)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/mjgrad)
-install(DIRECTORY docs/ TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+install(FILES README.md TYPE DOC)
 target_include_directories(mjgrad INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
