@@ -11,7 +11,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
-#include "plugin/tree/axis_tree.h"
+#include "plugin/tree/point_jacobian.h"
 
 namespace mjgrad {
 namespace {
@@ -20,18 +20,6 @@ namespace {
 bool AreClose(const mjModel* m, const ContactFeature& feature, const Vec3d& a,
               const Vec3d& b) {
   return Norm(a - b) < 5e-4 * PairSize(m, feature);
-}
-
-Vec3d PointVelocity(const mjModel* m, const mjData* d, const double* qvel,
-                    int body, const Vec3d& point) {
-  const int weld = m->body_weldid[body];
-  if (m->body_dofnum[weld] == 0) return {};
-  Spatiald twist;
-  for (int dof = m->body_dofadr[weld] + m->body_dofnum[weld] - 1; dof >= 0;
-       dof = m->dof_parentid[dof]) {
-    twist += qvel[dof] * LoadSpatial(d->cdof + 6 * dof);
-  }
-  return AddCross(twist.linear, twist.angular, point - Origin(m, d, body));
 }
 
 }  // namespace
@@ -102,9 +90,9 @@ std::optional<double> GapRate(const mjModel* m, const mjData* d,
   }
   const ContactGeometry<double> geometry = GeometryAt(m, d, boundary.feature);
   const auto velocity = [&](int side) {
-    return PointVelocity(m, d, qvel,
-                         m->geom_bodyid[boundary.feature.geom[side]],
-                         geometry.position);
+    return PointMotion(m, d, m->geom_bodyid[boundary.feature.geom[side]],
+                       geometry.position, qvel)
+        .linear;
   };
   return Dot(geometry.normal, velocity(1) - velocity(0));
 }

@@ -19,7 +19,7 @@
 #include "plugin/soft/config.h"
 #include "plugin/soft/contact.h"
 #include "plugin/soft/field.h"
-#include "plugin/soft/point_jacobian.h"
+#include "plugin/tree/point_jacobian.h"
 
 namespace mjgrad::soft {
 namespace {

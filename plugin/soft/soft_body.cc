@@ -25,8 +25,8 @@
 #include "plugin/soft/field.h"
 #include "plugin/soft/linearization.h"
 #include "plugin/soft/mesh.h"
-#include "plugin/soft/point_jacobian.h"
 #include "plugin/soft/solver.h"
+#include "plugin/tree/point_jacobian.h"
 
 namespace mjgrad::soft {
 namespace {

@@ -209,7 +209,7 @@ void Actuation::AddImplicitSlopes(const Stage& stage, Pattern pattern,
     if (IsSaturated(m, stage.d(), id)) continue;
     const Var slope =
         law.ImplicitSlope(stage.inputs()[InputGroup::kCtrl], act_dot(), step);
-    if (slope.value == 0 && !slope.active()) continue;
+    if (Vanishes(slope)) continue;
     for (const ActuatorOutput& output : OutputsOf(m, id, outputs())) {
       AddOuterProduct(m, pattern, slope, output.moment, direction, forces);
     }

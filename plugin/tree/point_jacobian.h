@@ -1,15 +1,16 @@
 // Products with the Jacobian of a point on a rigid body. Each costs the body's
 // depth in the tree, where mj_jac costs nv.
 
-#ifndef MJGRAD_PLUGIN_SOFT_POINT_JACOBIAN_H_
-#define MJGRAD_PLUGIN_SOFT_POINT_JACOBIAN_H_
+#ifndef MJGRAD_PLUGIN_TREE_POINT_JACOBIAN_H_
+#define MJGRAD_PLUGIN_TREE_POINT_JACOBIAN_H_
 
 #include <mujoco/mujoco.h>
 
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
+#include "plugin/tree/axis_tree.h"
 
-namespace mjgrad::soft {
+namespace mjgrad {
 
 // The last dof that moves a body, or -1.
 inline int LastDof(const mjModel* m, int body) {
@@ -22,20 +23,20 @@ inline int LastDof(const mjModel* m, int body) {
 // What a unit rate of `dof` does to a point that it carries.
 inline Spatiald UnitMotion(const mjModel* m, const mjData* d, int dof,
                            const Vec3d& point) {
-  const int root = m->body_rootid[m->dof_bodyid[dof]];
   const auto [angular, linear] = LoadSpatial(d->cdof + 6 * dof);
-  return {angular, AddCross(linear, angular,
-                            point - LoadVec3(d->subtree_com + 3 * root))};
+  return {angular,
+          AddCross(linear, angular, point - Origin(m, d, m->dof_bodyid[dof]))};
 }
 
 // J rates.
 inline Spatiald PointMotion(const mjModel* m, const mjData* d, int body,
                             const Vec3d& point, const double* rates) {
-  Spatiald sum;
+  Spatiald twist;
   for (int dof = LastDof(m, body); dof >= 0; dof = m->dof_parentid[dof]) {
-    sum += rates[dof] * UnitMotion(m, d, dof, point);
+    twist += rates[dof] * LoadSpatial(d->cdof + 6 * dof);
   }
-  return sum;
+  return {twist.angular,
+          AddCross(twist.linear, twist.angular, point - Origin(m, d, body))};
 }
 
 // qfrc += Jᵀ (torque, force).
@@ -47,6 +48,6 @@ inline void AddWrench(const mjModel* m, const mjData* d, int body,
   }
 }
 
-}  // namespace mjgrad::soft
+}  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_SOFT_POINT_JACOBIAN_H_
+#endif  // MJGRAD_PLUGIN_TREE_POINT_JACOBIAN_H_
