@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <limits>
 #include <set>
 #include <span>
 #include <type_traits>
@@ -24,16 +23,6 @@
 
 namespace mjgrad::parameters {
 namespace {
-
-constexpr double kUnset = std::numeric_limits<double>::quiet_NaN();
-
-std::vector<mjsElement*> ElementsOf(const mjSpec* spec, mjtObj type) {
-  std::vector<mjsElement*> elements;
-  for (mjsElement* element = mjs_firstElement(spec, type); element != nullptr;
-       element = mjs_nextElement(spec, element))
-    elements.push_back(element);
-  return elements;
-}
 
 // The elements whose <frame> went with a fused body.
 std::vector<mjsElement*> Frameless(const mjSpec* spec) {
@@ -102,7 +91,7 @@ void HoldInertial(const mjsBody& record, mjsBody* body) {
         std::min(moments[k], moments[(k + 1) % 3] + moments[(k + 2) % 3]);
   }
   body->ialt.type = mjORIENTATION_QUAT;
-  body->fullinertia[0] = kUnset;
+  body->fullinertia[0] = kUndefined;
 }
 
 void RestoreInertials(std::span<const Recorded<mjsBody>> bodies, mjSpec* spec) {
@@ -142,7 +131,7 @@ void RestorePose(const Recorded<Struct>& element, Shifts& shifts) {
   Transform pose = shift * WrittenPose(editable);
   if constexpr (requires { editable->fromto; }) {
     if (!std::isnan(editable->fromto[0])) {
-      editable->fromto[0] = kUnset;
+      editable->fromto[0] = kUndefined;
       mju_copy3(editable->size, now.size);
       pose = wanted;
     }
@@ -249,7 +238,7 @@ absl::Status Settlement::FollowShapes(const Source& source,
         }))
       continue;
     body->explicitinertial = false;
-    body->ipos[0] = kUnset;
+    body->ipos[0] = kUndefined;
     ModelPtr m;
     if (CompileUnscaled(source.spec.spec(), m).ok() &&
         SameInertial(Inertial::OfBody(source.m, id),

@@ -24,15 +24,15 @@ void CopyArray(std::string_view name, const void* from, std::size_t bytes,
   if (bytes > 0 && !name.starts_with("tex_")) std::memcpy(to, from, bytes);
 }
 
-int CountInSpec(const mjSpec* spec, mjtObj type) {
-  int count = 0;
-  for (const mjsElement* element = mjs_firstElement(spec, type);
-       element != nullptr; element = mjs_nextElement(spec, element))
-    ++count;
-  return count;
-}
-
 }  // namespace
+
+std::vector<mjsElement*> ElementsOf(const mjSpec* spec, mjtObj type) {
+  std::vector<mjsElement*> elements;
+  for (mjsElement* element = mjs_firstElement(spec, type); element != nullptr;
+       element = mjs_nextElement(spec, element))
+    elements.push_back(element);
+  return elements;
+}
 
 absl::Status Copy(const mjSpec* spec, SpecPtr& copy) {
   if (spec == nullptr) return absl::InvalidArgumentError("the mjSpec is null");
@@ -43,7 +43,8 @@ absl::Status Copy(const mjSpec* spec, SpecPtr& copy) {
   for (const mjtObj type :
        {mjOBJ_FLEX, mjOBJ_PAIR, mjOBJ_EXCLUDE, mjOBJ_TENDON, mjOBJ_EQUALITY,
         mjOBJ_ACTUATOR, mjOBJ_SENSOR, mjOBJ_TUPLE}) {
-    if (CountInSpec(spec, type) == CountInSpec(copy.get(), type)) continue;
+    if (ElementsOf(spec, type).size() == ElementsOf(copy.get(), type).size())
+      continue;
     return absl::InvalidArgumentError(absl::StrCat(
         "the model does not compile: one <", mju_type2Str(type),
         "> element names something that it lacks; mj_compile says which"));
@@ -66,8 +67,7 @@ absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model) {
 }
 
 void ShrinkTextures(mjSpec* spec) {
-  for (mjsElement* element = mjs_firstElement(spec, mjOBJ_TEXTURE);
-       element != nullptr; element = mjs_nextElement(spec, element)) {
+  for (mjsElement* element : ElementsOf(spec, mjOBJ_TEXTURE)) {
     mjsTexture* texture = mjs_asTexture(element);
     if (texture->builtin == mjBUILTIN_NONE) continue;
     texture->width = texture->height = 2;
@@ -98,8 +98,7 @@ SpecIndex::SpecIndex(mjSpec* spec) : spec_(spec) {
        {mjOBJ_BODY, mjOBJ_GEOM, mjOBJ_JOINT, mjOBJ_PAIR, mjOBJ_ACTUATOR,
         mjOBJ_TENDON, mjOBJ_EQUALITY, mjOBJ_PLUGIN}) {
     std::vector<mjsElement*>& list = elements_[type];
-    for (mjsElement* element = mjs_firstElement(spec, type); element != nullptr;
-         element = mjs_nextElement(spec, element)) {
+    for (mjsElement* element : ElementsOf(spec, type)) {
       const int id = mjs_getId(element);
       if (id >= std::ssize(list)) list.resize(id + 1);
       if (id >= 0) list[id] = element;

@@ -5,6 +5,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <vector>
@@ -19,6 +20,11 @@ struct Deleter {
 };
 using SpecPtr = std::unique_ptr<mjSpec, Deleter>;
 using ModelPtr = std::unique_ptr<mjModel, Deleter>;
+
+// How an mjSpec marks a number that the compiler is to find.
+inline constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
+
+std::vector<mjsElement*> ElementsOf(const mjSpec* spec, mjtObj type);
 
 absl::Status Copy(const mjSpec* spec, SpecPtr& copy);
 absl::Status Compile(mjSpec* spec, ModelPtr& model);

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstddef>
 #include <functional>
-#include <limits>
 #include <map>
 #include <span>
 #include <string>
@@ -18,8 +17,6 @@
 
 namespace mjgrad::parameters {
 namespace {
-
-constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
 
 // inertiafromgeom="true" would override a fitted <inertial>. "auto" gives the
 // same model once the ones that it was overriding are gone.

@@ -82,7 +82,6 @@ class Fitter {
   Fit Run() {
     fit_.channels = MeasureChannels(fit_.windows);
     unknowns_ = CountUnknowns();
-    windowed_ = unknowns_ > parameters_.size();
     const Attempt start = Save();
     Approach(fit_.channels);
     Refine(/*fade=*/false);
@@ -99,6 +98,8 @@ class Fitter {
     std::vector<double> coordinates;
     Weights weights;
   };
+
+  bool windowed() const { return unknowns_ > parameters_.size(); }
 
   Attempt Save() const { return {fit_, coordinates_, weights_}; }
 
@@ -119,7 +120,7 @@ class Fitter {
     // minima. So the first stages fit only its beginning.
     for (const int parts : kParts) {
       // Windows are short already, and a part of one leaves its start loose.
-      if (parts > 1 && windowed_) continue;
+      if (parts > 1 && windowed()) continue;
       FitBeginning(parts);
     }
   }
@@ -331,7 +332,7 @@ class Fitter {
     weights_.segments = WeighSegments(trial.windows, guides_);
     for (int pass = 0; pass < kMaxReweightings; ++pass) {
       // A jump spoils only its own window, so windows need no restarts.
-      if (Solve(stage) && parts <= 2 && !windowed_) Restart(stage);
+      if (Solve(stage) && parts <= 2 && !windowed()) Restart(stage);
       const auto before = std::exchange(weights_.segments,
                                         WeighSegments(fit_.windows, guides_));
       if (weights_.segments.back() < 2 * before.back()) break;
@@ -380,7 +381,6 @@ class Fitter {
   std::vector<Window> anchors_;     // As the stage began.
   std::vector<ChannelFit> guides_;  // What the first stages fit.
   int unknowns_ = 0;
-  bool windowed_ = false;
   int iteration_ = 0;
   std::mt19937 random_;
 };
