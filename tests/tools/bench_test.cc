@@ -83,12 +83,7 @@ TEST_F(BenchTest, BadInputNamesItsCause) {
       {{"bench", "good.xml", "--seconds", "nan"}, "--seconds must"},
       {{"bench", "good.xml", "--keyframe", "home"}, "no keyframe 'home'"},
   };
-  for (const auto& [arguments, cause] : cases) {
-    const Outcome run = Mjgrad(arguments);
-    EXPECT_EQ(run.status, 2) << cause;
-    EXPECT_THAT(run.err, HasSubstr(cause));
-    EXPECT_EQ(run.out, "");
-  }
+  for (const auto& [arguments, cause] : cases) ExpectRefusal(arguments, cause);
 }
 
 }  // namespace

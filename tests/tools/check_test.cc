@@ -268,12 +268,7 @@ TEST_F(CheckTest, BadInputNamesItsCause) {
       {{"check", "good.xml", "--keyframe", "home"}, "no keyframe 'home'"},
       {{"demo", "nothing"}, "bounce"},
   };
-  for (const auto& [arguments, cause] : cases) {
-    const Outcome run = Mjgrad(arguments);
-    EXPECT_EQ(run.status, 2) << cause;
-    EXPECT_THAT(run.err, HasSubstr(cause));
-    EXPECT_EQ(run.out, "");
-  }
+  for (const auto& [arguments, cause] : cases) ExpectRefusal(arguments, cause);
 }
 
 }  // namespace

@@ -47,6 +47,8 @@ constexpr char kDoublePendulum[] = R"(<mujoco>
   <keyframe><key qpos="2.8 0.5"/></keyframe>
 </mujoco>)";
 
+double Push(int, double time) { return 24 + 14 * std::sin(7 * time); }
+
 class RecoveryTest : public ::testing::Test {
  protected:
   // Adds a log of the true model.
@@ -92,6 +94,20 @@ class RecoveryTest : public ::testing::Test {
     }
   }
 
+  // Fits a pushed crate's mass and friction from four starts, each 50% off.
+  void ExpectCrateRecovered(SpecPtr spec) {
+    Log(std::move(spec),
+        {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
+    ASSERT_GT(logs_[0].steps_in_contact, 100);
+    for (const double mass : {2, 6}) {
+      for (const double friction : {0.2, 0.6}) {
+        Identify({absl::StrCat("body/crate/mass=", mass),
+                  absl::StrCat("geom/crate/friction=", friction)});
+        ExpectWithin(0.02);
+      }
+    }
+  }
+
   // The RMS of the errors, in their own standard deviations.
   double ErrorInSigmas() const {
     double sum = 0;
@@ -114,7 +130,6 @@ class RecoveryTest : public ::testing::Test {
 };
 
 double Thrust(int, double time) { return 4 + 4 * std::sin(9 * time); }
-double Push(int, double time) { return 24 + 14 * std::sin(7 * time); }
 double Nothing(int, double) { return 0; }
 
 TEST_F(RecoveryTest, MassOfAFallingBox) {
@@ -194,16 +209,7 @@ TEST_F(RecoveryTest, RestitutionOfABall) {
 }
 
 TEST_F(RecoveryTest, MassAndFrictionOfASlidingCrate) {
-  Log(ParseProjectModel("pushed_crate.xml"),
-      {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
-  ASSERT_GT(logs_[0].steps_in_contact, 100);
-  for (const double mass : {2, 6}) {
-    for (const double friction : {0.2, 0.6}) {
-      Identify({absl::StrCat("body/crate/mass=", mass),
-                absl::StrCat("geom/crate/friction=", friction)});
-      ExpectWithin(0.02);
-    }
-  }
+  ExpectCrateRecovered(ParseProjectModel("pushed_crate.xml"));
 }
 
 TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
@@ -216,16 +222,7 @@ TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
     sensor->objtype = mjOBJ_SITE;
     mjs_setString(sensor->objname, "handle");
   }
-  Log(std::move(spec),
-      {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
-  ASSERT_GT(logs_[0].steps_in_contact, 100);
-  for (const double mass : {2, 6}) {
-    for (const double friction : {0.2, 0.6}) {
-      Identify({absl::StrCat("body/crate/mass=", mass),
-                absl::StrCat("geom/crate/friction=", friction)});
-      ExpectWithin(0.02);
-    }
-  }
+  ExpectCrateRecovered(std::move(spec));
 }
 
 TEST_F(RecoveryTest, PayloadAndJointsOfAnArmWithNoise) {

@@ -3,6 +3,7 @@
 #ifndef MJGRAD_TESTS_TOOLS_PROGRAM_FIXTURE_H_
 #define MJGRAD_TESTS_TOOLS_PROGRAM_FIXTURE_H_
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <filesystem>
@@ -78,6 +79,15 @@ class ProgramTest : public ::testing::Test {
   Outcome Mjgrad(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), MJGRAD_PROGRAM);
     return Run(arguments);
+  }
+
+  // Status 2, with the cause on stderr and nothing on stdout.
+  void ExpectRefusal(const std::vector<std::string>& arguments,
+                     const char* cause) const {
+    const Outcome run = Mjgrad(arguments);
+    EXPECT_EQ(run.status, 2) << cause;
+    EXPECT_THAT(run.err, ::testing::HasSubstr(cause));
+    EXPECT_EQ(run.out, "");
   }
 
  private:
