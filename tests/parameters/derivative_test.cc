@@ -102,6 +102,28 @@ TEST(ParameterDerivativeTest, TendonsAndEqualities) {
       8);
 }
 
+// One end is on the drum's own body, where only parameters move it.
+TEST(ParameterDerivativeTest, ATendonThatWrapsAGeom) {
+  for (const std::string type : {"sphere", "cylinder"}) {
+    const std::string xml = absl::StrReplaceAll(R"(<mujoco><worldbody>
+      <body><joint axis="0 1 0"/><site name="root" pos="-0.3 0.01 0"/>
+        <geom name="drum" type="TYPE" size="0.08 0.1" pos="0 0 -0.01" euler="85 0 5" contype="0"/>
+        <body name="tip" pos="0.1 0 0"><joint axis="0 1 0"/>
+          <geom size="0.05" pos="0.2 0 0" contype="0"/>
+          <site name="end" pos="0.2 0.02 0.01"/><site name="tie" pos="0.3 0 0"/></body></body>
+      </worldbody><tendon><spatial stiffness="200" springlength="0.4" damping="1">
+        <site site="root"/><geom geom="drum"/><site site="end"/><site site="tie"/>
+      </spatial></tendon></mujoco>)",
+                                                {{"TYPE", type}});
+    const Scene scene = Scene::FromXml(xml);
+    scene.Step();
+    ASSERT_EQ(scene.d()->ten_wrapnum[0], 5);  // Two of them on the drum.
+    const char* radius =
+        type == "sphere" ? "geom/drum/size" : "geom/drum/size.0";
+    ExpectExact(xml, {"geom/drum/pos", radius, "body/tip/pos"});
+  }
+}
+
 // Without a springdamper, the constraints' weights have a closed form.
 TEST(ParameterDerivativeTest, SoftnessOfConstraintsFollowsInertia) {
   const std::string xml = Arm(R"(
