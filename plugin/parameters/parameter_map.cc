@@ -166,11 +166,11 @@ absl::Status ParameterMap::CheckCoverage() {
 absl::Status ParameterMap::Select(const mjSpec* spec,
                                   std::span<const std::string> names) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
-  MJGRAD_RETURN_IF_ERROR(CheckFrames(spec));
+  MJGRAD_RETURN_IF_ERROR(CheckNothingLost(spec));
   MJGRAD_RETURN_IF_ERROR(Copy(spec, spec_));
   Settlement settlement;
   ModelPtr first;
-  MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec, spec_.get(), first));
+  MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec_.get(), first));
   ModelPtr original;
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec_.get(), original));
   index_ = SpecIndex(spec_.get());
@@ -305,14 +305,13 @@ absl::Status ParameterMap::Differentiate() {
   return *differentiated_;
 }
 
-// Writes into `source` or a new copy of it, and checks that it then gives the
-// model.
-absl::Status ParameterMap::Rebuild(const mjSpec* source, mjSpec* spec) const {
+// Writes into `spec`, and checks that it then gives the model.
+absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
   absl::Status foreign = absl::InvalidArgumentError(
       "the mjSpec is not the one that the parameters were selected from");
   Settlement settlement;
   ModelPtr m;
-  MJGRAD_RETURN_IF_ERROR(settlement.Settle(source, spec, m));
+  MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec, m));
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, m));
   const mjModel* own = model_.get();
   if (m->nbody != own->nbody || m->ngeom != own->ngeom ||
@@ -339,11 +338,11 @@ absl::Status ParameterMap::Rebuild(const mjSpec* source, mjSpec* spec) const {
 }
 
 absl::Status ParameterMap::WriteTo(mjSpec* spec) const {
-  MJGRAD_RETURN_IF_ERROR(CheckFrames(spec));
+  MJGRAD_RETURN_IF_ERROR(CheckNothingLost(spec));
   SpecPtr trial;
   MJGRAD_RETURN_IF_ERROR(Copy(spec, trial));
-  MJGRAD_RETURN_IF_ERROR(Rebuild(spec, trial.get()));
-  return Rebuild(spec, spec);
+  MJGRAD_RETURN_IF_ERROR(Rebuild(trial.get()));
+  return Rebuild(spec);
 }
 
 }  // namespace mjgrad::parameters

@@ -47,7 +47,7 @@ class ParameterMap {
   absl::Status CheckPatch(const Selection& selection, const mjModel* compiled);
   absl::Status CheckNudged(int first_coordinate, int count);
   absl::Status CheckCoverage();
-  absl::Status Rebuild(const mjSpec* source, mjSpec* spec) const;
+  absl::Status Rebuild(mjSpec* spec) const;
   void FindValues();
   absl::Status FindTangents();
   absl::Status AddSlopes(int parameter, int coordinate,

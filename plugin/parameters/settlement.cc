@@ -3,8 +3,9 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <cstddef>
+#include <map>
 #include <set>
 #include <span>
 #include <type_traits>
@@ -12,10 +13,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
-#include "plugin/parameters/compiled_record.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
@@ -39,25 +40,30 @@ std::vector<mjsElement*> Frameless(const mjSpec* spec) {
   return frameless;
 }
 
-// An element of the spec, and what the compiler made of it.
-template <typename Struct>
-struct Recorded {
-  Struct* editable;
-  Struct record;
-};
+// MuJoCo tells only by refusing to save a spec that it has not compiled.
+bool IsCompiled(const mjSpec* spec) {
+  std::array<char, 100> error = {};
+  mj_saveXMLString(spec, nullptr, 0, error.data(), error.size());
+  return !absl::StrContains(error.data(), "Only compiled model");
+}
 
-template <typename Struct>
-std::vector<Recorded<Struct>> ReadRecords(const mjSpec* source, mjSpec* spec,
-                                          mjtObj type,
-                                          Struct* (*cast)(mjsElement*)) {
-  const std::vector<mjsElement*> originals = ElementsOf(source, type);
-  const std::vector<mjsElement*> copies = ElementsOf(spec, type);
-  std::vector<Recorded<Struct>> records;
-  for (std::size_t i = 0; i < originals.size(); ++i) {
-    if (!IsWorld(originals[i]) && HasRecord(originals[i]))
-      records.push_back({cast(copies[i]), RecordOf(cast(originals[i]))});
-  }
-  return records;
+// The parent of each body but the world.
+using Parents = std::map<mjsBody*, mjsBody*>;
+
+Parents FindParents(const mjSpec* spec) {
+  const std::vector<mjsElement*> bodies = ElementsOf(spec, mjOBJ_BODY);
+  Parents parents;
+  for (mjsElement* body : std::span(bodies).subspan(1))
+    parents[mjs_asBody(body)] = mjs_getParent(body);
+  return parents;
+}
+
+std::vector<mjsElement*> ChildrenOf(const mjsBody* body, mjtObj type) {
+  std::vector<mjsElement*> children;
+  for (mjsElement* child = mjs_firstChild(body, type, 0); child != nullptr;
+       child = mjs_nextChild(body, child, 0))
+    children.push_back(child);
+  return children;
 }
 
 mjsJoint* FreeJointOf(const mjsBody* body) {
@@ -72,20 +78,13 @@ bool Weighs(const mjsGeom* geom) {
          (std::isnan(geom->mass) ? geom->density : geom->mass) > 0;
 }
 
-// Fusing leaves the summed tensor in the parent's record.
-bool HasAbsorbed(const Recorded<mjsBody>& body) {
-  return !std::isnan(body.record.fullinertia[0]) &&
-         !std::ranges::equal(body.record.fullinertia,
-                             body.editable->fullinertia);
-}
-
-void HoldInertial(const mjsBody& record, mjsBody* body) {
+void HoldInertial(const mjModel* m, int id, mjsBody* body) {
   body->explicitinertial = true;
-  body->mass = record.mass;
-  mju_copy3(body->ipos, record.ipos);
-  mju_copy4(body->iquat, record.iquat);
+  body->mass = m->body_mass[id];
+  mju_copy3(body->ipos, m->body_ipos + 3 * id);
+  mju_copy4(body->iquat, m->body_iquat + 4 * id);
   // Rounding can put a sum of point masses beyond the triangle inequality.
-  const double* moments = record.inertia;
+  const double* moments = m->body_inertia + 3 * id;
   for (int k = 0; k < 3; ++k) {
     body->inertia[k] =
         std::min(moments[k], moments[(k + 1) % 3] + moments[(k + 2) % 3]);
@@ -94,64 +93,88 @@ void HoldInertial(const mjsBody& record, mjsBody* body) {
   body->fullinertia[0] = kUndefined;
 }
 
-void RestoreInertials(std::span<const Recorded<mjsBody>> bodies, mjSpec* spec) {
+// `unfused` is the tree before the compilation that gave `m`.
+void RestoreInertials(const mjModel* m, const Parents& unfused, mjSpec* spec) {
   // This mode would find the inertias again, from the geoms that remain.
   const bool all = spec->compiler.inertiafromgeom == mjINERTIAFROMGEOM_TRUE;
   if (all) spec->compiler.inertiafromgeom = mjINERTIAFROMGEOM_AUTO;
-  for (const Recorded<mjsBody>& body : bodies) {
-    if (all || HasAbsorbed(body)) HoldInertial(body.record, body.editable);
+  const Parents remaining = FindParents(spec);
+  std::set<const mjsBody*> absorbers;
+  for (const auto& [body, parent] : unfused) {
+    if (!remaining.contains(body)) absorbers.insert(parent);
+  }
+  for (const auto& [body, parent] : remaining) {
+    const int id = mjs_getId(body->element);
+    if (all || absorbers.contains(body)) HoldInertial(m, id, body);
     // Only a body without children is aligned, and fusing may have taken them.
-    mjsJoint* joint = FreeJointOf(body.editable);
+    mjsJoint* joint = FreeJointOf(body);
     if (joint != nullptr &&
-        !Transform::Of(body.record.ipos, body.record.iquat).IsIdentity())
+        !Transform::Of(m->body_ipos + 3 * id, m->body_iquat + 4 * id)
+             .IsIdentity())
       joint->align = mjALIGNFREE_FALSE;
   }
 }
 
 // A mesh that only gave a primitive its size counts as visual.
-void RestoreFittedGeom(const Recorded<mjsGeom>& geom, mjSpec* spec) {
-  const char* mesh = geom.editable->meshname->c_str();
-  if (*mesh == 0 || mjs_findElement(spec, mjOBJ_MESH, mesh) != nullptr) return;
-  mjs_setString(geom.editable->meshname, "");
-  mju_copy3(geom.editable->size, geom.record.size);
+void RestoreFittedGeoms(const mjModel* m, mjSpec* spec) {
+  for (mjsElement* element : ElementsOf(spec, mjOBJ_GEOM)) {
+    mjsGeom* geom = mjs_asGeom(element);
+    const char* mesh = geom->meshname->c_str();
+    if (*mesh == 0 || mjs_findElement(spec, mjOBJ_MESH, mesh) != nullptr)
+      continue;
+    mjs_setString(geom->meshname, "");
+    mju_copy3(geom->size, m->geom_size + 3 * mjs_getId(element));
+  }
 }
 
-// Edits the pose so that it compiles to the record. The spec has just been
-// compiled as it stands.
+// The arrays of mjModel that hold one type of element's shape.
+struct ShapeArrays {
+  double* mjModel::* pos;
+  double* mjModel::* quat;
+  double* mjModel::* size = nullptr;
+
+  Transform PoseIn(const mjModel* m, int id) const {
+    return Transform::Of(m->*pos + 3 * id, m->*quat + 4 * id);
+  }
+};
+
+// Edits the pose so that it compiles as in `first`. As it stands, the spec
+// compiles to `now`, which has the same ids.
 template <typename Struct>
-void RestorePose(const Recorded<Struct>& element, Shifts& shifts) {
-  Struct* editable = element.editable;
-  const Struct& now = RecordOf(editable);
+void RestorePose(Struct* editable, const ShapeArrays& arrays,
+                 const mjModel* first, const mjModel* now, Shifts& shifts) {
+  const int id = mjs_getId(editable->element);
   const Transform unframe = EnclosingFrames(editable->element).Inverse();
-  const Transform wanted =
-      unframe * Transform::Of(element.record.pos, element.record.quat);
-  const Transform shift =
-      wanted * (unframe * Transform::Of(now.pos, now.quat)).Inverse();
+  const Transform wanted = unframe * arrays.PoseIn(first, id);
+  const Transform shift = wanted * (unframe * arrays.PoseIn(now, id)).Inverse();
   if (shift.IsIdentity()) return;
   Transform pose = shift * WrittenPose(editable);
   if constexpr (requires { editable->fromto; }) {
     if (!std::isnan(editable->fromto[0])) {
       editable->fromto[0] = kUndefined;
-      mju_copy3(editable->size, now.size);
+      mju_copy3(editable->size, now->*arrays.size + 3 * id);
       pose = wanted;
     }
   }
   if constexpr (std::is_same_v<Struct, mjsBody>) {
     // Without mass, its inertial frame would follow the new pose.
-    if (now.mass <= mjs_getCompiler(editable->element)->boundmass)
-      HoldInertial(element.record, editable);
+    if (now->body_mass[id] <= mjs_getCompiler(editable->element)->boundmass)
+      HoldInertial(first, id, editable);
   }
   mju_copy3(editable->pos, pose.pos.data());
   mju_copy4(editable->quat, pose.quat.data());
   editable->alt.type = mjORIENTATION_QUAT;
-  shifts[editable->element] = shift * shifts[editable->element];
+  shifts[editable->element] = shift;
 }
 
-void RestorePose(const Recorded<mjsLight>& light, Shifts& /*shifts*/) {
-  const Transform unframe = EnclosingFrames(light.editable->element).Inverse();
-  mju_trnVecPose(light.editable->pos, unframe.pos.data(), unframe.quat.data(),
-                 light.record.pos);
-  mju_rotVecQuat(light.editable->dir, light.record.dir, unframe.quat.data());
+void RestoreLight(mjsLight* light, const mjModel* first,
+                  const Transform& alignment) {
+  const int id = mjs_getId(light->element);
+  const Transform unframe =
+      EnclosingFrames(light->element).Inverse() * alignment;
+  mju_trnVecPose(light->pos, unframe.pos.data(), unframe.quat.data(),
+                 first->light_pos + 3 * id);
+  mju_rotVecQuat(light->dir, first->light_dir + 3 * id, unframe.quat.data());
 }
 
 bool SameInertial(const Inertial& a, const Inertial& b) {
@@ -164,64 +187,75 @@ bool SameInertial(const Inertial& a, const Inertial& b) {
 
 }  // namespace
 
-absl::Status CheckFrames(const mjSpec* spec) {
-  if (spec == nullptr || !spec->compiler.fusestatic || Frameless(spec).empty())
+absl::Status CheckNothingLost(const mjSpec* spec) {
+  if (spec == nullptr ||
+      !(spec->compiler.fusestatic || spec->compiler.discardvisual) ||
+      (Frameless(spec).empty() && !IsCompiled(spec)))
     return absl::OkStatus();
   return absl::FailedPreconditionError(
-      "compiling the mjSpec fused a body that held a <frame>, and MuJoCo "
-      "cannot copy it since; pass one that has not been compiled");
+      "the mjSpec has been compiled with <compiler fusestatic> or <compiler "
+      "discardvisual>, which are URDF's defaults and delete masses from it; "
+      "pass one that has not been compiled, and use the parameters' model");
 }
 
-absl::Status Settlement::Restore(const mjSpec* source, mjSpec* spec) {
-  const auto bodies = ReadRecords(source, spec, mjOBJ_BODY, mjs_asBody);
-  const auto geoms = ReadRecords(source, spec, mjOBJ_GEOM, mjs_asGeom);
-  const auto sites = ReadRecords(source, spec, mjOBJ_SITE, mjs_asSite);
-  const auto cameras = ReadRecords(source, spec, mjOBJ_CAMERA, mjs_asCamera);
-  const auto lights = ReadRecords(source, spec, mjOBJ_LIGHT, mjs_asLight);
-  // A frame cannot be unset, so an empty one takes its place.
-  for (mjsElement* element : Frameless(spec))
-    mjs_setFrame(element, mjs_addFrame(mjs_getParent(element), nullptr));
-  RestoreInertials(bodies, spec);
-  for (const auto& geom : geoms) RestoreFittedGeom(geom, spec);
-
-  const bool fused = std::exchange(spec->compiler.fusestatic, false);
-  spec->compiler.discardvisual = false;
-  ModelPtr m;
-  MJGRAD_RETURN_IF_ERROR(Compile(spec, m));
-  // Discarding moves only an aligned free body and what it holds.
-  const auto restore = [&](const auto& elements) {
-    for (const auto& element : elements) {
-      mjsElement* base = element.editable->element;
-      const mjsBody* body =
-          base->elemtype == mjOBJ_BODY ? mjs_asBody(base) : mjs_getParent(base);
-      if (fused || FreeJointOf(body) != nullptr) RestorePose(element, shifts_);
-    }
+absl::Status Settlement::RestorePoses(mjSpec* spec, const mjModel* unscaled,
+                                      bool fused) {
+  ModelPtr now;
+  MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, now));
+  const SpecIndex index(spec);
+  const auto restore = [&](auto* editable, const ShapeArrays& arrays) {
+    RestorePose(editable, arrays, unscaled, now.get(), shifts_);
   };
-  restore(bodies);
-  restore(geoms);
-  restore(sites);
-  restore(cameras);
-  restore(lights);
+  for (mjsElement* element : ElementsOf(spec, mjOBJ_BODY)) {
+    // Discarding moves only an aligned free body and what it holds.
+    mjsBody* body = mjs_asBody(element);
+    if (!fused && FreeJointOf(body) == nullptr) continue;
+    const int id = mjs_getId(element);
+    const Transform alignment = Alignment({index, now.get(), shifts_}, id);
+    if (id > 0) restore(body, {&mjModel::body_pos, &mjModel::body_quat});
+    for (mjsElement* geom : ChildrenOf(body, mjOBJ_GEOM)) {
+      restore(mjs_asGeom(geom),
+              {&mjModel::geom_pos, &mjModel::geom_quat, &mjModel::geom_size});
+    }
+    for (mjsElement* site : ChildrenOf(body, mjOBJ_SITE)) {
+      restore(mjs_asSite(site),
+              {&mjModel::site_pos, &mjModel::site_quat, &mjModel::site_size});
+    }
+    for (mjsElement* camera : ChildrenOf(body, mjOBJ_CAMERA))
+      restore(mjs_asCamera(camera), {&mjModel::cam_pos, &mjModel::cam_quat});
+    for (mjsElement* light : ChildrenOf(body, mjOBJ_LIGHT))
+      RestoreLight(mjs_asLight(light), unscaled, alignment);
+  }
   return absl::OkStatus();
 }
 
-absl::Status Settlement::Settle(const mjSpec* source, mjSpec* spec,
-                                ModelPtr& first) {
+absl::Status Settlement::Settle(mjSpec* spec, ModelPtr& first) {
   const bool fuses = spec->compiler.fusestatic;
-  const bool discards = spec->compiler.discardvisual;
-  if (!fuses && !discards) return Compile(spec, first);
-  MJGRAD_RETURN_IF_ERROR(CheckRecords());
+  if (!fuses && !spec->compiler.discardvisual) return Compile(spec, first);
   for (mjsElement* geom : ElementsOf(spec, mjOBJ_GEOM)) {
     if (Weighs(mjs_asGeom(geom))) weighing_geoms_.insert(geom);
   }
-  if (HasRecord(mjs_firstElement(source, mjOBJ_BODY))) {
-    MJGRAD_RETURN_IF_ERROR(Restore(source, spec));
-    // For the elements that were added since.
-    spec->compiler.fusestatic = fuses;
-    spec->compiler.discardvisual = discards;
+  // The scaled model needs a first compilation of its own.
+  const bool scales = spec->compiler.settotalmass > 0;
+  if (scales) {
+    SpecPtr copy;
+    MJGRAD_RETURN_IF_ERROR(Copy(spec, copy));
+    MJGRAD_RETURN_IF_ERROR(Compile(copy.get(), first));
   }
-  MJGRAD_RETURN_IF_ERROR(Compile(spec, first));
-  return Restore(spec, spec);
+  const Parents unfused = FindParents(spec);
+  ModelPtr unscaled;
+  MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, unscaled));
+
+  RestoreInertials(unscaled.get(), unfused, spec);
+  RestoreFittedGeoms(unscaled.get(), spec);
+  // A frame cannot be unset, so an empty one takes its place. This clears the
+  // elements' ids, so it follows all that needs them.
+  for (mjsElement* element : Frameless(spec))
+    mjs_setFrame(element, mjs_addFrame(mjs_getParent(element), nullptr));
+  spec->compiler.fusestatic = spec->compiler.discardvisual = false;
+  MJGRAD_RETURN_IF_ERROR(RestorePoses(spec, unscaled.get(), fuses));
+  if (!scales) first = std::move(unscaled);
+  return absl::OkStatus();
 }
 
 absl::Status Settlement::FollowShapes(const Source& source,

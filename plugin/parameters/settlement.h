@@ -18,15 +18,15 @@
 
 namespace mjgrad::parameters {
 
-// Call it before copying a spec: fusing a body frees its frames, and MuJoCo
-// would follow the pointers that are left.
-absl::Status CheckFrames(const mjSpec* spec);
+// Fails if the spec has been compiled with one of these options, and so may
+// have lost masses and poses. Call it first: copying such a spec can crash
+// MuJoCo.
+absl::Status CheckNothingLost(const mjSpec* spec);
 
 class Settlement {
  public:
-  // `spec` is `source` or a new copy of it. `first` gets the model of the
-  // source's first compilation.
-  absl::Status Settle(const mjSpec* source, mjSpec* spec, ModelPtr& first);
+  // `first` gets the model that the spec gave as it stood.
+  absl::Status Settle(mjSpec* spec, ModelPtr& first);
 
   // Settling gives some bodies an <inertial>. This takes it away again where a
   // setting changes the shape of a geom that the inertia came from.
@@ -36,7 +36,7 @@ class Settlement {
   const Shifts& shifts() const { return shifts_; }
 
  private:
-  absl::Status Restore(const mjSpec* source, mjSpec* spec);
+  absl::Status RestorePoses(mjSpec* spec, const mjModel* unscaled, bool fused);
 
   Shifts shifts_;
   std::set<const mjsElement*> weighing_geoms_;

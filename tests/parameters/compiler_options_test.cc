@@ -6,7 +6,6 @@
 
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "mjgrad/parameters.h"
 #include "plugin/parameters/spec_index.h"
@@ -86,11 +85,10 @@ void ExpectSameBodies(const mjModel* a, const mjModel* b,
   ExpectSameModel(&first, b, tolerance);
 }
 
-void ExpectFaithful(const std::string& xml, const Names& names, bool compiled) {
-  SCOPED_TRACE(absl::StrCat(names[0], compiled ? ", compiled" : ""));
+void ExpectFaithful(const std::string& xml, const Names& names) {
+  SCOPED_TRACE(names[0]);
   const ModelPtr first = FirstModel(xml);
   const SpecPtr spec = Parse(xml);
-  if (compiled) mj_deleteModel(mj_compile(spec.get(), nullptr));
   Parameters parameters;
   Require(parameters.Select(spec.get(), names));
   ExpectSameBodies(first.get(), parameters.model());
@@ -114,38 +112,49 @@ TEST(CompilerOptionsTest, EveryCombinationGivesTheFirstModel) {
       if ((chosen >> k & 1) != 0) text += options[k];
     }
     SCOPED_TRACE(text);
-    for (const bool compiled : {false, true}) {
-      ExpectFaithful(Assembly(text), {"joint/hinge/damping"}, compiled);
-      ExpectFaithful(Assembly(text),
-                     {"body/arm/mass", "body/crate/mass", "body/knuckle/pos"},
-                     compiled);
-    }
+    ExpectFaithful(Assembly(text), {"joint/hinge/damping"});
+    ExpectFaithful(Assembly(text),
+                   {"body/arm/mass", "body/crate/mass", "body/knuckle/pos"});
   }
 }
 
 TEST(CompilerOptionsTest, AUrdfKeepsTheMassOfItsFixedLinks) {
-  for (const bool compiled : {false, true})
-    ExpectFaithful(kUrdf, {"joint/hinge/damping"}, compiled);
+  ExpectFaithful(kUrdf, {"joint/hinge/damping"});
   const Parameters parameters =
       Select(kUrdf, {"body/arm/mass", "body/arm/com.x"});
   EXPECT_THAT(Vector(parameters.values().begin(), parameters.values().end()),
               Pointwise(DoubleNear(1e-12), {0.7, 0.135 / 0.7}));
 }
 
-TEST(CompilerOptionsTest, ElementsAddedAfterCompilingAreKept) {
+// Such a spec no longer says what its masses were, or which geoms gave them.
+TEST(CompilerOptionsTest, RefusesASpecThatCompilingHasPruned) {
+  const Names names = {"joint/hinge/damping"};
+  for (const std::string& xml :
+       {std::string(kUrdf), Assembly("fusestatic='true'"),
+        Assembly("discardvisual='true'")}) {
+    const SpecPtr spec = Parse(xml);
+    Parameters parameters;
+    Require(parameters.Select(spec.get(), names));
+    mj_deleteModel(mj_compile(spec.get(), nullptr));
+    const SpecPtr copy(mj_copySpec(spec.get()));
+    for (mjSpec* pruned : {spec.get(), copy.get()}) {
+      EXPECT_THAT(Parameters().Select(pruned, names).message(),
+                  HasSubstr("pass one that has not been compiled"));
+      EXPECT_THAT(parameters.WriteTo(pruned).message(),
+                  HasSubstr("pass one that has not been compiled"));
+    }
+  }
+}
+
+TEST(CompilerOptionsTest, AWrittenSpecCanBeEditedAndSelectedAgain) {
+  const Names names = {"joint/hinge/damping"};
   const SpecPtr spec = Parse(kUrdf);
-  mj_deleteModel(mj_compile(spec.get(), nullptr));
-  mjsBody* arm = mjs_findBody(spec.get(), "arm");
-  mjs_addSite(arm, nullptr)->pos[0] = 0.4;
-  mjsBody* load = mjs_addBody(arm, nullptr);
-  load->pos[0] = 0.5;
-  mjsGeom* geom = mjs_addGeom(load, nullptr);
-  geom->size[0] = geom->mass = 0.1;
+  Require(Select(kUrdf, names).WriteTo(spec.get()));
+  mjs_findBody(spec.get(), "arm")->pos[2] = 2;
   Parameters parameters;
-  Require(parameters.Select(spec.get(), Names{"joint/hinge/damping"}));
-  EXPECT_NEAR(parameters.model()->body_mass[1], 0.8, 1e-12);
-  EXPECT_EQ(parameters.model()->site_pos[0], 0.4);
-  EXPECT_EQ(parameters.model()->geom_pos[0], 0.5);
+  Require(parameters.Select(spec.get(), names));
+  EXPECT_NEAR(parameters.model()->body_mass[1], 0.7, 1e-12);
+  EXPECT_EQ(parameters.model()->body_pos[5], 2);
 }
 
 TEST(CompilerOptionsTest, FusedPosesAndSizesMeanWhatTheTextSays) {
@@ -172,11 +181,19 @@ TEST(CompilerOptionsTest, FramesInFusedBodies) {
       Assembly("fusestatic='true'"),
       {{R"(<site name="tip" pos="0 0 .1"/>)",
         R"(<frame pos="0 .1 0" euler="0 9 0"><site name="tip" pos="0 0 .1"/></frame>)"}});
-  ExpectFaithful(xml, {"joint/hinge/damping"}, /*compiled=*/false);
+  ExpectFaithful(xml, {"joint/hinge/damping"});
   const SpecPtr spec = Parse(xml);
   mj_deleteModel(mj_compile(spec.get(), nullptr));
   EXPECT_THAT(Parameters().Select(spec.get(), Names{"body/arm/mass"}).message(),
               HasSubstr("pass one that has not been compiled"));
+}
+
+TEST(CompilerOptionsTest, AFusedGeomInAFrameKeepsItsMass) {
+  ExpectFaithful(R"(<mujoco><compiler fusestatic="true"/><worldbody>
+    <body><joint name="hinge" damping=".1"/><geom size=".1"/>
+      <body pos=".3 0 0"><frame pos="0 .1 0"><geom size=".05"/></frame></body>
+    </body></worldbody></mujoco>)",
+                 {"joint/hinge/damping"});
 }
 
 TEST(CompilerOptionsTest, RefusesAModelThatItWouldChange) {
