@@ -29,7 +29,7 @@ class Search {
  public:
   Search(const SolidPair<double>& solids,
          const ContactGeometry<double>& estimate, double scale)
-      : solids_(solids), scale_(scale) {
+      : solids_(solids), scale_(scale), estimate_(estimate.position) {
     for (int side = 0; side < 2; ++side) {
       const Pose<double>& pose = solids[side].state.pose;
       const Vec3d outward = side == 0 ? estimate.normal : -estimate.normal;
@@ -56,7 +56,8 @@ class Search {
     const TouchMeasurement<double> measured = MeasureTouch(solids_, touch);
     if (!measured.solved) return;
     const double slack = kRoughness * scale_;
-    const double error = Violation(touch, measured, slack);
+    const double error = Violation(touch, measured, FlatSlack());
+    if (error <= FlatSlack()) ConsiderEnd(touch, measured, error);
     if (!(error <= slack)) return;
 
     // A face beats the creases within it, whose curvature no step could see.
@@ -76,7 +77,10 @@ class Search {
   std::optional<FoundTouch> Result() const {
     if (pinned_ && (!best_ || best_->contact.distance <
                                   pinned_->contact.distance + FlatSlack())) {
-      return pinned_;
+      const bool at_end = pinned_line_ && end_ &&
+                          Norm(end_->contact.position -
+                               pinned_->contact.position) < 1e-3 * scale_;
+      return at_end ? end_ : pinned_;
     }
     return best_;
   }
@@ -94,6 +98,17 @@ class Search {
                             ? Norm(Cross(direction(0), direction(1)))
                             : Abs(Dot(direction(0), direction(1)));
     return sine < kParallel;
+  }
+
+  // MuJoCo's point on a line of contact is often one of its ends. That moves
+  // with the edge or rim that makes it, which may be on either geom.
+  void ConsiderEnd(const Touch& touch, const TouchMeasurement<double>& measured,
+                   double error) {
+    if (error >= end_error_ ||
+        Norm(measured.contact.position - estimate_) > 1e-2 * scale_)
+      return;
+    end_error_ = error;
+    end_ = {Reseeded(touch, measured), measured.contact, true};
   }
 
   // Pins the line against a plane, and otherwise the smaller geom.
@@ -122,6 +137,7 @@ class Search {
     const double merit = measured.contact.distance - error;
     if (merit > pinned_merit_) {
       pinned_merit_ = merit;
+      pinned_line_ = part.shape == PartShape::kLine;
       pinned_ = {touch, measured.contact, true};
     }
   }
@@ -179,11 +195,15 @@ class Search {
 
   const SolidPair<double>& solids_;
   double scale_;
+  Vec3d estimate_;                // Of the contact's position.
   std::array<Vec3d, 2> witness_;  // Each in its solid's frame.
   std::array<Vec3d, 2> outward_;
   std::optional<FoundTouch> best_;
   std::optional<FoundTouch> pinned_;
+  std::optional<FoundTouch> end_;
+  bool pinned_line_ = false;
   double best_error_ = 0;
+  double end_error_ = std::numeric_limits<double>::infinity();
   double best_merit_ = -std::numeric_limits<double>::infinity();
   double pinned_merit_ = -std::numeric_limits<double>::infinity();
 };

@@ -99,6 +99,23 @@ void NoteChainedEvent(const Simulator& simulator, const Boundary& boundary) {
   }
 }
 
+void NoteEventOnStepBoundary(const Simulator& simulator,
+                             const Boundary& boundary) {
+  const mjModel* m = simulator.m();
+  if (boundary.kind == Boundary::Kind::kContact) {
+    simulator.reporter().Add(
+        Note::Kind::kStockTiming,
+        "%v and %v meet just outside this step, so that event keeps its time",
+        Element{m, mjOBJ_GEOM, boundary.feature.geom[0]},
+        Element{m, mjOBJ_GEOM, boundary.feature.geom[1]});
+  } else {
+    simulator.reporter().Add(Note::Kind::kStockTiming,
+                             "%v meets its limit just outside this step, so "
+                             "that event keeps its time",
+                             LimitElement(m, boundary));
+  }
+}
+
 void NoteFastMotion(const Simulator& simulator) {
   NoteDeepContacts(simulator);
   NoteFastSpins(simulator);

@@ -15,6 +15,11 @@ void NoteSlowContacts(const Simulator& simulator, double duration,
 // An event that another sets off at once, as in Newton's cradle.
 void NoteChainedEvent(const Simulator& simulator, const Boundary& boundary);
 
+// An event at the step's start or end, because its root lies just beyond. A
+// chain of derivatives does not see it move.
+void NoteEventOnStepBoundary(const Simulator& simulator,
+                             const Boundary& boundary);
+
 // After an event: soft contacts that will not stop their geoms in time, and
 // spins that the integrator cannot follow.
 void NoteFastMotion(const Simulator& simulator);

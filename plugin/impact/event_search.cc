@@ -34,11 +34,6 @@ constexpr int kMaxDepth = 8;
 
 constexpr int kMaxSweepSamples = 20000;
 
-// Positive on the side where the boundary has its tracked state.
-double Orientation(const Boundary& boundary) {
-  return boundary.closed ? -1 : 1;
-}
-
 bool IsContact(const Boundary& boundary) {
   return boundary.kind == Boundary::Kind::kContact;
 }
@@ -61,6 +56,12 @@ void EventSearch::Reset(const mjModel* m, const mjData* start,
     if (boundary.has_value() && FindSame(m, start, held, *boundary) < 0)
       tracked_.push_back(*boundary);
   }
+}
+
+bool EventSearch::IsAlone(const Boundary& boundary) const {
+  return std::ranges::none_of(tracked_, [&](const Boundary& other) {
+    return other.closed && other.feature.geom == boundary.feature.geom;
+  });
 }
 
 bool EventSearch::IsTracked(const mjModel* m, const mjContact& contact) const {
@@ -212,6 +213,17 @@ std::optional<double> EventSearch::FastCrossing(StepPath& path,
   return root;
 }
 
+// Between nearly parallel shapes a point slides fast. It then looks new at a
+// probe, although at its root it is one that has switched already.
+bool EventSearch::HasCrossed(StepPath& path, const Boundary& boundary,
+                             double time) const {
+  if (!IsContact(boundary) || IsAlone(boundary)) return false;
+  path.MoveTo(time);
+  const int same =
+      FindSame(path.probe().m(), path.probe().d(), tracked_, boundary);
+  return same >= 0 && tracked_[same].closed != boundary.closed;
+}
+
 std::optional<Crossing> EventSearch::FirstCrossing(StepPath& path,
                                                    double earliest,
                                                    double latest) {
@@ -225,7 +237,8 @@ std::optional<Crossing> EventSearch::FirstCrossing(StepPath& path,
       continue;
     const std::optional<double> time = FastCrossing(
         path, candidate, earliest, first.has_value() ? first->time : latest);
-    if (time.has_value()) first = {*time, &candidate};
+    if (time.has_value() && !HasCrossed(path, candidate, *time))
+      first = {*time, &candidate};
   }
   return first;
 }
@@ -282,8 +295,17 @@ bool EventSearch::Search(StepPath& path, double earliest, double latest,
       first = probe_and_solve(resume);
       if (!first.has_value() || first->time > latest + 1e-9 * window) break;
       if (std::abs(first->time - root) < 0.1 * window) {
+        // A collider can show a point only once it is inside. Its time is still
+        // that of its root, wherever this part of the search began.
+        double from = earliest;
+        for (double span = window;
+             first.has_value() && first->time == from && from > 0; span *= 2) {
+          from = std::max(from - span, 0.0);
+          first = FirstCrossing(path, from, resume);
+        }
+        if (!first.has_value() || first->time > latest + 1e-9 * window) break;
         first->time = std::min(first->time, latest);
-        ListNeighbours(path, *first, earliest, resume, crossings);
+        ListNeighbours(path, *first, from, resume, crossings);
         return true;
       }
     }

@@ -57,6 +57,9 @@ class EventSearch {
   // What acts at the start, or is held.
   std::span<const Boundary> tracked() const { return tracked_; }
 
+  // True if the boundary's geoms had no closed contact among those.
+  bool IsAlone(const Boundary& boundary) const;
+
  private:
   void SelectSweptPairs(StepPath& path);
   void MuteSweptPairs(StepPath& path);
@@ -81,6 +84,7 @@ class EventSearch {
 
   std::optional<double> FastCrossing(StepPath& path, Boundary& boundary,
                                      double earliest, double latest) const;
+  bool HasCrossed(StepPath& path, const Boundary& boundary, double time) const;
   std::optional<Crossing> FirstCrossing(StepPath& path, double earliest,
                                         double latest);
   bool Search(StepPath& path, double earliest, double latest, int depth,

@@ -121,7 +121,11 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
       regularized_[i * (n + 1)] = w_[i * (n + 1)] + epsilon;
       b_[i] = offsets[i].value - epsilon * impulses[i].value;
     }
-    if (!solver_.Solve(blocks_, regularized_, b_, p_)) return false;
+    if (!solver_.Solve(blocks_, regularized_, b_, p_)) {
+      // Nearly redundant rows defeat a small ε, but are almost solved by then.
+      if (iteration >= kPatience && moved <= 1e-4 * speed) break;
+      return false;
+    }
 
     // δp = ∂p/∂b × δ(velocities at fixed p).
     fixed_.assign(p_.begin(), p_.end());

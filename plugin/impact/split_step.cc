@@ -38,6 +38,9 @@ namespace {
 // Events closer than this, as a share of the timestep, are at the same instant.
 constexpr double kTie = 1e-10;
 
+// A gap within this of zero, in m or rad, is at its root.
+constexpr double kAtRoot = 1e-9;
+
 int MaxEvents(const mjModel* m) { return 64 + 4 * static_cast<int>(m->ntree); }
 
 }  // namespace
@@ -68,13 +71,6 @@ Stage& SplitStep::ConstantStage(Simulator& simulator) {
   constant_inputs_.Reset(simulator.m(), simulator.d(), {});
   constant_stage_.Reset(constant_model_, simulator, constant_inputs_);
   return constant_stage_;
-}
-
-// True if its geoms had no closed contact when the search began.
-bool SplitStep::IsAlone(const Boundary& boundary) const {
-  return std::ranges::none_of(search_.tracked(), [&](const Boundary& other) {
-    return other.closed && other.feature.geom == boundary.feature.geom;
-  });
 }
 
 absl::Status SplitStep::Restart() {
@@ -114,7 +110,7 @@ absl::Status SplitStep::FindCrossings(double duration, State& end) {
         if (!revisits) return false;
         Boundary& held = held_[Hold(boundary, probe_.d())];
         if (held_.size() == count) return false;
-        held.overrules_pair = held.feature.approximate && IsAlone(held);
+        held.overrules_pair = held.feature.approximate && search_.IsAlone(held);
         return true;
       },
       crossings_);
@@ -144,10 +140,11 @@ void SplitStep::DropCrowdedImpacts() {
 }
 
 // Fills members_, and finds their time.
-absl::Status SplitStep::ChooseEvent(double duration, double& time) {
-  path_.MoveTo(crossings_[0].time);
+absl::Status SplitStep::ChooseEvent(double duration, Timing& timing) {
+  const double earliest = crossings_[0].time;
+  path_.MoveTo(earliest);
   DropCrowdedImpacts();
-  time = crossings_[0].time;
+  double time = crossings_[0].time;
   const auto is_tied = [&](const Crossing& crossing) {
     return crossing.time - time < kTie * simulator_->m()->opt.timestep;
   };
@@ -177,11 +174,21 @@ absl::Status SplitStep::ChooseEvent(double duration, double& time) {
     MJGRAD_RETURN_IF_ERROR(probe_.Position());
     law_.KeepCoupled(ConstantStage(probe_), members_);
   }
-  if (members_.size() > 1 && path_.GapAt(members_, time) > 0) {
-    latest = std::min(latest + 1e-8 * duration, duration);
-    time = path_.GapAt(members_, latest) < 0
-               ? path_.Root(members_, time, latest)
+  const double sign = Orientation(*first->boundary);
+  if ((members_.size() > 1 || time > earliest) &&
+      sign * path_.GapAt(members_, earliest) > 0) {
+    // Times after the first are estimates, so the bracket reaches beyond them.
+    latest = std::min(latest + 0.1 * (latest - earliest) + 1e-8 * duration,
+                      duration);
+    time = sign * path_.GapAt(members_, latest) < 0
+               ? path_.Root(members_, earliest, latest)
                : latest;
+  }
+  timing = {time};
+  if (std::abs(path_.GapAt(members_, time)) > kAtRoot) {
+    timing.anchor = time == 0          ? Timing::Anchor::kStart
+                    : time == duration ? Timing::Anchor::kEnd
+                                       : Timing::Anchor::kUnknown;
   }
   met_tie_ |= std::ranges::any_of(tied, [&](const Crossing& crossing) {
     return std::ranges::count(members_, crossing.boundary) == 0;
@@ -189,18 +196,37 @@ absl::Status SplitStep::ChooseEvent(double duration, double& time) {
   return path_.status();
 }
 
-absl::Status SplitStep::AdvanceToEvent(double time, Var& remaining) {
-  if (tracer_ == nullptr) {
-    remaining -= time;
-    MJGRAD_RETURN_IF_ERROR(simulator_->Advance(time, start_));
-    start_.WriteTo(simulator_->d());
-    return simulator_->Place();
+void SplitStep::NoteTiming(const Timing& timing, bool follows_event) {
+  if (timing.anchor == Timing::Anchor::kEnd ||
+      (timing.anchor == Timing::Anchor::kStart && !follows_event)) {
+    NoteEventOnStepBoundary(*simulator_, *members_[0]);
+  } else if (timing.anchor == Timing::Anchor::kRoot && follows_event &&
+             !met_tie_ && timing.time < kTie * simulator_->m()->opt.timestep) {
+    NoteChainedEvent(*simulator_, *members_[0]);
   }
-  const Var unknown = {time, {1, Tape::Current().Push({})}};
-  MJGRAD_RETURN_IF_ERROR(tracer_->Advance(unknown, start_));
+}
+
+absl::Status SplitStep::AdvanceToEvent(const Timing& timing, Var& remaining) {
+  Var time = timing.anchor == Timing::Anchor::kEnd ? remaining : timing.time;
+  if (tracer_ == nullptr) {
+    MJGRAD_RETURN_IF_ERROR(simulator_->Advance(time.value, start_));
+  } else {
+    if (timing.anchor == Timing::Anchor::kRoot)
+      time = {timing.time, {1, Tape::Current().Push({})}};
+    MJGRAD_RETURN_IF_ERROR(tracer_->Advance(time, start_));
+  }
   start_.WriteTo(simulator_->d());
   MJGRAD_RETURN_IF_ERROR(simulator_->Place());
+  if (tracer_ == nullptr || timing.anchor == Timing::Anchor::kStart ||
+      timing.anchor == Timing::Anchor::kEnd) {
+    remaining -= time;
+    return absl::OkStatus();
+  }
   Stage& stage = tracer_->BeginStage();
+  if (timing.anchor == Timing::Anchor::kUnknown) {
+    stage.Unsupported("an event is not at the root of its gap");
+    return stage.status();
+  }
   Var gap;
   for (const Boundary* member : members_) {
     gap +=
@@ -208,10 +234,10 @@ absl::Status SplitStep::AdvanceToEvent(double time, Var& remaining) {
             ? stage.TraceContact(member->feature).distance
             : TraceLimit(stage, member->kind, member->id, member->side, row_);
   }
-  by_time_.ForwardFrom(Tape::Current(), unknown);
+  by_time_.ForwardFrom(Tape::Current(), time);
   const Var shift = Chain(0, -1 / by_time_.Tangent(gap), gap);
   for (Var& entry : tracer_->state()) entry += by_time_.Tangent(entry) * shift;
-  remaining -= time + shift;
+  remaining -= time.value + shift;
   return stage.status();
 }
 
@@ -297,12 +323,10 @@ absl::Status SplitStep::RunInterval(double duration, State& end) {
   for (; count < MaxEvents(m); ++count) {
     MJGRAD_RETURN_IF_ERROR(FindCrossings(remaining.value, end));
     if (crossings_.empty()) break;
-    double time = 0;
-    MJGRAD_RETURN_IF_ERROR(ChooseEvent(remaining.value, time));
-    if (tracer_ != nullptr && count > 0 && !met_tie_ &&
-        time < kTie * m->opt.timestep)
-      NoteChainedEvent(*simulator_, *members_[0]);
-    MJGRAD_RETURN_IF_ERROR(AdvanceToEvent(time, remaining));
+    Timing timing;
+    MJGRAD_RETURN_IF_ERROR(ChooseEvent(remaining.value, timing));
+    if (tracer_ != nullptr) NoteTiming(timing, /*follows_event=*/count > 0);
+    MJGRAD_RETURN_IF_ERROR(AdvanceToEvent(timing, remaining));
     MJGRAD_RETURN_IF_ERROR(ApplyEvent());
     MJGRAD_RETURN_IF_ERROR(Restart());
     NoteFastMotion(*simulator_);

@@ -6,6 +6,8 @@
 //
 // Its derivative treats τ as one more input of F, with
 //   δτ = −δg|τ / (∂g/∂τ).
+// An event whose root lies just outside the interval happens at its nearer end,
+// and moves with that end.
 
 #ifndef MJGRAD_PLUGIN_IMPACT_SPLIT_STEP_H_
 #define MJGRAD_PLUGIN_IMPACT_SPLIT_STEP_H_
@@ -59,13 +61,20 @@ class SplitStep {
                               ReportWriter& reporter);
 
  private:
+  // An event's time in its interval, and what decides it.
+  struct Timing {
+    enum class Anchor { kRoot, kStart, kEnd, kUnknown };
+    double time = 0;
+    Anchor anchor = Anchor::kRoot;
+  };
+
   absl::Status RunInterval(double duration, State& end);
-  bool IsAlone(const Boundary& boundary) const;
   absl::Status Restart();
   absl::Status FindCrossings(double duration, State& end);
   void DropCrowdedImpacts();
-  absl::Status ChooseEvent(double duration, double& time);
-  absl::Status AdvanceToEvent(double time, Var& remaining);
+  absl::Status ChooseEvent(double duration, Timing& timing);
+  void NoteTiming(const Timing& timing, bool follows_event);
+  absl::Status AdvanceToEvent(const Timing& timing, Var& remaining);
   absl::Status ApplyEvent();
   absl::Status OpenFreshImpacts();
 

@@ -35,6 +35,11 @@ struct Boundary {
   bool overrules_pair = false;
 };
 
+// The sign of the gap on the side where the boundary has its present state.
+inline double Orientation(const Boundary& boundary) {
+  return boundary.closed ? -1 : 1;
+}
+
 // A limit's distance from its range's end, as MuJoCo measures it. A tendon's
 // needs mj_tendon.
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,

@@ -314,8 +314,10 @@ TEST(UserSensors, SeeEveryPoseMoveWithEveryKindOfJoint) {
       ++out;
     }
   };
-  EXPECT_LT(RelativeError(Differentiate(scene).C, CentralDifferences(scene).C),
-            1e-7);
+  const Jacobians ours = Differentiate(scene);
+  EXPECT_TRUE(ours.report.Has(Note::Kind::kSensorFallback));
+  EXPECT_FALSE(ours.report.Has(Note::Kind::kFallback));
+  EXPECT_LT(RelativeError(ours.C, CentralDifferences(scene).C), 1e-7);
   mjcb_sensor = nullptr;
 }
 

@@ -65,6 +65,20 @@ TEST_F(CheckTest, AWrongEntryInAnyBlockFails) {
   }
 }
 
+TEST_F(CheckTest, AMismatchNamesACauseOnlyIfEveryStateReportedIt) {
+  Write("model.xml", kPendulum);
+  const ModelPtr model = LoadModel(folder() / "model.xml");
+  CheckResult result = {.states = {1, 2}, .mismatched = {1, 2}};
+  const auto text = [&] { return SummaryText("", model.get(), {}, result); };
+  EXPECT_THAT(text(), HasSubstr("Each had a fallback"));
+  result.analytic_mismatched = 2;
+  result.mismatched_at_kink = 1;
+  EXPECT_THAT(text(), Not(HasSubstr("Each")));
+  result.mismatched_at_kink = 2;
+  EXPECT_THAT(text(), HasSubstr("Each was reported as near a kink"));
+  EXPECT_EQ(result.verdict(), Verdict::kMismatch);
+}
+
 // The state in the model's keyframe must be judged: the derivative passes, and
 // fails once one block is off by three times the tolerance.
 void ExpectJudgedSharply(const std::filesystem::path& path) {

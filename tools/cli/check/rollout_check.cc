@@ -188,7 +188,11 @@ class Checker {
         worst.step = step;
       }
     }
-    result_.analytic_mismatched += !matched && workspace_.report().analytic();
+    if (const Report& report = workspace_.report();
+        !matched && report.analytic()) {
+      ++result_.analytic_mismatched;
+      result_.mismatched_at_kink += report.Has(Note::Kind::kKink);
+    }
     (matched ? result_.matched : result_.mismatched).push_back(step);
   }
 

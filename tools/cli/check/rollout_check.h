@@ -79,6 +79,7 @@ struct CheckResult {
   int analytic = 0;
   int analytic_judged = 0;
   int analytic_mismatched = 0;
+  int mismatched_at_kink = 0;  // Of the analytic ones.
   int true_geometry = 0;
   int with_events = 0;
   int with_events_judged = 0;

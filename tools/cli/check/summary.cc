@@ -99,6 +99,16 @@ std::string TermTable(const CheckResult& result, double tolerance) {
   return text;
 }
 
+// What all mismatched states have in common, if their reports warned of it.
+const char* SharedCause(const CheckResult& result) {
+  if (result.analytic_mismatched == 0)
+    return " Each had a fallback, whose own differences may be that far off.";
+  if (result.mismatched_at_kink < result.analytic_mismatched) return "";
+  return " Each was reported as near a kink, or had a fallback. Where shapes "
+         "touch along a line or a face, differences follow the point that "
+         "MuJoCo's collider picks, and mjgrad holds it fixed.";
+}
+
 std::string Conclusion(const CheckResult& result, double tolerance) {
   const std::size_t judged = result.judged();
   if (result.verdict() == Verdict::kInconclusive) {
@@ -118,10 +128,7 @@ std::string Conclusion(const CheckResult& result, double tolerance) {
     return absl::StrFormat(
         "FAIL: %d of %d judged states differ by more than %g (steps %s).%s",
         result.mismatched.size(), judged, tolerance,
-        absl::StrJoin(result.mismatched, ", "),
-        result.analytic_mismatched == 0
-            ? " Each had a fallback, whose own differences may be that far off."
-            : "");
+        absl::StrJoin(result.mismatched, ", "), SharedCause(result));
   }
   return absl::StrFormat(
       "PASS: %d of %d states were judged, and agree within %g.%s", judged,
