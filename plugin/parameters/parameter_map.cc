@@ -166,8 +166,7 @@ absl::Status ParameterMap::CheckCoverage() {
 absl::Status ParameterMap::Select(const mjSpec* spec,
                                   std::span<const std::string> names) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
-  MJGRAD_RETURN_IF_ERROR(CheckNothingLost(spec));
-  MJGRAD_RETURN_IF_ERROR(Copy(spec, spec_));
+  MJGRAD_RETURN_IF_ERROR(CopyIfWhole(spec, spec_));
   Settlement settlement;
   ModelPtr first;
   MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec_.get(), first));
@@ -338,9 +337,8 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
 }
 
 absl::Status ParameterMap::WriteTo(mjSpec* spec) const {
-  MJGRAD_RETURN_IF_ERROR(CheckNothingLost(spec));
   SpecPtr trial;
-  MJGRAD_RETURN_IF_ERROR(Copy(spec, trial));
+  MJGRAD_RETURN_IF_ERROR(CopyIfWhole(spec, trial));
   MJGRAD_RETURN_IF_ERROR(Rebuild(trial.get()));
   return Rebuild(spec);
 }

@@ -3,7 +3,6 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <set>
@@ -25,26 +24,26 @@
 namespace mjgrad::parameters {
 namespace {
 
-// The elements whose <frame> went with a fused body.
-std::vector<mjsElement*> Frameless(const mjSpec* spec) {
+// True if an element's <frame> went with a fused body.
+bool HasLostFrames(const mjSpec* spec) {
   std::set<const mjsFrame*> frames = {nullptr};
   for (mjsElement* frame : ElementsOf(spec, mjOBJ_FRAME))
     frames.insert(mjs_asFrame(frame));
-  std::vector<mjsElement*> frameless;
   for (const mjtObj type :
        {mjOBJ_BODY, mjOBJ_GEOM, mjOBJ_SITE, mjOBJ_CAMERA, mjOBJ_LIGHT}) {
     for (mjsElement* element : ElementsOf(spec, type)) {
-      if (!frames.contains(mjs_getFrame(element))) frameless.push_back(element);
+      if (!frames.contains(mjs_getFrame(element))) return true;
     }
   }
-  return frameless;
+  return false;
 }
 
-// MuJoCo tells only by refusing to save a spec that it has not compiled.
-bool IsCompiled(const mjSpec* spec) {
-  std::array<char, 100> error = {};
-  mj_saveXMLString(spec, nullptr, 0, error.data(), error.size());
-  return !absl::StrContains(error.data(), "Only compiled model");
+// MuJoCo tells only in its reason for refusing to copy a model back. It refuses
+// a model without bodies in any case.
+bool IsCompiled(mjSpec* spec) {
+  const mjModel empty = {};
+  mj_copyBack(spec, &empty);
+  return !absl::StrContains(mjs_getError(spec), "has not been compiled");
 }
 
 // The parent of each body but the world.
@@ -187,11 +186,15 @@ bool SameInertial(const Inertial& a, const Inertial& b) {
 
 }  // namespace
 
-absl::Status CheckNothingLost(const mjSpec* spec) {
+absl::Status CopyIfWhole(const mjSpec* spec, SpecPtr& copy) {
   if (spec == nullptr ||
-      !(spec->compiler.fusestatic || spec->compiler.discardvisual) ||
-      (Frameless(spec).empty() && !IsCompiled(spec)))
-    return absl::OkStatus();
+      !(spec->compiler.fusestatic || spec->compiler.discardvisual))
+    return Copy(spec, copy);
+  // Fusing a body frees its frames, and copying would follow their pointers.
+  if (!HasLostFrames(spec)) {
+    MJGRAD_RETURN_IF_ERROR(Copy(spec, copy));
+    if (!IsCompiled(copy.get())) return absl::OkStatus();
+  }
   return absl::FailedPreconditionError(
       "the mjSpec has been compiled with <compiler fusestatic> or <compiler "
       "discardvisual>, which are URDF's defaults and delete masses from it; "
@@ -243,15 +246,19 @@ absl::Status Settlement::Settle(mjSpec* spec, ModelPtr& first) {
     MJGRAD_RETURN_IF_ERROR(Compile(copy.get(), first));
   }
   const Parents unfused = FindParents(spec);
+  const auto frames = ElementsOf(spec, mjOBJ_FRAME).size();
   ModelPtr unscaled;
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, unscaled));
+  // MuJoCo still lists the frames that it freed, and an edit would write there.
+  if (ElementsOf(spec, mjOBJ_FRAME).size() != frames) {
+    return absl::FailedPreconditionError(
+        "a static body holds a <frame>, <replicate> or <attach>, and MuJoCo "
+        "cannot edit the model after fusing it; set <compiler "
+        "fusestatic=\"false\">");
+  }
 
   RestoreInertials(unscaled.get(), unfused, spec);
   RestoreFittedGeoms(unscaled.get(), spec);
-  // A frame cannot be unset, so an empty one takes its place. This clears the
-  // elements' ids, so it follows all that needs them.
-  for (mjsElement* element : Frameless(spec))
-    mjs_setFrame(element, mjs_addFrame(mjs_getParent(element), nullptr));
   spec->compiler.fusestatic = spec->compiler.discardvisual = false;
   MJGRAD_RETURN_IF_ERROR(RestorePoses(spec, unscaled.get(), fuses));
   if (!scales) first = std::move(unscaled);

@@ -19,9 +19,8 @@
 namespace mjgrad::parameters {
 
 // Fails if the spec has been compiled with one of these options, and so may
-// have lost masses and poses. Call it first: copying such a spec can crash
-// MuJoCo.
-absl::Status CheckNothingLost(const mjSpec* spec);
+// have lost masses and poses.
+absl::Status CopyIfWhole(const mjSpec* spec, SpecPtr& copy);
 
 class Settlement {
  public:

@@ -176,22 +176,23 @@ TEST(CompilerOptionsTest, FusedPosesAndSizesMeanWhatTheTextSays) {
   ExpectExact(xml, {"body/arm/mass", "body/arm/com.x", "body/knuckle/pos"});
 }
 
-TEST(CompilerOptionsTest, FramesInFusedBodies) {
+TEST(CompilerOptionsTest, RefusesFramesInFusedBodies) {
   const std::string xml = absl::StrReplaceAll(
       Assembly("fusestatic='true'"),
       {{R"(<site name="tip" pos="0 0 .1"/>)",
         R"(<frame pos="0 .1 0" euler="0 9 0"><site name="tip" pos="0 0 .1"/></frame>)"}});
-  ExpectFaithful(xml, {"joint/hinge/damping"});
+  EXPECT_THAT(SelectError(xml, {"joint/hinge/damping"}),
+              HasSubstr("a static body holds a <frame>"));
   const SpecPtr spec = Parse(xml);
   mj_deleteModel(mj_compile(spec.get(), nullptr));
   EXPECT_THAT(Parameters().Select(spec.get(), Names{"body/arm/mass"}).message(),
               HasSubstr("pass one that has not been compiled"));
 }
 
-TEST(CompilerOptionsTest, AFusedGeomInAFrameKeepsItsMass) {
+TEST(CompilerOptionsTest, AFusedBodyMayLieInAFrame) {
   ExpectFaithful(R"(<mujoco><compiler fusestatic="true"/><worldbody>
     <body><joint name="hinge" damping=".1"/><geom size=".1"/>
-      <body pos=".3 0 0"><frame pos="0 .1 0"><geom size=".05"/></frame></body>
+      <frame pos="0 .1 0" euler="0 9 0"><body pos=".3 0 0"><geom size=".05"/></body></frame>
     </body></worldbody></mujoco>)",
                  {"joint/hinge/damping"});
 }
