@@ -104,6 +104,7 @@ class RecoveryTest : public ::testing::Test {
         Identify({absl::StrCat("body/crate/mass=", mass),
                   absl::StrCat("geom/crate/friction=", friction)});
         ExpectWithin(0.02);
+        EXPECT_LT(ErrorInSigmas(), 3);
       }
     }
   }
@@ -212,8 +213,9 @@ TEST_F(RecoveryTest, MassAndFrictionOfASlidingCrate) {
   ExpectCrateRecovered(ParseProjectModel("pushed_crate.xml"));
 }
 
-TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
+SpecPtr CrateWithSensorsThatChatter(mjtCone cone) {
   SpecPtr spec = ParseProjectModel("pushed_crate.xml");
+  spec->option.cone = cone;
   for (const auto& [type, name] : {std::pair(mjSENS_VELOCIMETER, "velocity"),
                                    std::pair(mjSENS_ACCELEROMETER, "imu")}) {
     mjsSensor* sensor = mjs_addSensor(spec.get());
@@ -222,7 +224,37 @@ TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
     sensor->objtype = mjOBJ_SITE;
     mjs_setString(sensor->objname, "handle");
   }
-  ExpectCrateRecovered(std::move(spec));
+  return spec;
+}
+
+TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
+  ExpectCrateRecovered(CrateWithSensorsThatChatter(mjCONE_ELLIPTIC));
+}
+
+TEST_F(RecoveryTest, TheSameInAPyramidalCone) {
+  ExpectCrateRecovered(CrateWithSensorsThatChatter(mjCONE_PYRAMIDAL));
+}
+
+TEST_F(RecoveryTest, RunningOutOfIterationsInASecondTryIsNoConvergence) {
+  Log(CrateWithSensorsThatChatter(mjCONE_PYRAMIDAL),
+      {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
+  // Each try begins with the stage that fits the first rows.
+  int tries = 0;
+  bool in_first_rows = false;
+  int second_try = 0;
+  options_.progress = [&](std::string_view stage, int iteration, double) {
+    const bool weighted = stage.starts_with("weighted");
+    if (!weighted && !in_first_rows && ++tries == 2) second_try = iteration;
+    in_first_rows = !weighted;
+  };
+  const std::vector<std::string> names = {"body/crate/mass=2",
+                                          "geom/crate/friction=0.6"};
+  Identify(names);
+  ASSERT_TRUE(fit_.converged);
+  ASSERT_GT(second_try, 0);
+  options_.max_iterations = second_try;
+  Identify(names);
+  EXPECT_FALSE(fit_.converged);
 }
 
 TEST_F(RecoveryTest, PayloadAndJointsOfAnArmWithNoise) {

@@ -85,10 +85,16 @@ class Fitter {
     const Attempt start = Save();
     Approach(fit_.channels);
     Refine(/*fade=*/false);
-    if (std::ranges::any_of(fit_.channels, &ChannelFit::unexplained)) {
+    bool cut_short = false;
+    if (HasUnexplainedErrors() || (HasSystematicErrors() && IsRough(1))) {
       FitSmoothest(start);
+      // At the start nothing may have moved, which gave those channels no say.
+      if (HasUnexplainedErrors() && IsRough(1)) FitSmoothest(Save());
+      cut_short = iteration_ >= options_.max_iterations;
     }
-    return Conclude();
+    Fit fit = Conclude();
+    fit.converged &= !cut_short;
+    return fit;
   }
 
  private:
@@ -125,14 +131,23 @@ class Fitter {
     }
   }
 
-  // Fitting and estimating the noise in turn maximises the likelihood. With
-  // `fade`, channels that the motion does not follow count for little.
+  // With `fade`, channels that the motion does not follow count for little,
+  // provided that it follows one that varies.
+  std::vector<double> NoiseWeights(bool fade) const {
+    std::vector<double> weights = WeighByNoise(m_, fit_.channels, unknowns_);
+    fade &= std::ranges::any_of(fit_.channels, [](const ChannelFit& channel) {
+      return channel.followed() && channel.error < channel.deviation;
+    });
+    for (const ChannelFit& channel : fit_.channels) {
+      if (fade && !channel.followed()) weights[channel.address] *= kFaded;
+    }
+    return weights;
+  }
+
+  // Fitting and estimating the noise in turn maximises the likelihood.
   void Refine(bool fade) {
     for (int pass = 1; pass <= kMaxReweightings; ++pass) {
-      std::vector<double> weights = WeighByNoise(m_, fit_.channels, unknowns_);
-      for (const ChannelFit& channel : fit_.channels) {
-        if (fade && !channel.followed()) weights[channel.address] *= kFaded;
-      }
+      std::vector<double> weights = NoiseWeights(fade);
       if (pass > 1 &&
           std::ranges::equal(weights, weights_.channels, [](auto a, auto b) {
             return std::abs(a - b) <= 0.1 * b;
@@ -271,6 +286,10 @@ class Fitter {
            kMaxRoughness;
   }
 
+  bool HasUnexplainedErrors() const {
+    return std::ranges::any_of(fit_.channels, &ChannelFit::unexplained);
+  }
+
   bool HasSystematicErrors() const {
     return std::ranges::any_of(fit_.channels, [&](const ChannelFit& channel) {
       return weights_.channels[channel.address] > 0 && channel.systematic();
@@ -339,21 +358,32 @@ class Fitter {
     }
   }
 
+  // The problem at the estimate. Slopes of a rough motion are partly chance,
+  // which passes for information. So of its derivative and its secants, this
+  // takes the one that claims less.
+  LinearProblem Relinearize(bool rough, Fit& trial) {
+    const Stage stage = {.prior_sigma = kWeakPrior};
+    std::optional<LinearProblem> exact =
+        Evaluate(stage, coordinates_, 0, trial);
+    if (Fit other; rough) {
+      const std::optional<LinearProblem> secants =
+          Evaluate(stage, coordinates_, kSecants[1], other);
+      if (secants && (!exact || secants->LogVolume() > exact->LogVolume())) {
+        trial = std::move(other);
+        return *secants;
+      }
+    }
+    if (!exact) Fail();
+    return *std::move(exact);
+  }
+
   // Judges convergence, and finds the information with correlated errors
   // counted as fewer readings.
   Fit Conclude() {
     const bool rough = IsRough(1);
-    const auto evaluate = [&](Fit& fit) {
-      for (const double secant : {rough ? kSecants[1] : 0, 0.0}) {
-        if (auto problem = Evaluate({.prior_sigma = kWeakPrior}, coordinates_,
-                                    secant, fit)) {
-          return *std::move(problem);
-        }
-      }
-      Fail();
-    };
+    if (rough) weights_ = {NoiseWeights(/*fade=*/true)};
     Fit trial;
-    const double removable = evaluate(trial).RemovableCost();
+    const double removable = Relinearize(rough, trial).RemovableCost();
     double repeats = 1;
     for (const ChannelFit& channel : fit_.channels) {
       // One jump can cause all of a channel's errors.
@@ -362,7 +392,7 @@ class Fitter {
       weights_.channels[channel.address] /= std::sqrt(alike);
       repeats = std::max(repeats, alike);
     }
-    evaluate(trial);
+    Relinearize(rough, trial);
     fit_.information = trial.information;
     // A step of one standard deviation in each unknown would remove this much.
     fit_.converged = removable < repeats * parameters_.size();

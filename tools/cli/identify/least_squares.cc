@@ -115,6 +115,14 @@ double LinearProblem::Cost() const {
   return TriangleOf(*this).col(n_).squaredNorm();
 }
 
+double LinearProblem::LogVolume() const {
+  const std::span<const double> triangle = Triangle();
+  double volume = 0;
+  for (int i = 0; i < n_; ++i)
+    volume -= std::log(std::abs(triangle[i * (n_ + 2)]));
+  return volume;
+}
+
 double LinearProblem::RemovableCost() const {
   return TriangleOf(*this).col(n_).head(n_).squaredNorm();
 }

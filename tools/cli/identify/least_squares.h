@@ -35,6 +35,10 @@ class LinearProblem {
   double Cost() const;
   double RemovableCost() const;
 
+  // The logarithm of the volume in which the unknowns are uncertain,
+  // −log |det J|.
+  double LogVolume() const;
+
   // The δ for which J δ has these components in the basis Q, and so this norm.
   // The columns of J must be independent.
   std::vector<double> StepFor(std::span<const double> change) const;

@@ -131,8 +131,7 @@ std::string DescribeFit(const Fit& fit, std::span<const Estimate> estimates,
   if (fit.rough) {
     text +=
         "\nThe motion changes unevenly with the parameters, as when contacts "
-        "chatter or it is chaotic.\nSecant slopes guided the fit and gave the "
-        "uncertainties.\n";
+        "chatter or it is chaotic.\nSecant slopes guided the fit.\n";
   }
   if (!fit.converged) {
     text +=
