@@ -116,6 +116,16 @@ void NoteEventOnStepBoundary(const Simulator& simulator,
   }
 }
 
+void NoteSuddenContact(const Simulator& simulator, const Boundary& contact) {
+  const mjModel* m = simulator.m();
+  simulator.reporter().Add(
+      Note::Kind::kStockTiming,
+      "MuJoCo's collider first finds %v and %v well inside their contact, so "
+      "they meet on a step boundary and without restitution; remove any margin",
+      Element{m, mjOBJ_GEOM, contact.feature.geom[0]},
+      Element{m, mjOBJ_GEOM, contact.feature.geom[1]});
+}
+
 void NoteFastMotion(const Simulator& simulator) {
   NoteDeepContacts(simulator);
   NoteFastSpins(simulator);

@@ -1,5 +1,5 @@
-// Notes on motions that resolving the time of impact cannot put right. Each
-// needs Forward on the simulator.
+// Notes on motions that resolving the time of impact cannot put right. Those
+// without a boundary need Forward on the simulator.
 
 #ifndef MJGRAD_PLUGIN_IMPACT_ADVICE_H_
 #define MJGRAD_PLUGIN_IMPACT_ADVICE_H_
@@ -19,6 +19,9 @@ void NoteChainedEvent(const Simulator& simulator, const Boundary& boundary);
 // chain of derivatives does not see it move.
 void NoteEventOnStepBoundary(const Simulator& simulator,
                              const Boundary& boundary);
+
+// A contact that is well inside when the collider first shows it.
+void NoteSuddenContact(const Simulator& simulator, const Boundary& contact);
 
 // After an event: soft contacts that will not stop their geoms in time, and
 // spins that the integrator cannot follow.

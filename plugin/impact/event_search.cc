@@ -18,6 +18,7 @@
 #include "plugin/engine/element_name.h"
 #include "plugin/engine/error_trap.h"
 #include "plugin/engine/flags.h"
+#include "plugin/impact/advice.h"
 #include "plugin/impact/step_path.h"
 #include "plugin/impact/swept_pairs.h"
 #include "plugin/simulation/boundary.h"
@@ -134,7 +135,7 @@ void EventSearch::Probe(StepPath& path, double earliest, double time) {
   path.MoveTo(time);
   status_.Update(probe.Collide());
   candidates_.clear();
-  has_unexplained_contact_ = false;
+  unexplained_.reset();
   if (!status_.ok()) return;
 
   tracked_points_.resize(tracked_.size());
@@ -168,11 +169,12 @@ void EventSearch::Probe(StepPath& path, double earliest, double time) {
     const double before = path.GapAt(&candidate, earliest);
     // Features can be closed at the start on a pair that did not touch.
     if (Orientation(candidate) * before < -2 * kEventWindow) {
-      has_unexplained_contact_ |=
-          IsContact(candidate) &&
+      if (IsContact(candidate) &&
           std::ranges::none_of(tracked_, [&](const Boundary& other) {
             return other.feature.geom == candidate.feature.geom;
-          });
+          })) {
+        unexplained_ = candidate;
+      }
     } else if (std::abs(gaps_[i] - before) >
                0.25 * min_speed_ * (time - earliest)) {
       candidates_[kept++] = candidate;
@@ -309,13 +311,28 @@ bool EventSearch::Search(StepPath& path, double earliest, double latest,
         return true;
       }
     }
-  } else if (!has_unexplained_contact_ || depth >= kMaxDepth) {
+  } else if (!unexplained_.has_value()) {
     return false;
-  } else if (Search(path, earliest, resume, depth + 1, hold, crossings)) {
+  } else if (depth < kMaxDepth &&
+             Search(path, earliest, resume, depth + 1, hold, crossings)) {
     return true;
   }
-  return resume < latest && depth < kMaxDepth &&
-         Search(path, resume, latest, depth + 1, hold, crossings);
+  if (resume >= latest) return false;
+  if (depth < kMaxDepth)
+    return Search(path, resume, latest, depth + 1, hold, crossings);
+  NoteMissedContacts(path, earliest, latest);
+  return false;
+}
+
+void EventSearch::NoteMissedContacts(StepPath& path, double earliest,
+                                     double latest) {
+  Probe(path, earliest, latest);
+  if (unexplained_.has_value()) candidates_.push_back(*unexplained_);
+  for (Boundary& candidate : candidates_) {
+    if (IsContact(candidate) && !candidate.closed &&
+        path.SpeedAt(&candidate, latest) < -min_speed_)
+      NoteSuddenContact(path.probe(), candidate);
+  }
 }
 
 // RK4's inner stages would take a fast pair deep into contact, or through it.
@@ -406,7 +423,7 @@ bool EventSearch::MayCrossFast(StepPath& path, Boundary& boundary) const {
 
 bool EventSearch::IsSuspect(StepPath& path, double earliest, double latest) {
   Probe(path, earliest, latest);
-  return has_unexplained_contact_ ||
+  return unexplained_.has_value() ||
          std::ranges::any_of(candidates_, [&](Boundary& candidate) {
            return !CanEstimate(path, earliest, latest) ||
                   swept_.Has(candidate.feature.geom) ||

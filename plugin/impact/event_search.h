@@ -90,6 +90,7 @@ class EventSearch {
   bool Search(StepPath& path, double earliest, double latest, int depth,
               absl::FunctionRef<bool(const Boundary&)> hold,
               std::vector<Crossing>& crossings);
+  void NoteMissedContacts(StepPath& path, double earliest, double latest);
   void ListNeighbours(StepPath& path, const Crossing& first, double earliest,
                       double latest, std::vector<Crossing>& crossings);
 
@@ -98,7 +99,8 @@ class EventSearch {
   std::vector<Vec3d> tracked_points_;
   std::vector<Boundary> candidates_;
   std::vector<double> gaps_;
-  bool has_unexplained_contact_ = false;
+  // Of the last probe: a new pair whose features were closed already.
+  std::optional<Boundary> unexplained_;
   SweptPairs swept_;
   std::vector<std::array<int, 2>> muted_;
   absl::Status status_;

@@ -93,6 +93,8 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
   constexpr int kMaxIterations = 48;
   // A heavy body on a light one converges only once ε is below its compliance.
   constexpr int kPatience = 16;
+  constexpr double kLargeError =
+      1e-4;  // In a velocity, relative to the largest.
   const int n = size();
   double compliance = std::numeric_limits<double>::infinity();
   for (const Block& block : blocks_) {
@@ -115,7 +117,11 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
   velocities_.resize(n);
   double moved = 0;  // Also the most by which a velocity misses the law.
   for (int iteration = 1; iteration <= kMaxIterations; ++iteration) {
-    if (iteration >= kPatience && iteration % 8 == 0 && moved > 1e-9 * speed)
+    // A still smaller ε amplifies rounding in the tangents of nearly redundant
+    // rows, so only a large error is worth it.
+    const double tolerable = iteration <= kPatience + 8 ? 1e-9 : kLargeError;
+    if (iteration >= kPatience && iteration % 8 == 0 &&
+        moved > tolerable * speed)
       epsilon /= 16;
     for (int i = 0; i < n; ++i) {
       regularized_[i * (n + 1)] = w_[i * (n + 1)] + epsilon;
@@ -123,7 +129,7 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
     }
     if (!solver_.Solve(blocks_, regularized_, b_, p_)) {
       // Nearly redundant rows defeat a small ε, but are almost solved by then.
-      if (iteration >= kPatience && moved <= 1e-4 * speed) break;
+      if (iteration >= kPatience && moved <= kLargeError * speed) break;
       return false;
     }
 
@@ -146,6 +152,8 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
     if (n == 1 || (iteration >= kMinIterations && moved <= 1e-14 * speed))
       break;
   }
+  // In a wedge that friction locks, no impulse can give the rebound.
+  if (moved > 10 * kLargeError * speed && n > std::ssize(blocks_)) return false;
   if (moved > 1e-6 * speed) {
     stage_->simulator().reporter().Add(
         Note::Kind::kInfo,

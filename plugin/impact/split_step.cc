@@ -178,8 +178,7 @@ absl::Status SplitStep::ChooseEvent(double duration, Timing& timing) {
   if ((members_.size() > 1 || time > earliest) &&
       sign * path_.GapAt(members_, earliest) > 0) {
     // Times after the first are estimates, so the bracket reaches beyond them.
-    latest = std::min(latest + 0.1 * (latest - earliest) + 1e-8 * duration,
-                      duration);
+    latest = std::min(2 * latest - earliest + 1e-8 * duration, duration);
     time = sign * path_.GapAt(members_, latest) < 0
                ? path_.Root(members_, earliest, latest)
                : latest;
@@ -300,6 +299,9 @@ absl::Status SplitStep::ApplyEvent() {
   qvel_.assign(stage.qvel().begin(), stage.qvel().end());
   MJGRAD_RETURN_IF_ERROR(law_.Apply(stage, settings_, members_, qvel_));
   if (tracer_ != nullptr) std::ranges::copy(qvel_, tracer_->qvel().begin());
+  // A clipped point can slide into contact while the material there separates.
+  // It takes no impulse, and left open it would strike again at once.
+  const bool idle = std::ranges::equal(qvel_, start_.qvel, {}, &Var::value);
   for (std::size_t dof = 0; dof < qvel_.size(); ++dof)
     start_.qvel[dof] = qvel_[dof].value;
   for (const ImpactLaw::Outcome& outcome : law_.outcomes()) {
@@ -307,7 +309,7 @@ absl::Status SplitStep::ApplyEvent() {
     // What barely rebounds goes on as a soft contact.
     if (std::abs(Gap(m, d, *outcome.boundary)) <= 2 * kEventWindow) {
       held_[Hold(*outcome.boundary, d)].closed =
-          outcome.speed < settings_.min_speed;
+          idle || outcome.speed < settings_.min_speed;
     }
   }
   return absl::OkStatus();

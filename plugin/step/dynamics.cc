@@ -29,7 +29,13 @@ absl::Status EvaluateSmoothForces(Simulator& copy) {
 }
 
 void ExpectNetForce(Stage& stage, int dof, const Var& ours, double engines) {
-  stage.Expect(ours, engines, 1e-6 + stage.simulator().force_scale(),
+  // In free flight, inertial forces of the size m |V|² cancel but for rounding.
+  const int body = stage.m()->dof_bodyid[dof];
+  double inertial = 0;
+  for (const double rate : std::span(stage.d()->cvel + 6 * body, 6))
+    inertial += stage.m()->body_subtreemass[body] * rate * rate;
+  stage.Expect(ours, engines,
+               1e-6 * (1 + inertial) + stage.simulator().force_scale(),
                mjOBJ_JOINT, stage.m()->dof_jntid[dof], "net force");
 }
 

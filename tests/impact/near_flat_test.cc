@@ -129,6 +129,27 @@ TEST(NearFlat, RandomBoxLandingsMatchDifferences) {
   EXPECT_GT(judged, 60);
 }
 
+// Four corners with friction are all but redundant.
+TEST(NearFlat, RandomVeryFlatReboundsMatchDifferences) {
+  std::mt19937 random(3);
+  int judged = 0;
+  for (int trial = 0; trial < 80; ++trial) {
+    const Scene scene = Landing(R"(type="plane" size="1 1 1")", kBox, "0.8");
+    Randomize(scene, random, 1e-5);
+    scene.d()->qpos[2] = 0.0203;
+    mju_scl3(scene.d()->qvel + 3, scene.d()->qvel + 3, 4000);
+    scene.d()->qvel[2] = -1;
+    Jacobians ours = Differentiate(scene, true);
+    ASSERT_EQ(ours.report.events().size(), 4);
+    EXPECT_TRUE(ours.report.notes().empty()) << ours.report.ToString();
+    const TransitionCheck check = Check(scene, ours);
+    if (!check.smooth) continue;
+    ++judged;
+    EXPECT_LT(check.A.error, 1e-6) << trial;
+  }
+  EXPECT_GT(judged, 70);
+}
+
 // Its five contacts are all but redundant.
 TEST(NearFlat, ACoinReboundsFromADiscWithFriction) {
   const Scene scene =
