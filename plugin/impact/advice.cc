@@ -120,8 +120,9 @@ void NoteSuddenContact(const Simulator& simulator, const Boundary& contact) {
   const mjModel* m = simulator.m();
   simulator.reporter().Add(
       Note::Kind::kStockTiming,
-      "MuJoCo's collider first finds %v and %v well inside their contact, so "
-      "they meet on a step boundary and without restitution; remove any margin",
+      "MuJoCo's collider first finds a contact of %v and %v well inside, so it "
+      "starts on a step boundary and without restitution; a margin makes this "
+      "more likely",
       Element{m, mjOBJ_GEOM, contact.feature.geom[0]},
       Element{m, mjOBJ_GEOM, contact.feature.geom[1]});
 }

@@ -170,6 +170,7 @@ void EventSearch::Probe(StepPath& path, double earliest, double time) {
     // Features can be closed at the start on a pair that did not touch.
     if (Orientation(candidate) * before < -2 * kEventWindow) {
       if (IsContact(candidate) &&
+          (!unexplained_.has_value() || gaps_[i] < before) &&
           std::ranges::none_of(tracked_, [&](const Boundary& other) {
             return other.feature.geom == candidate.feature.geom;
           })) {
@@ -285,6 +286,14 @@ bool EventSearch::Search(StepPath& path, double earliest, double latest,
   std::optional<Crossing> first = probe_and_solve(latest);
   if (!status_.ok() || !path.status().ok()) return true;
 
+  // What to report if no probe confirms it.
+  std::optional<Boundary> missed;
+  if (first.has_value()) {
+    missed = *first->boundary;
+  } else if (depth == kMaxDepth) {
+    missed = unexplained_;
+  }
+
   double resume = (earliest + latest) / 2;
   if (first.has_value()) {
     // The features are surest just past the root, and an earlier point may show
@@ -318,21 +327,13 @@ bool EventSearch::Search(StepPath& path, double earliest, double latest,
     return true;
   }
   if (resume >= latest) return false;
-  if (depth < kMaxDepth)
-    return Search(path, resume, latest, depth + 1, hold, crossings);
-  NoteMissedContacts(path, earliest, latest);
+  if (depth < kMaxDepth &&
+      Search(path, resume, latest, depth + 1, hold, crossings))
+    return true;
+  if (missed.has_value() && IsContact(*missed) && !missed->closed &&
+      path.SpeedAt(&*missed, latest) < -min_speed_)
+    NoteSuddenContact(path.probe(), *missed);
   return false;
-}
-
-void EventSearch::NoteMissedContacts(StepPath& path, double earliest,
-                                     double latest) {
-  Probe(path, earliest, latest);
-  if (unexplained_.has_value()) candidates_.push_back(*unexplained_);
-  for (Boundary& candidate : candidates_) {
-    if (IsContact(candidate) && !candidate.closed &&
-        path.SpeedAt(&candidate, latest) < -min_speed_)
-      NoteSuddenContact(path.probe(), candidate);
-  }
 }
 
 // RK4's inner stages would take a fast pair deep into contact, or through it.

@@ -90,7 +90,6 @@ class EventSearch {
   bool Search(StepPath& path, double earliest, double latest, int depth,
               absl::FunctionRef<bool(const Boundary&)> hold,
               std::vector<Crossing>& crossings);
-  void NoteMissedContacts(StepPath& path, double earliest, double latest);
   void ListNeighbours(StepPath& path, const Crossing& first, double earliest,
                       double latest, std::vector<Crossing>& crossings);
 

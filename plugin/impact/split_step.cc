@@ -175,16 +175,17 @@ absl::Status SplitStep::ChooseEvent(double duration, Timing& timing) {
     law_.KeepCoupled(ConstantStage(probe_), members_);
   }
   const double sign = Orientation(*first->boundary);
+  bool bracketed = true;
   if ((members_.size() > 1 || time > earliest) &&
       sign * path_.GapAt(members_, earliest) > 0) {
     // Times after the first are estimates, so the bracket reaches beyond them.
     latest = std::min(2 * latest - earliest + 1e-8 * duration, duration);
-    time = sign * path_.GapAt(members_, latest) < 0
-               ? path_.Root(members_, earliest, latest)
-               : latest;
+    bracketed = sign * path_.GapAt(members_, latest) < 0;
+    time = bracketed ? path_.Root(members_, earliest, latest) : latest;
   }
   timing = {time};
-  if (std::abs(path_.GapAt(members_, time)) > kAtRoot) {
+  if (std::abs(path_.GapAt(members_, time)) > kAtRoot ||
+      (!bracketed && time < duration)) {
     timing.anchor = time == 0          ? Timing::Anchor::kStart
                     : time == duration ? Timing::Anchor::kEnd
                                        : Timing::Anchor::kUnknown;
