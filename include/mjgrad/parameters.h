@@ -56,8 +56,8 @@ class MJGRAD_API Parameters {
 
   // Copies `spec`, which need not be compiled and may then be deleted, and
   // chooses the unknowns. A name that is unknown, repeated or unsupported is an
-  // error that lists the valid ones. So is a spec that has been compiled with
-  // fusestatic or discardvisual. On failure nothing changes.
+  // error that lists the valid ones. A spec that has been compiled with
+  // fusestatic or discardvisual is refused. On failure nothing changes.
   Status Select(const mjSpec* spec, std::span<const std::string> names);
 
   // In the order of the names.

@@ -77,10 +77,7 @@ class Search {
   std::optional<FoundTouch> Result() const {
     if (pinned_ && (!best_ || best_->contact.distance <
                                   pinned_->contact.distance + FlatSlack())) {
-      const bool at_end = pinned_line_ && end_ &&
-                          Norm(end_->contact.position -
-                               pinned_->contact.position) < 1e-3 * scale_;
-      return at_end ? end_ : pinned_;
+      return IsPinnedAtEnd() ? end_ : pinned_;
     }
     return best_;
   }
@@ -111,6 +108,15 @@ class Search {
     end_ = {Reseeded(touch, measured), measured.contact, true};
   }
 
+  bool IsPinnedAtEnd() const {
+    const auto& [first, second] = pinned_->touch.part;
+    return (first.shape == PartShape::kLine ||
+            second.shape == PartShape::kLine) &&
+           end_ &&
+           Norm(end_->contact.position - pinned_->contact.position) <
+               1e-3 * scale_;
+  }
+
   // Pins the line against a plane, and otherwise the smaller geom.
   void ConsiderPinned(Touch touch) {
     const double* bound = solids_[0].m->geom_rbound;
@@ -137,7 +143,6 @@ class Search {
     const double merit = measured.contact.distance - error;
     if (merit > pinned_merit_) {
       pinned_merit_ = merit;
-      pinned_line_ = part.shape == PartShape::kLine;
       pinned_ = {touch, measured.contact, true};
     }
   }
@@ -201,7 +206,6 @@ class Search {
   std::optional<FoundTouch> best_;
   std::optional<FoundTouch> pinned_;
   std::optional<FoundTouch> end_;
-  bool pinned_line_ = false;
   double best_error_ = 0;
   double end_error_ = std::numeric_limits<double>::infinity();
   double best_merit_ = -std::numeric_limits<double>::infinity();

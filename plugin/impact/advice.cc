@@ -90,8 +90,8 @@ void NoteChainedEvent(const Simulator& simulator, const Boundary& boundary) {
     simulator.reporter().Add(
         Note::Kind::kKink,
         "%v and %v touch at zero distance; the slope is one-sided",
-        Element{m, mjOBJ_GEOM, boundary.feature.geom[0]},
-        Element{m, mjOBJ_GEOM, boundary.feature.geom[1]});
+        ContactSide(m, boundary.contact, 0),
+        ContactSide(m, boundary.contact, 1));
   } else {
     simulator.reporter().Add(
         Note::Kind::kKink, "%v is exactly at its limit; the slope is one-sided",
@@ -106,8 +106,8 @@ void NoteEventOnStepBoundary(const Simulator& simulator,
     simulator.reporter().Add(
         Note::Kind::kStockTiming,
         "%v and %v meet just outside this step, so that event keeps its time",
-        Element{m, mjOBJ_GEOM, boundary.feature.geom[0]},
-        Element{m, mjOBJ_GEOM, boundary.feature.geom[1]});
+        ContactSide(m, boundary.contact, 0),
+        ContactSide(m, boundary.contact, 1));
   } else {
     simulator.reporter().Add(Note::Kind::kStockTiming,
                              "%v meets its limit just outside this step, so "
@@ -116,15 +116,14 @@ void NoteEventOnStepBoundary(const Simulator& simulator,
   }
 }
 
-void NoteSuddenContact(const Simulator& simulator, const Boundary& contact) {
+void NoteSuddenContact(const Simulator& simulator, const Boundary& boundary) {
   const mjModel* m = simulator.m();
   simulator.reporter().Add(
       Note::Kind::kStockTiming,
       "MuJoCo's collider first finds a contact of %v and %v well inside, so it "
       "starts on a step boundary and without restitution; a margin makes this "
       "more likely",
-      Element{m, mjOBJ_GEOM, contact.feature.geom[0]},
-      Element{m, mjOBJ_GEOM, contact.feature.geom[1]});
+      ContactSide(m, boundary.contact, 0), ContactSide(m, boundary.contact, 1));
 }
 
 void NoteFastMotion(const Simulator& simulator) {

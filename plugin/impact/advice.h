@@ -21,7 +21,7 @@ void NoteEventOnStepBoundary(const Simulator& simulator,
                              const Boundary& boundary);
 
 // A contact that is well inside when the collider first shows it.
-void NoteSuddenContact(const Simulator& simulator, const Boundary& contact);
+void NoteSuddenContact(const Simulator& simulator, const Boundary& boundary);
 
 // After an event: soft contacts that will not stop their geoms in time, and
 // spins that the integrator cannot follow.

@@ -272,64 +272,74 @@ void EventSearch::ListNeighbours(StepPath& path, const Crossing& first,
                     &Crossing::time);
 }
 
-bool EventSearch::Search(StepPath& path, double earliest, double latest,
-                         int depth,
-                         absl::FunctionRef<bool(const Boundary&)> hold,
-                         std::vector<Crossing>& crossings) {
-  const auto probe_and_solve = [&](double time) {
-    Probe(path, earliest, time);
-    bool changed = false;
-    for (const Boundary& candidate : candidates_) changed |= hold(candidate);
-    if (changed) path.Invalidate();
-    return FirstCrossing(path, earliest, time);
+std::optional<Crossing> EventSearch::ProbeAndSolve(StepPath& path,
+                                                   double earliest, double time,
+                                                   Holder hold) {
+  Probe(path, earliest, time);
+  bool changed = false;
+  for (const Boundary& candidate : candidates_) changed |= hold(candidate);
+  if (changed) path.Invalidate();
+  return FirstCrossing(path, earliest, time);
+}
+
+// The features are surest just past the root, and an earlier point may show
+// only there. This probe may lie beyond the step.
+bool EventSearch::Confirm(StepPath& path, std::optional<Crossing> first,
+                          double earliest, double latest, Holder hold,
+                          double& resume, std::vector<Crossing>& crossings) {
+  double window = 0;
+  const auto is_in_time = [&] {
+    return first.has_value() && first->time <= latest + 1e-9 * window;
   };
-  std::optional<Crossing> first = probe_and_solve(latest);
-  if (!status_.ok() || !path.status().ok()) return true;
-
-  // What to report if no probe confirms it.
-  std::optional<Boundary> missed;
-  if (first.has_value()) {
-    missed = *first->boundary;
-  } else if (depth == kMaxDepth) {
-    missed = unexplained_;
+  bool settled = false;
+  for (int attempt = 0; attempt < kMaxDepth && !settled; ++attempt) {
+    const double root = first->time;
+    window = kEventWindow / std::abs(path.SpeedAt(first->boundary, root));
+    resume = root + window;
+    first = ProbeAndSolve(path, earliest, resume, hold);
+    if (!is_in_time()) return false;
+    settled = std::abs(first->time - root) < 0.1 * window;
   }
+  if (!settled) return false;
 
+  // A collider can show a point only once it is inside. Its time is still that
+  // of its root, wherever this part of the search began.
+  for (double span = window;
+       first.has_value() && first->time == earliest && earliest > 0;
+       span *= 2) {
+    earliest = std::max(earliest - span, 0.0);
+    first = FirstCrossing(path, earliest, resume);
+  }
+  if (!is_in_time()) return false;
+  first->time = std::min(first->time, latest);
+  ListNeighbours(path, *first, earliest, resume, crossings);
+  return true;
+}
+
+bool EventSearch::Search(StepPath& path, double earliest, double latest,
+                         int depth, Holder hold,
+                         std::vector<Crossing>& crossings) {
+  const std::optional<Crossing> first =
+      ProbeAndSolve(path, earliest, latest, hold);
+  if (!status_.ok() || !path.status().ok()) return true;
+  const auto search_part = [&](double from, double to) {
+    return depth < kMaxDepth &&
+           Search(path, from, to, depth + 1, hold, crossings);
+  };
+
+  std::optional<Boundary> missed;  // What to report if no probe confirms it.
   double resume = (earliest + latest) / 2;
   if (first.has_value()) {
-    // The features are surest just past the root, and an earlier point may show
-    // only there. This probe may lie beyond the step.
-    for (int attempt = 0; attempt < kMaxDepth && first.has_value(); ++attempt) {
-      const double root = first->time;
-      const double window =
-          kEventWindow / std::abs(path.SpeedAt(first->boundary, root));
-      resume = root + window;
-      first = probe_and_solve(resume);
-      if (!first.has_value() || first->time > latest + 1e-9 * window) break;
-      if (std::abs(first->time - root) < 0.1 * window) {
-        // A collider can show a point only once it is inside. Its time is still
-        // that of its root, wherever this part of the search began.
-        double from = earliest;
-        for (double span = window;
-             first.has_value() && first->time == from && from > 0; span *= 2) {
-          from = std::max(from - span, 0.0);
-          first = FirstCrossing(path, from, resume);
-        }
-        if (!first.has_value() || first->time > latest + 1e-9 * window) break;
-        first->time = std::min(first->time, latest);
-        ListNeighbours(path, *first, from, resume, crossings);
-        return true;
-      }
-    }
-  } else if (!unexplained_.has_value()) {
-    return false;
-  } else if (depth < kMaxDepth &&
-             Search(path, earliest, resume, depth + 1, hold, crossings)) {
-    return true;
+    missed = *first->boundary;
+    if (Confirm(path, first, earliest, latest, hold, resume, crossings))
+      return true;
+  } else {
+    if (!unexplained_.has_value()) return false;
+    if (depth == kMaxDepth) missed = unexplained_;
+    if (search_part(earliest, resume)) return true;
   }
   if (resume >= latest) return false;
-  if (depth < kMaxDepth &&
-      Search(path, resume, latest, depth + 1, hold, crossings))
-    return true;
+  if (search_part(resume, latest)) return true;
   if (missed.has_value() && IsContact(*missed) && !missed->closed &&
       path.SpeedAt(&*missed, latest) < -min_speed_)
     NoteSuddenContact(path.probe(), *missed);
@@ -442,8 +452,7 @@ absl::StatusOr<bool> EventSearch::Screen(StepPath& path) {
   return suspect;
 }
 
-absl::Status EventSearch::Find(StepPath& path,
-                               absl::FunctionRef<bool(const Boundary&)> hold,
+absl::Status EventSearch::Find(StepPath& path, Holder hold,
                                std::vector<Crossing>& crossings) {
   crossings.clear();
   SelectSweptPairs(path);

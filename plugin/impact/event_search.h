@@ -37,6 +37,8 @@ struct Crossing {
 
 class EventSearch {
  public:
+  using Holder = absl::FunctionRef<bool(const Boundary&)>;
+
   // Starts a search from the boundaries that act in `start`, and those `held`.
   // `features` may be empty.
   void Reset(const mjModel* m, const mjData* start,
@@ -50,8 +52,7 @@ class EventSearch {
   // in order of time. They point into this object. `hold` is told of each
   // boundary whose state the path must keep, and returns true if the path
   // changes.
-  absl::Status Find(StepPath& path,
-                    absl::FunctionRef<bool(const Boundary&)> hold,
+  absl::Status Find(StepPath& path, Holder hold,
                     std::vector<Crossing>& crossings);
 
   // What acts at the start, or is held.
@@ -87,9 +88,15 @@ class EventSearch {
   bool HasCrossed(StepPath& path, const Boundary& boundary, double time) const;
   std::optional<Crossing> FirstCrossing(StepPath& path, double earliest,
                                         double latest);
+  std::optional<Crossing> ProbeAndSolve(StepPath& path, double earliest,
+                                        double time, Holder hold);
+
+  // Fills `crossings`, or returns false with `resume` at the last probe.
+  bool Confirm(StepPath& path, std::optional<Crossing> first, double earliest,
+               double latest, Holder hold, double& resume,
+               std::vector<Crossing>& crossings);
   bool Search(StepPath& path, double earliest, double latest, int depth,
-              absl::FunctionRef<bool(const Boundary&)> hold,
-              std::vector<Crossing>& crossings);
+              Holder hold, std::vector<Crossing>& crossings);
   void ListNeighbours(StepPath& path, const Crossing& first, double earliest,
                       double latest, std::vector<Crossing>& crossings);
 

@@ -93,8 +93,8 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
   constexpr int kMaxIterations = 48;
   // A heavy body on a light one converges only once ε is below its compliance.
   constexpr int kPatience = 16;
-  constexpr double kLargeError =
-      1e-4;  // In a velocity, relative to the largest.
+  // In a velocity, relative to the largest.
+  constexpr double kLargeError = 1e-4;
   const int n = size();
   double compliance = std::numeric_limits<double>::infinity();
   for (const Block& block : blocks_) {

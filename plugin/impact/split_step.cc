@@ -139,12 +139,32 @@ void SplitStep::DropCrowdedImpacts() {
   });
 }
 
+// The members cross from `time` to `latest`. Only `earliest`, the time of the
+// search's first crossing, is a root and not an estimate.
+SplitStep::Timing SplitStep::FindTiming(double earliest, double time,
+                                        double latest, double duration) {
+  const double sign = Orientation(*members_[0]);
+  bool bracketed = true;
+  if ((members_.size() > 1 || time > earliest) &&
+      sign * path_.GapAt(members_, earliest) > 0) {
+    latest = std::min(2 * latest - earliest + 1e-8 * duration, duration);
+    bracketed = sign * path_.GapAt(members_, latest) < 0;
+    time = bracketed ? path_.Root(members_, earliest, latest) : latest;
+  }
+  const bool off_root = std::abs(path_.GapAt(members_, time)) > kAtRoot ||
+                        (!bracketed && time < duration);
+  if (!off_root) return {time, Timing::Anchor::kRoot};
+  if (time == 0) return {time, Timing::Anchor::kStart};
+  if (time == duration) return {time, Timing::Anchor::kEnd};
+  return {time, Timing::Anchor::kUnknown};
+}
+
 // Fills members_, and finds their time.
 absl::Status SplitStep::ChooseEvent(double duration, Timing& timing) {
   const double earliest = crossings_[0].time;
   path_.MoveTo(earliest);
   DropCrowdedImpacts();
-  double time = crossings_[0].time;
+  const double time = crossings_[0].time;
   const auto is_tied = [&](const Crossing& crossing) {
     return crossing.time - time < kTie * simulator_->m()->opt.timestep;
   };
@@ -174,22 +194,7 @@ absl::Status SplitStep::ChooseEvent(double duration, Timing& timing) {
     MJGRAD_RETURN_IF_ERROR(probe_.Position());
     law_.KeepCoupled(ConstantStage(probe_), members_);
   }
-  const double sign = Orientation(*first->boundary);
-  bool bracketed = true;
-  if ((members_.size() > 1 || time > earliest) &&
-      sign * path_.GapAt(members_, earliest) > 0) {
-    // Times after the first are estimates, so the bracket reaches beyond them.
-    latest = std::min(2 * latest - earliest + 1e-8 * duration, duration);
-    bracketed = sign * path_.GapAt(members_, latest) < 0;
-    time = bracketed ? path_.Root(members_, earliest, latest) : latest;
-  }
-  timing = {time};
-  if (std::abs(path_.GapAt(members_, time)) > kAtRoot ||
-      (!bracketed && time < duration)) {
-    timing.anchor = time == 0          ? Timing::Anchor::kStart
-                    : time == duration ? Timing::Anchor::kEnd
-                                       : Timing::Anchor::kUnknown;
-  }
+  timing = FindTiming(earliest, time, latest, duration);
   met_tie_ |= std::ranges::any_of(tied, [&](const Crossing& crossing) {
     return std::ranges::count(members_, crossing.boundary) == 0;
   });

@@ -72,6 +72,8 @@ class SplitStep {
   absl::Status Restart();
   absl::Status FindCrossings(double duration, State& end);
   void DropCrowdedImpacts();
+  Timing FindTiming(double earliest, double time, double latest,
+                    double duration);
   absl::Status ChooseEvent(double duration, Timing& timing);
   void NoteTiming(const Timing& timing, bool follows_event);
   absl::Status AdvanceToEvent(const Timing& timing, Var& remaining);

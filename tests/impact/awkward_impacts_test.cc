@@ -26,11 +26,8 @@ Scene TwoBoxes(const char* attributes, const SceneOptions& options,
   const std::string box = absl::StrFormat(
       R"(<body><freejoint/><geom type="box" size=".02 .03 .02" mass=".1" %s/></body>)",
       attributes);
-  Scene scene = MakeScene(box + box, options);
+  Scene scene = At(MakeScene(box + box, options), qpos, qvel);
   mju_zero3(scene.m()->opt.gravity);
-  std::ranges::copy(qpos, scene.d()->qpos);
-  mj_normalizeQuat(scene.m(), scene.d()->qpos);
-  SetVelocity(scene, qvel);
   return scene;
 }
 

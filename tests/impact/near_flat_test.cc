@@ -3,8 +3,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
-#include <array>
 #include <random>
 #include <string>
 #include <vector>
@@ -35,14 +33,6 @@ Scene Landing(const char* ground, const char* shape, const char* restitution) {
           R"(<geom %s/><body pos="0 0 .0265"><freejoint/><geom mass=".1" %s/></body>)",
           ground, shape),
       {.restitution = restitution, .extra = R"(<size memory="1M"/>)"});
-}
-
-Scene At(Scene scene, const std::array<double, 7>& qpos,
-         const std::vector<double>& qvel) {
-  std::ranges::copy(qpos, scene.d()->qpos);
-  mju_normalize4(scene.d()->qpos + 3);
-  SetVelocity(scene, qvel);
-  return scene;
 }
 
 TransitionCheck Check(const Scene& scene, Jacobians& ours) {

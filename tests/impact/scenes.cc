@@ -43,6 +43,14 @@ void SetVelocity(const Scene& scene, const std::vector<double>& qvel) {
   std::ranges::copy(qvel, scene.d()->qvel);
 }
 
+Scene At(Scene scene, const std::vector<double>& qpos,
+         const std::vector<double>& qvel) {
+  std::ranges::copy(qpos, scene.d()->qpos);
+  mj_normalizeQuat(scene.m(), scene.d()->qpos);
+  SetVelocity(scene, qvel);
+  return scene;
+}
+
 std::vector<Event> Step(const Scene& scene) {
   static thread_local Workspace workspace;
   const Status status = StepToi(scene.m(), scene.d(), workspace);

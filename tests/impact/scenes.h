@@ -31,6 +31,10 @@ std::string Ball(const std::string& position, double radius = 0.1,
 
 void SetVelocity(const Scene& scene, const std::vector<double>& qvel);
 
+// The scene in this state, with its quaternions normalised.
+Scene At(Scene scene, const std::vector<double>& qpos,
+         const std::vector<double>& qvel);
+
 // Takes one time-of-impact step and returns its events.
 std::vector<Event> Step(const Scene& scene);
 

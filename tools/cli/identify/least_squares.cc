@@ -116,11 +116,7 @@ double LinearProblem::Cost() const {
 }
 
 double LinearProblem::LogVolume() const {
-  const std::span<const double> triangle = Triangle();
-  double volume = 0;
-  for (int i = 0; i < n_; ++i)
-    volume -= std::log(std::abs(triangle[i * (n_ + 2)]));
-  return volume;
+  return -TriangleOf(*this).diagonal().head(n_).array().abs().log().sum();
 }
 
 double LinearProblem::RemovableCost() const {
