@@ -140,8 +140,7 @@ void ImpactLaw::KeepCoupled(Stage& stage, std::vector<Boundary*>& candidates) {
   candidates = kept_;
 }
 
-// The gain of kinetic energy is p · (u + J Δv / 2). Between the inelastic
-// outcome (s = 0) and the elastic one (s = 1) that is a quadratic in s.
+// The gain of kinetic energy is p · (u + J Δv / 2).
 bool ImpactLaw::LimitEnergy() {
   const int n = system_.size();
   double gain = 0;
@@ -153,9 +152,30 @@ bool ImpactLaw::LimitEnergy() {
   }
   was_elastic_ |= std::abs(gain) <= 1e-9 * scale;
   if (gain <= 1e-12 * scale) return true;
-  if (!system_.Solve(inelastic_offsets_, inelastic_impulses_)) return false;
-  system_.Respond(inelastic_impulses_, inelastic_change_);
 
+  // An equality that keeps its slip can do work even in an inelastic impact. It
+  // then gives up some of that slip too.
+  for (const std::vector<Var>* offsets : {&inelastic_offsets_, &before_}) {
+    if (!system_.Solve(*offsets, inelastic_impulses_)) return false;
+    system_.Respond(inelastic_impulses_, inelastic_change_);
+    // A moving surface may rightly add energy.
+    if (BlendToNoGain() || HasMovingSurface()) break;
+    impulses_ = inelastic_impulses_;
+    change_ = inelastic_change_;
+  }
+  return true;
+}
+
+bool ImpactLaw::HasMovingSurface() {
+  return std::ranges::any_of(participants(), [](const Participant& each) {
+    return Norm(Value(each.surface_velocity)) > 0;
+  });
+}
+
+// Between the inelastic outcome (s = 0) and the present one (s = 1), the gain
+// is a quadratic in s. Returns false if the inelastic one does not lose energy.
+bool ImpactLaw::BlendToNoGain() {
+  const int n = system_.size();
   Var constant;
   Var linear;
   Var quadratic;
@@ -166,8 +186,7 @@ bool ImpactLaw::LimitEnergy() {
     linear += extra * (before_[i] + response);
     quadratic += extra * (system_.row(i).Times(change_) - response) / 2;
   }
-  // Only a moving surface can make the inelastic outcome gain, and rightly so.
-  if (constant.value >= 0) return true;
+  if (constant.value >= 0) return false;
   const Var share = -2 * constant /
                     (linear + Sqrt(linear * linear - 4 * quadratic * constant));
   const auto blend = [&share](const std::vector<Var>& inelastic,

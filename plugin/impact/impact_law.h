@@ -70,6 +70,8 @@ class ImpactLaw {
   void AddEquality(Stage& stage, int id);
   bool SolveRound(bool inelastic, bool friction, std::span<Var> qvel);
   bool LimitEnergy();
+  bool BlendToNoGain();
+  bool HasMovingSurface();
   std::span<Participant> participants() {
     return std::span(participants_).first(count_);
   }

@@ -80,6 +80,47 @@ TEST(AwkwardImpacts, AContactThatAppearsInsideItsMarginIsReported) {
   EXPECT_THAT(report.ToString(), HasSubstr("without restitution"));
 }
 
+// Keeping the slip while the light body reverses would speed up the heavy one.
+TEST(AwkwardImpacts, AnEqualityThatSlipsAddsNoEnergy) {
+  for (const double heavy_speed : {-2.0, -0.5, -0.1, 0.2, 0.6, 1.0}) {
+    SCOPED_TRACE(heavy_speed);
+    const Scene scene =
+        At(MakeScene(R"(
+          <body><joint name="light" type="slide" range="-1 .001"/><geom size=".1" mass="1"/></body>
+          <body pos="1 0 0"><joint name="heavy" type="slide"/><geom size=".1" mass="5"/></body>)",
+                     {.option = R"(gravity="0 0 0")", .extra = R"(
+          <equality><joint joint1="light" joint2="heavy" solref="100 1"/></equality>
+          <custom><tuple name="mjgrad.restitution">
+            <element objtype="joint" objname="light" prm=".5"/></tuple></custom>)"}),
+           {0, 0}, {1, heavy_speed});
+    EXPECT_TRUE(MatchesDifferences(scene, true));
+    const double before = KineticEnergy(scene);
+    ASSERT_FALSE(Step(scene).empty());
+    EXPECT_LE(KineticEnergy(scene), before);
+    EXPECT_LT(scene.d()->qvel[0], 1e-4);
+  }
+}
+
+// A box drives a capsule into a plate, and their joint impact finds no root.
+TEST(AwkwardImpacts, AnEventWithoutARootFallsBackAndSaysSo) {
+  const Scene scene =
+      At(MakeScene(R"(
+        <geom type="box" size="2 2 .003" pos="0 0 -.003" condim="1"/>
+        <body><freejoint/><geom type="capsule" size=".02 .03" zaxis="0 1 0" mass=".1" condim="1"/></body>
+        <body><freejoint/><geom type="box" size=".02 .03 .02" mass=".1" condim="1"/></body>)",
+                   {"0.05"}),
+         {0.000179522971, -0.000507471126, 0.045653212956, 0.999130591752,
+          0.011105840607, -0.008227108974, -0.039332373538, -0.007172057764,
+          -0.001857403895, 0.112407440170, 0.966373169743, -0.024721517800,
+          -0.225830929560, 0.120466321489},
+         {0.170050986, 0.834939437, -8.602593522, 7.334786316, -4.756950230,
+          -1.259947583, -0.348148882, -0.833265448, -25.144279915, -1.075691944,
+          -1.201541330, 2.142206701});
+  const Report report = Differentiate(scene, true).report;
+  EXPECT_TRUE(report.Has(Note::Kind::kFallback));
+  EXPECT_THAT(report.ToString(), HasSubstr("not at the root of its gap"));
+}
+
 // MuJoCo's net force is exactly zero, and mjgrad's is rounding.
 TEST(AwkwardImpacts, ABallThatReboundsSpinningFastNeedsNoFallback) {
   for (int trial = 0; trial < 20; ++trial) {
