@@ -11,7 +11,7 @@ set_property(SOURCE support/models.cc PROPERTY COMPILE_DEFINITIONS
 target_compile_options(mjgrad_test_support PUBLIC -O0 -U_FORTIFY_SOURCE)
 mjgrad_compile_by_folder(mjgrad_test_support)
 
-# One program for each folder, such as build/bin/step_test. A folder with
+# One program for each folder, such as build/bin/traced_step_test. A folder with
 # other needs brings its own CMakeLists.txt.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(folder ${folders})

@@ -22,6 +22,7 @@ struct Note {
     kTrueGeometry,    // A curved contact was moved onto the exact shapes.
     kStockTiming,     // An event was left on the step boundary.
     kInfo,
+    kSmoothed,  // The slope is a mean across a contact or a limit.
   };
 
   Kind kind = Kind::kInfo;

@@ -31,6 +31,14 @@ struct StepOptions {
   // For the parts that use finite differences.
   double eps = 1e-6;
   bool centered = true;
+  // Give the step's mean slope across the contacts and limits that switch or
+  // stiffen within it, in place of the slope at one point. The motion is the
+  // same. With `time_of_impact`, this covers the crossings that are too slow to
+  // be events.
+  bool smooth = false;
+  // In m. Lets a contact that the motion misses by up to this distance pull on
+  // the smoothed derivative. It needs `smooth`.
+  double reach = 0;
 };
 
 // Derivatives of an output with n entries by the inputs besides x and ctrl.

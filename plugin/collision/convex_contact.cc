@@ -13,7 +13,7 @@
 #include "plugin/collision/solid.h"
 #include "plugin/collision/touch_measurement.h"
 #include "plugin/collision/touch_search.h"
-#include "plugin/engine/flags.h"
+#include "plugin/mujoco_data/flags.h"
 
 namespace mjgrad {
 namespace {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/flags.h"
+#include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/var.h"
-#include "plugin/simulation/traced_inputs.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {
 namespace {

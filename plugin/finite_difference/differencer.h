@@ -12,8 +12,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "mjgrad/transition.h"
+#include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/var.h"
-#include "plugin/simulation/traced_inputs.h"
 
 namespace mjgrad {
 

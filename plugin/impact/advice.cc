@@ -8,10 +8,10 @@
 #include <span>
 
 #include "mjgrad/report.h"
-#include "plugin/engine/element_name.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/impact/swept_pairs.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/simulation/simulator.h"
+#include "plugin/reporting/element_name.h"
 
 namespace mjgrad {
 namespace {

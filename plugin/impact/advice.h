@@ -4,7 +4,7 @@
 #ifndef MJGRAD_PLUGIN_IMPACT_ADVICE_H_
 #define MJGRAD_PLUGIN_IMPACT_ADVICE_H_
 
-#include "plugin/simulation/simulator.h"
+#include "plugin/converged_step/simulator.h"
 
 namespace mjgrad {
 

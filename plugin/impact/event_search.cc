@@ -15,14 +15,14 @@
 #include "mjgrad/report.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/field_corners.h"
-#include "plugin/engine/element_name.h"
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/flags.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/impact/advice.h"
 #include "plugin/impact/step_path.h"
 #include "plugin/impact/swept_pairs.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/simulation/simulator.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {
 namespace {

@@ -18,11 +18,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/impact/step_path.h"
 #include "plugin/impact/swept_pairs.h"
 #include "plugin/math/vec3.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/simulation/simulator.h"
 
 namespace mjgrad {
 

@@ -12,15 +12,15 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/report.h"
-#include "plugin/engine/report_writer.h"
+#include "plugin/converged_step/boundary.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/step/contact_forces.h"
-#include "plugin/step/contact_parameters.h"
-#include "plugin/step/limit_row.h"
-#include "plugin/step/stage.h"
+#include "plugin/reporting/report_writer.h"
+#include "plugin/traced_step/contact_forces.h"
+#include "plugin/traced_step/contact_parameters.h"
+#include "plugin/traced_step/limit_row.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {

@@ -17,13 +17,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "plugin/converged_step/boundary.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/impact/impulse_system.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/step/equality_rows.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/equality_rows.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {

@@ -10,12 +10,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "plugin/engine/element_name.h"
-#include "plugin/engine/error_trap.h"
+#include "plugin/converged_step/boundary.h"
 #include "plugin/math/var.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/step/contact_parameters.h"
-#include "plugin/step/coverage.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/traced_step/contact_parameters.h"
+#include "plugin/traced_step/coverage.h"
 #include "plugin/tree/traced_model.h"
 
 namespace mjgrad {

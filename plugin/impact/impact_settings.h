@@ -10,8 +10,8 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "plugin/converged_step/boundary.h"
 #include "plugin/math/var.h"
-#include "plugin/simulation/boundary.h"
 #include "plugin/tree/traced_model.h"
 
 namespace mjgrad {

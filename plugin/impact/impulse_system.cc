@@ -11,8 +11,8 @@
 
 #include "mjgrad/report.h"
 #include "plugin/math/var.h"
-#include "plugin/step/joint_space_inertia.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/joint_space_inertia.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {

@@ -10,8 +10,8 @@
 #include "plugin/impact/coulomb_solver.h"
 #include "plugin/math/block_solver.h"
 #include "plugin/math/var.h"
-#include "plugin/step/joint_space_inertia.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/joint_space_inertia.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/force_sum.h"
 #include "plugin/tree/sparse_row.h"
 

@@ -7,9 +7,9 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "plugin/engine/state.h"
-#include "plugin/simulation/boundary.h"
-#include "plugin/simulation/simulator.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/mujoco_data/state.h"
 
 namespace mjgrad {
 

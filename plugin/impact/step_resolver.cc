@@ -10,12 +10,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/flags.h"
-#include "plugin/engine/report_writer.h"
-#include "plugin/engine/state.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/impact/split_step.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/report_writer.h"
 
 namespace mjgrad {
 

@@ -7,10 +7,10 @@
 #include <mujoco/mujoco.h>
 
 #include "absl/status/status.h"
-#include "plugin/engine/report_writer.h"
-#include "plugin/engine/state.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/impact/split_step.h"
-#include "plugin/simulation/simulator.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/report_writer.h"
 
 namespace mjgrad {
 

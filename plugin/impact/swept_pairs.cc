@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "plugin/collision/contact_geometry.h"
-#include "plugin/engine/flags.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
-#include "plugin/step/contact_parameters.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/traced_step/contact_parameters.h"
 #include "plugin/tree/axis_tree.h"
 
 namespace mjgrad {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "absl/status/status.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 

@@ -6,9 +6,9 @@
 #include <array>
 
 #include "absl/status/status.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/math/vec3.h"
 #include "plugin/parameters/inertial.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 

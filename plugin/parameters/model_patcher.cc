@@ -7,12 +7,12 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/parameters/geom_probe.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/spec_writer.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 namespace {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "plugin/engine/scratch_data.h"
+#include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/parameters/geom_probe.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/inverse_weights.h"

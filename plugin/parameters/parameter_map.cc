@@ -16,15 +16,15 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/parameters.h"
-#include "plugin/engine/element_name.h"
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/state.h"
+#include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/raw_fields.h"
 #include "plugin/parameters/selection.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/settlement.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/spec_writer.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/tree/traced_model.h"
 
 namespace mjgrad::parameters {

@@ -18,10 +18,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/parameters/chart.h"
 #include "plugin/parameters/property.h"
 #include "plugin/parameters/setting.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 namespace {

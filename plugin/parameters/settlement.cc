@@ -14,12 +14,12 @@
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "plugin/engine/element_name.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/spec_writer.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 namespace {

@@ -12,17 +12,17 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "plugin/engine/error_trap.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/sensors/pose_nudge.h"
-#include "plugin/simulation/simulator.h"
-#include "plugin/simulation/traced_inputs.h"
-#include "plugin/step/actuation.h"
-#include "plugin/step/dynamics.h"
-#include "plugin/step/local_differences.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/actuation.h"
+#include "plugin/traced_step/dynamics.h"
+#include "plugin/traced_step/local_differences.h"
+#include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
 namespace {

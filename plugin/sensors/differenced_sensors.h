@@ -14,12 +14,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
-#include "plugin/simulation/simulator.h"
-#include "plugin/simulation/traced_inputs.h"
-#include "plugin/step/dynamics.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/dynamics.h"
+#include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
 

@@ -11,7 +11,7 @@
 #include "plugin/math/rotation.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/kinematics.h"
 #include "plugin/tree/motion_field.h"
 #include "plugin/tree/traced_model.h"

@@ -10,7 +10,7 @@
 #include "plugin/math/quaternion.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/motion_field.h"
 
 namespace mjgrad {

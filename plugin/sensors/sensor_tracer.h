@@ -11,9 +11,9 @@
 #include "plugin/math/var.h"
 #include "plugin/sensors/differenced_sensors.h"
 #include "plugin/sensors/subtree_sums.h"
-#include "plugin/step/actuation.h"
-#include "plugin/step/dynamics.h"
-#include "plugin/step/stage.h"
+#include "plugin/traced_step/actuation.h"
+#include "plugin/traced_step/dynamics.h"
+#include "plugin/traced_step/stage.h"
 #include "plugin/tree/motion_field.h"
 #include "plugin/tree/sparse_row.h"
 

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "plugin/engine/error_trap.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/soft/contact.h"
 #include "plugin/soft/mesh.h"
 #include "plugin/soft/solver.h"

@@ -10,8 +10,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/soft/constant_matrix.h"
 #include "plugin/soft/contact.h"
 #include "plugin/soft/field.h"

@@ -12,16 +12,16 @@
 #include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
 #include "mjgrad/rollout.h"
-#include "plugin/derivative/linearizer.h"
-#include "plugin/derivative/products.h"
-#include "plugin/engine/element_name.h"
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/report_writer.h"
-#include "plugin/engine/state.h"
+#include "plugin/converged_step/traced_inputs.h"
+#include "plugin/linearization/linearizer.h"
+#include "plugin/linearization/products.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
-#include "plugin/simulation/traced_inputs.h"
-#include "plugin/step/coverage.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/report_writer.h"
+#include "plugin/traced_step/coverage.h"
 
 namespace mjgrad {
 namespace {
@@ -116,20 +116,17 @@ absl::Status AdjointRollout::Arrive(int point) {
 }
 
 absl::Status AdjointRollout::Linearize(int point, Linearization& step) {
-  const bool last = point == problem_->steps;
-  MJGRAD_RETURN_IF_ERROR(linearizer_.Linearize(
-      m_, data_.get(),
-      {.time_of_impact = problem_->options.time_of_impact,
-       .active = {.state = true,
-                  .ctrl = !result_->by_controls.empty() ||
-                          problem_->policy.backward,
-                  .joint_force = !result_->by_qfrc_applied.empty(),
-                  .body_force = !result_->by_xfrc_applied.empty()},
-       .model_inputs = tangents_ != nullptr ? &tangents_->inputs : nullptr,
-       .outputs = !last,
-       .sensors = traces_sensors_,
-       .scheme = SchemeOf(problem_->options)},
-      *reporter_, step));
+  LinearizationRequest request = RequestFor(problem_->options);
+  request.active = {
+      .state = true,
+      .ctrl = !result_->by_controls.empty() || problem_->policy.backward,
+      .joint_force = !result_->by_qfrc_applied.empty(),
+      .body_force = !result_->by_xfrc_applied.empty()};
+  request.model_inputs = tangents_ != nullptr ? &tangents_->inputs : nullptr;
+  request.outputs = point < problem_->steps;
+  request.sensors = traces_sensors_;
+  MJGRAD_RETURN_IF_ERROR(
+      linearizer_.Linearize(m_, data_.get(), request, *reporter_, step));
   for (std::size_t i = 0; i < step.sensors.size(); ++i)
     sensors_[i] = step.sensors[i].value;
   return absl::OkStatus();

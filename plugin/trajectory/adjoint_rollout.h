@@ -13,12 +13,12 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
-#include "plugin/derivative/linearizer.h"
-#include "plugin/engine/report_writer.h"
-#include "plugin/engine/scratch_data.h"
-#include "plugin/engine/state.h"
+#include "plugin/linearization/linearizer.h"
 #include "plugin/math/replay.h"
+#include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
+#include "plugin/reporting/report_writer.h"
 #include "plugin/trajectory/checkpoints.h"
 #include "plugin/trajectory/forward_sensitivity.h"
 

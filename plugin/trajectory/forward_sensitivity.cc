@@ -8,10 +8,10 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
-#include "plugin/derivative/linearizer.h"
-#include "plugin/derivative/products.h"
-#include "plugin/engine/state.h"
+#include "plugin/linearization/linearizer.h"
+#include "plugin/linearization/products.h"
 #include "plugin/math/replay.h"
+#include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
 
 namespace mjgrad {

@@ -12,7 +12,7 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
-#include "plugin/derivative/linearizer.h"
+#include "plugin/linearization/linearizer.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
 #include "plugin/parameters/tangent_map.h"

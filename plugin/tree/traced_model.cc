@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "plugin/engine/flags.h"
 #include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/flags.h"
 
 namespace mjgrad {
 

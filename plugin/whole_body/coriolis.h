@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "plugin/engine/report_writer.h"
 #include "plugin/math/spatial.h"
+#include "plugin/reporting/report_writer.h"
 #include "plugin/whole_body/moving_tree.h"
 
 namespace mjgrad {

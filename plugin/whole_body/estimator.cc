@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/whole_body/frames.h"
 #include "plugin/whole_body/posture.h"
 

@@ -9,9 +9,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/element_name.h"
-#include "plugin/engine/error_trap.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {
 namespace {

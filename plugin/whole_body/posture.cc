@@ -8,9 +8,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/flags.h"
-#include "plugin/engine/state.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/whole_body/body_poses.h"
 
 namespace mjgrad {

@@ -11,7 +11,7 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/scratch_data.h"
+#include "plugin/mujoco_data/scratch_data.h"
 
 namespace mjgrad {
 

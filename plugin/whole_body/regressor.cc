@@ -7,9 +7,9 @@
 #include <span>
 
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/flags.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/flags.h"
 #include "plugin/tree/axis_tree.h"
 #include "plugin/whole_body/frames.h"
 #include "plugin/whole_body/moving_tree.h"

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/report_writer.h"
+#include "plugin/reporting/report_writer.h"
 #include "plugin/whole_body/coriolis.h"
 #include "plugin/whole_body/moving_tree.h"
 #include "plugin/whole_body/posture.h"

@@ -18,7 +18,7 @@
 #include "mjgrad/rollout.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
-#include "plugin/engine/state.h"
+#include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/spec_index.h"
 #include "tests/support/derivatives.h"
 #include "tests/support/models.h"

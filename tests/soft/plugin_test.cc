@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "plugin/engine/error_trap.h"
-#include "plugin/engine/scratch_data.h"
+#include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/soft/linearization.h"
 #include "plugin/soft/soft_body.h"
 #include "tests/soft/fixtures.h"

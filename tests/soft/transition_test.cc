@@ -9,8 +9,8 @@
 
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
-#include "plugin/engine/scratch_data.h"
-#include "plugin/engine/state.h"
+#include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/mujoco_data/state.h"
 #include "plugin/soft/field.h"
 #include "tests/soft/fixtures.h"
 #include "tests/support/models.h"

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "mjgrad/whole_body.h"
-#include "plugin/engine/scratch_data.h"
+#include "plugin/mujoco_data/scratch_data.h"
 #include "tests/support/models.h"
 #include "tests/whole_body/fixtures.h"
 

@@ -14,6 +14,7 @@ class NoteKind(enum.Enum):
     TRUE_GEOMETRY = 3  # A curved contact was moved onto the exact shapes.
     STOCK_TIMING = 4  # An event was left on the step boundary.
     INFO = 5
+    SMOOTHED = 6  # The slope is a mean across a contact or a limit.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,232 @@
+#include "mjgrad/transition.h"
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "mjgrad/status.h"
+#include "mjgrad/workspace.h"
+#include "plugin/api/workspace_access.h"
+#include "plugin/converged_step/traced_inputs.h"
+#include "plugin/finite_difference/differencer.h"
+#include "plugin/linearization/control_callback.h"
+#include "plugin/linearization/linearizer.h"
+#include "plugin/linearization/products.h"
+#include "plugin/math/replay.h"
+#include "plugin/math/var.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/report_writer.h"
+
+namespace mjgrad {
+namespace {
+
+using Function = LinearizationRequest::Function;
+
+struct DerivativeBuffers {
+  ControlCallback control;
+  Linearizer linearizer;
+  Linearization linearization;
+  JacobianReplay replay;
+  SlotValues slots;
+  std::vector<JacobianBlock> blocks;
+};
+
+// Which outputs a matrix has for rows.
+enum class Rows { kNextState, kQacc, kActDot, kSensors };
+
+// One matrix that a caller may ask for. A state's three groups count as one.
+struct Matrix {
+  const char* name;
+  std::span<double> values;
+  Rows rows;
+  InputGroup columns;
+};
+
+mjtSize RowCount(const mjModel* m, Rows rows) {
+  return std::array<mjtSize, 4>{TangentSize(m), m->nv, m->na,
+                                m->nsensordata}[static_cast<int>(rows)];
+}
+
+mjtSize ColumnCount(const mjModel* m, InputGroup group) {
+  switch (group) {
+    case InputGroup::kCtrl:
+      return m->nu;
+    case InputGroup::kJointForce:
+      return m->nv;
+    case InputGroup::kBodyForce:
+      return 6 * m->nbody;
+    case InputGroup::kMocap:
+      return 6 * m->nmocap;
+    default:
+      return TangentSize(m);
+  }
+}
+
+std::span<const Var> RowsOf(const mjModel* m,
+                            const Linearization& linearization, Rows rows) {
+  if (rows == Rows::kSensors) return linearization.sensors;
+  return std::span(linearization.outputs)
+      .subspan(rows == Rows::kActDot ? m->nv : 0, RowCount(m, rows));
+}
+
+absl::Status Linearize(const mjModel* m, mjData* d,
+                       const LinearizationRequest& request,
+                       Workspace& workspace) {
+  MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
+  auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
+  ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
+  return buffers.control.With(m, d, reporter, [&] {
+    return buffers.linearizer.Linearize(m, d, request, reporter,
+                                        buffers.linearization);
+  });
+}
+
+// Only what the wanted matrices need is traced.
+template <std::size_t N>
+Status ComputeMatrices(const mjModel* m, mjData* d,
+                       LinearizationRequest request,
+                       const std::array<Matrix, N>& matrices,
+                       Workspace& workspace) {
+  std::array<OutputArray, N> outputs;
+  for (std::size_t i = 0; i < N; ++i) {
+    const auto& [name, values, rows, columns] = matrices[i];
+    outputs[i] = {name, values,
+                  m == nullptr ? values.size()
+                               : RowCount(m, rows) * ColumnCount(m, columns)};
+    if (values.empty()) continue;
+    (rows == Rows::kSensors ? request.sensors : request.outputs) = true;
+    request.active.state |= columns == InputGroup::kPosition;
+    request.active.ctrl |= columns == InputGroup::kCtrl;
+    request.active.joint_force |= columns == InputGroup::kJointForce;
+    request.active.body_force |= columns == InputGroup::kBodyForce;
+    request.active.mocap |= columns == InputGroup::kMocap;
+  }
+  return WorkspaceAccess::Call(workspace, outputs, [&] {
+    MJGRAD_RETURN_IF_ERROR(Linearize(m, d, request, workspace));
+    auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
+    const Linearization& linearization = buffers.linearization;
+    buffers.blocks.clear();
+    for (const Matrix& matrix : matrices) {
+      buffers.blocks.push_back(
+          {RowsOf(m, linearization, matrix.rows),
+           linearization.inputs.first(matrix.columns),
+           static_cast<int>(ColumnCount(m, matrix.columns)), matrix.values});
+    }
+    buffers.replay.Compute(linearization.tape, buffers.blocks);
+    return ReplayStatus(linearization);
+  });
+}
+
+std::array<Matrix, 10> MatricesOf(const TransitionJacobians& j) {
+  using enum InputGroup;
+  using enum Rows;
+  return {{{"A", j.A, kNextState, kPosition},
+           {"B", j.B, kNextState, kCtrl},
+           {"C", j.C, kSensors, kPosition},
+           {"D", j.D, kSensors, kCtrl},
+           {"next_state_by.qfrc_applied", j.next_state_by.qfrc_applied,
+            kNextState, kJointForce},
+           {"next_state_by.xfrc_applied", j.next_state_by.xfrc_applied,
+            kNextState, kBodyForce},
+           {"next_state_by.mocap", j.next_state_by.mocap, kNextState, kMocap},
+           {"sensors_by.qfrc_applied", j.sensors_by.qfrc_applied, kSensors,
+            kJointForce},
+           {"sensors_by.xfrc_applied", j.sensors_by.xfrc_applied, kSensors,
+            kBodyForce},
+           {"sensors_by.mocap", j.sensors_by.mocap, kSensors, kMocap}}};
+}
+
+// Linearises for a product, whose four vectors say what it needs.
+absl::Status LinearizeForProduct(const mjModel* m, mjData* d,
+                                 const StepOptions& options,
+                                 const StepInputs<const double>& inputs,
+                                 const StepOutputs<const double>& outputs,
+                                 Workspace& workspace) {
+  MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
+  MJGRAD_RETURN_IF_ERROR(CheckSize("state", inputs.state, TangentSize(m)));
+  MJGRAD_RETURN_IF_ERROR(CheckSize("ctrl", inputs.ctrl, m->nu));
+  MJGRAD_RETURN_IF_ERROR(
+      CheckSize("next_state", outputs.next_state, TangentSize(m)));
+  MJGRAD_RETURN_IF_ERROR(CheckSize("sensors", outputs.sensors, m->nsensordata));
+  LinearizationRequest request = RequestFor(options);
+  request.active = {.state = !inputs.state.empty(),
+                    .ctrl = !inputs.ctrl.empty()};
+  request.outputs = !outputs.next_state.empty();
+  request.sensors = !outputs.sensors.empty();
+  return Linearize(m, d, request, workspace);
+}
+
+}  // namespace
+
+Status Transition(const mjModel* m, mjData* d, const StepOptions& options,
+                  const TransitionJacobians& jacobians, Workspace& workspace) {
+  return ComputeMatrices(m, d, RequestFor(options), MatricesOf(jacobians),
+                         workspace);
+}
+
+Status TransitionByDifferences(const mjModel* m, mjData* d,
+                               const StepOptions& options,
+                               const TransitionJacobians& jacobians,
+                               Workspace& workspace) {
+  LinearizationRequest request = RequestFor(options);
+  request.by_differences = true;
+  return ComputeMatrices(m, d, request, MatricesOf(jacobians), workspace);
+}
+
+Status Acceleration(const mjModel* m, mjData* d, const StepOptions& options,
+                    const AccelerationJacobians& jacobians,
+                    Workspace& workspace) {
+  using enum InputGroup;
+  using enum Rows;
+  LinearizationRequest request = RequestFor(options);
+  request.function = Function::kForward;
+  const std::array<Matrix, 7> matrices = {
+      {{"qacc_by_state", jacobians.qacc_by_state, kQacc, kPosition},
+       {"qacc_by_ctrl", jacobians.qacc_by_ctrl, kQacc, kCtrl},
+       {"act_dot_by_state", jacobians.act_dot_by_state, kActDot, kPosition},
+       {"act_dot_by_ctrl", jacobians.act_dot_by_ctrl, kActDot, kCtrl},
+       {"qacc_by.qfrc_applied", jacobians.qacc_by.qfrc_applied, kQacc,
+        kJointForce},
+       {"qacc_by.xfrc_applied", jacobians.qacc_by.xfrc_applied, kQacc,
+        kBodyForce},
+       {"qacc_by.mocap", jacobians.qacc_by.mocap, kQacc, kMocap}}};
+  return ComputeMatrices(m, d, request, matrices, workspace);
+}
+
+Status TransitionJvp(const mjModel* m, mjData* d, const StepOptions& options,
+                     const StepInputs<const double>& direction,
+                     const StepOutputs<double>& result, Workspace& workspace) {
+  const std::array<OutputArray, 2> outputs = {
+      {{"next_state", result.next_state, result.next_state.size()},
+       {"sensors", result.sensors, result.sensors.size()}}};
+  return WorkspaceAccess::Call(workspace, outputs, [&] {
+    MJGRAD_RETURN_IF_ERROR(
+        LinearizeForProduct(m, d, options, direction,
+                            {result.next_state, result.sensors}, workspace));
+    auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
+    return ApplyForward(buffers.linearization,
+                        {.state = direction.state, .ctrl = direction.ctrl},
+                        result, buffers.slots);
+  });
+}
+
+Status TransitionVjp(const mjModel* m, mjData* d, const StepOptions& options,
+                     const StepOutputs<const double>& weights,
+                     const StepInputs<double>& result, Workspace& workspace) {
+  const std::array<OutputArray, 2> outputs = {
+      {{"state", result.state, result.state.size()},
+       {"ctrl", result.ctrl, result.ctrl.size()}}};
+  return WorkspaceAccess::Call(workspace, outputs, [&] {
+    MJGRAD_RETURN_IF_ERROR(LinearizeForProduct(
+        m, d, options, {result.state, result.ctrl}, weights, workspace));
+    auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
+    return ApplyBackward(buffers.linearization, weights, result, buffers.slots);
+  });
+}
+
+}  // namespace mjgrad

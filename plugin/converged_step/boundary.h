@@ -1,0 +1,113 @@
+// A surface in configuration space where a constraint switches on or off: one
+// contact point, or one side of a limit.
+
+#ifndef MJGRAD_PLUGIN_CONVERGED_STEP_BOUNDARY_H_
+#define MJGRAD_PLUGIN_CONVERGED_STEP_BOUNDARY_H_
+
+#include <mujoco/mujoco.h>
+
+#include <optional>
+#include <span>
+
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/math/vec3.h"
+#include "plugin/reporting/element_name.h"
+
+namespace mjgrad {
+
+struct Boundary {
+  enum class Kind { kContact, kJointLimit, kTendonLimit };
+
+  Kind kind = Kind::kContact;
+  bool closed = false;  // Whether the constraint acts.
+
+  // For a limit: the joint or tendon, and −1 for its lower or +1 for its upper
+  // end. A ball joint has only an upper one.
+  int id = -1;
+  int side = 0;
+
+  // For a contact: its features, and MuJoCo's parameters for it.
+  ContactFeature feature;
+  mjContact contact;
+
+  // While held, it also overrules MuJoCo's other contacts between its geoms. At
+  // zero depth those of the iterative colliders are noise.
+  bool overrules_pair = false;
+};
+
+// The sign of the gap on the side where the boundary has its present state.
+inline double Orientation(const Boundary& boundary) {
+  return boundary.closed ? -1 : 1;
+}
+
+// A limit's distance from its range's end, as MuJoCo measures it. A tendon's
+// needs mj_tendon.
+double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
+                     int id, int side);
+
+// The same for a joint, at any positions.
+double JointLimitDistance(const mjModel* m, const double* qpos, int id,
+                          int side);
+
+// A contact's geometry at the geom poses in `d`.
+ContactGeometry<double> GeometryAt(const mjModel* m, const mjData* d,
+                                   const ContactFeature& feature);
+
+// Distance minus margin, in m or rad. MuJoCo's constraint acts where this is
+// negative.
+double Gap(const mjModel* m, const mjData* d, const Boundary& boundary);
+
+// The gap's rate for the velocity `qvel`, at the poses in `d`. It needs
+// mj_comPos. Nothing for a ball joint's limit.
+std::optional<double> GapRate(const mjModel* m, const mjData* d,
+                              const Boundary& boundary, const double* qvel);
+
+// The distance at which a boundary's constraint starts.
+double Margin(const mjModel* m, const Boundary& boundary);
+
+// Overwrites a contact's distance, position and frame.
+void SetGeometry(const ContactGeometry<double>& geometry, mjContact& contact);
+
+// The smaller of two geoms' bounding radii.
+double PairSize(const mjModel* m, const ContactFeature& feature);
+
+// True if `contact` joins the same geoms as `feature`, at `position`.
+bool IsSamePoint(const mjModel* m, const mjContact& contact,
+                 const ContactFeature& feature, const Vec3d& position);
+
+// Which end of its range a limit's row in mjData guards: −1 or +1.
+int LimitSide(const mjModel* m, const mjData* d, int row);
+
+inline Boundary::Kind LimitKind(const mjData* d, int row) {
+  return d->efc_type[row] == mjCNSTR_LIMIT_JOINT ? Boundary::Kind::kJointLimit
+                                                 : Boundary::Kind::kTendonLimit;
+}
+
+// The speed at which the contact or limit whose first row is `row` opens.
+inline double NormalSpeed(const mjData* d, int row) {
+  const bool pyramid = d->efc_type[row] == mjCNSTR_CONTACT_PYRAMIDAL;
+  return pyramid ? (d->efc_vel[row] + d->efc_vel[row + 1]) / 2
+                 : d->efc_vel[row];
+}
+
+// The joint or tendon of a limit.
+inline Element LimitElement(const mjModel* m, const Boundary& limit) {
+  return {
+      m, limit.kind == Boundary::Kind::kJointLimit ? mjOBJ_JOINT : mjOBJ_TENDON,
+      limit.id};
+}
+
+// The closed boundary whose first row in `d` is `row`. Adhesive contacts, and
+// those with no analytic form, are not boundaries. `features` may be empty.
+std::optional<Boundary> BoundaryOfRow(
+    const mjModel* m, const mjData* d,
+    std::span<const std::optional<ContactFeature>> features, int row);
+
+// The index of the same limit, or of the same contact point at the poses in
+// `d`; or −1.
+int FindSame(const mjModel* m, const mjData* d, std::span<const Boundary> list,
+             const Boundary& boundary);
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_CONVERGED_STEP_BOUNDARY_H_

@@ -1,0 +1,376 @@
+#include "plugin/converged_step/simulator.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_format.h"
+#include "mjgrad/report.h"
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/report_writer.h"
+#include "plugin/soft/soft_body.h"
+
+namespace mjgrad {
+namespace {
+
+// MuJoCo's tolerance bounds the cost, which is quadratic in the error.
+constexpr double kSolverTolerance = 1e-24;
+constexpr double kLineSearchSlope = 1e-12;
+constexpr int kNewtonIterations = 200;
+constexpr int kConjugateGradientIterations = 5000;
+constexpr double kWorstExpectedResidual = 1e-7;
+
+// The mjContact::exclude that constraints and adhesion both skip.
+constexpr int kIgnored = 2;
+
+// Then MuJoCo's trees of bounding boxes cost more than the tests that they
+// save.
+bool HasOnlyPlainBodies(const mjModel* m) {
+  constexpr int kFewGeoms = 3;
+  const auto is_cheap = [](int type) {
+    return type == mjGEOM_PLANE || type == mjGEOM_SPHERE ||
+           type == mjGEOM_CAPSULE;
+  };
+  return m->nflex == 0 && mjcb_contactfilter == nullptr &&
+         std::ranges::max(std::span(m->body_geomnum, m->nbody)) <= kFewGeoms &&
+         std::ranges::all_of(std::span(m->geom_type, m->ngeom), is_cheap);
+}
+
+}  // namespace
+
+bool MayUseFlexMetric(const mjModel* m) {
+  return m->nflex > 0 && m->opt.solver == mjSOL_CG &&
+         (m->opt.integrator == mjINT_IMPLICIT ||
+          m->opt.integrator == mjINT_IMPLICITFAST);
+}
+
+absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
+                             ReportWriter& reporter) {
+  MJGRAD_RETURN_IF_ERROR(scratch_.Fit(m));
+  reporter_ = &reporter;
+  model_ = m;
+  if (Enabled(m, mjENBL_SLEEP)) {
+    awake_ = *m;
+    awake_.opt.enableflags &= ~mjENBL_SLEEP;
+    model_ = &awake_;
+    reporter.Add(Note::Kind::kInfo,
+                 "sleep is enabled; every tree was treated as awake");
+  }
+  private_ = *model_;
+  private_.nhistory = 0;
+  mjOption& option = private_.opt;
+  option.tolerance = kSolverTolerance;
+  option.ls_tolerance = kLineSearchSlope / kSolverTolerance;
+  option.ls_iterations = std::max(option.ls_iterations, 50);
+  option.disableflags &= ~(mjDSBL_WARMSTART | mjDSBL_ISLAND);
+  if (m->ntree == 1) option.disableflags |= mjDSBL_ISLAND;  // Nothing to gain.
+  option.iterations = kConjugateGradientIterations;
+  if (!MayUseFlexMetric(m)) {
+    option.solver = mjSOL_NEWTON;
+    option.iterations = kNewtonIterations;
+  }
+  Restart(source);
+  return absl::OkStatus();
+}
+
+void Simulator::Restart(const mjData* source) {
+  Release();
+  mj_copyState(model_, source, d(), mjSTATE_INTEGRATION);
+  for (int instance = 0; instance < model_->nplugin; ++instance) {
+    soft::SoftBody::CopyOverride(source, d(), instance);
+  }
+}
+
+void Simulator::IdentifyContacts() {
+  features_.resize(d()->ncon);
+  for (int i = 0; i < d()->ncon; ++i) {
+    features_[i] = IdentifyContact(model_, d(), i);
+  }
+  for (int i = 0; i < d()->ncon; ++i) {
+    if (!features_[i].has_value() || !features_[i]->approximate) continue;
+    mjContact& contact = d()->contact[i];
+    SetGeometry(GeometryAt(model_, d(), *features_[i]), contact);
+    if (contact.exclude <= 1 && contact.adhesion == 0) {
+      contact.exclude = contact.dist >= contact.includemargin ? 1 : 0;
+    }
+    reporter_->Add(Note::Kind::kTrueGeometry,
+                   "%v and %v touch on their exact shapes, not on the facet "
+                   "that MuJoCo's collider stops at",
+                   ContactSide(model_, contact, 0),
+                   ContactSide(model_, contact, 1));
+  }
+}
+
+void Simulator::HoldContact(const Boundary& boundary, int num_found) {
+  const ContactGeometry<double> geometry =
+      GeometryAt(model_, d(), boundary.feature);
+  for (int i = 0; i < num_found; ++i) {
+    mjContact& found = d()->contact[i];
+    if (!std::ranges::equal(found.geom, boundary.feature.geom)) continue;
+    if (boundary.overrules_pair || !features_[i].has_value() ||
+        IsSamePoint(model_, found, boundary.feature, geometry.position)) {
+      found.exclude = kIgnored;
+    }
+  }
+  if (!boundary.closed) return;
+  mjContact contact = boundary.contact;
+  SetGeometry(geometry, contact);
+  contact.exclude = 0;
+  contact.efc_address = -1;
+  if (mj_addContact(model_, d(), &contact) == 0)
+    features_.emplace_back(boundary.feature);
+}
+
+// A limit acts where its distance is below its margin, so a private copy of the
+// margins decides it.
+void Simulator::HoldLimits() {
+  private_.jnt_margin = model_->jnt_margin;
+  private_.tendon_margin = model_->tendon_margin;
+  if (held_.empty()) return;
+  margins_.assign(model_->jnt_margin, model_->jnt_margin + model_->njnt);
+  margins_.insert(margins_.end(), model_->tendon_margin,
+                  model_->tendon_margin + model_->ntendon);
+  private_.jnt_margin = margins_.data();
+  private_.tendon_margin = margins_.data() + model_->njnt;
+  for (const Boundary& limit : held_) {
+    if (limit.kind == Boundary::Kind::kContact) continue;
+    double& margin = limit.kind == Boundary::Kind::kJointLimit
+                         ? private_.jnt_margin[limit.id]
+                         : private_.tendon_margin[limit.id];
+    const double distance =
+        LimitDistance(model_, d(), limit.kind, limit.id, limit.side);
+    constexpr double kRounding = 4e-15;
+    margin = limit.closed ? std::max(margin, distance + kRounding)
+                          : std::min(margin, distance - kRounding);
+  }
+}
+
+absl::Status Simulator::CheckWarnings() const {
+  if (d()->warning[mjWARN_CONTACTFULL].number > 0 ||
+      d()->warning[mjWARN_CNSTRFULL].number > 0) {
+    return absl::ResourceExhaustedError(
+        "the mjData arena is too small for this state's contacts and "
+        "constraints; raise <size memory>");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Simulator::Place() {
+  return TrapErrors(d(), [this] {
+    mj_kinematics(model_, d());
+    mj_comPos(model_, d());
+    mj_flex(model_, d());
+    mj_tendon(model_, d());
+  });
+}
+
+absl::Status Simulator::Collide() {
+  if (!HasOnlyPlainBodies(model_)) return FindContacts(model_);
+  private_.opt.disableflags |= mjDSBL_MIDPHASE;
+  return FindContacts(&private_);
+}
+
+absl::Status Simulator::FindContacts(const mjModel* m) {
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [&] { mj_collision(m, d()); }));
+  IdentifyContacts();
+  return CheckWarnings();
+}
+
+absl::Status Simulator::Position() {
+  ++evaluation_;
+  at_later_stage_ = false;
+  mjData* data = d();
+  data->flg_energypos = data->flg_energyvel = false;
+  data->efm_active = 0;
+  if (MayUseFlexMetric(model_)) {
+    MJGRAD_RETURN_IF_ERROR(
+        TrapErrors(data, [&] { mj_fwdPosition(model_, data); }));
+    features_.assign(data->ncon, std::nullopt);
+    return CheckWarnings();
+  }
+  MJGRAD_RETURN_IF_ERROR(Place());
+  MJGRAD_RETURN_IF_ERROR(FindContacts(model_));
+  const int num_found = data->ncon;
+  for (const auto& [first, second] : muted_) {
+    for (mjContact& found : std::span(data->contact, num_found)) {
+      if (std::minmax(found.geom[0], found.geom[1]) ==
+          std::minmax(first, second))
+        found.exclude = kIgnored;
+    }
+  }
+  for (const Boundary& boundary : held_) {
+    if (boundary.kind == Boundary::Kind::kContact)
+      HoldContact(boundary, num_found);
+  }
+  HoldLimits();
+  private_.opt.timestep = model_->opt.timestep;  // It bounds solref.
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(data, [&] {
+    mj_camlight(model_, data);
+    mj_makeM(model_, data);
+    mj_factorM(model_, data);
+    mj_makeConstraint(&private_, data);
+    mj_island(&private_, data);
+    mj_projectConstraint(&private_, data);
+    mj_transmission(model_, data);
+  }));
+  return CheckWarnings();
+}
+
+// Makes the rows' forces, states and cone Hessians those of qacc, and measures
+// how well they balance.
+absl::Status Simulator::UpdateRows(bool keep_forces) {
+  mjData* data = d();
+  row_residuals_.resize(data->nefc);
+  mj_mulJacVec(model_, data, row_residuals_.data(), data->qacc);
+  mju_subFrom(row_residuals_.data(), data->efc_aref, data->nefc);
+  if (data->nefc == 0) {
+    std::fill_n(data->qfrc_constraint, model_->nv, 0);
+  } else if (!keep_forces) {
+    mj_constraintUpdate(model_, data, row_residuals_.data(), nullptr, 1);
+  }
+
+  imbalance_.resize(model_->nv);
+  mj_mulM(model_, data, imbalance_.data(), data->qacc);
+  force_scale_ = mjMINVAL;
+  for (int i = 0; i < model_->nv; ++i) {
+    if (mju_isBad(data->qacc[i]) != 0) {
+      return absl::OutOfRangeError(absl::StrFormat(
+          "the simulation diverged: the acceleration of %v is %g",
+          Element{model_, mjOBJ_JOINT, model_->dof_jntid[i]}, data->qacc[i]));
+    }
+    force_scale_ = std::max(
+        {force_scale_, std::abs(imbalance_[i]), std::abs(data->qfrc_bias[i]),
+         std::abs(data->qfrc_passive[i]), std::abs(data->qfrc_actuator[i]),
+         std::abs(data->qfrc_smooth[i])});
+    imbalance_[i] =
+        data->qfrc_smooth[i] + data->qfrc_constraint[i] - imbalance_[i];
+  }
+  for (const double force : std::span(data->efc_force, data->nefc)) {
+    force_scale_ = std::max(force_scale_, std::abs(force));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Simulator::Evaluate(bool sensors, bool solve) {
+  MJGRAD_RETURN_IF_ERROR(Position());
+  mjData* data = d();
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(data, [&] {
+    const bool energy = sensors && Enabled(model_, mjENBL_ENERGY);
+    if (sensors) mj_sensorPos(model_, data);
+    if (energy) mj_energyPos(model_, data);
+    mj_fwdVelocity(model_, data);
+    if (sensors) mj_sensorVel(model_, data);
+    if (energy) mj_energyVel(model_, data);
+    mj_fwdActuation(model_, data);
+    mj_fwdAcceleration(model_, data);
+    if (solve) mj_fwdConstraint(&private_, data);
+  }));
+  MJGRAD_RETURN_IF_ERROR(
+      UpdateRows(solve && model_->opt.noslip_iterations > 0));
+  if (!sensors) return absl::OkStatus();
+  data->flg_rnepost = false;
+  return TrapErrors(data, [&] { mj_sensorAcc(model_, data); });
+}
+
+absl::Status Simulator::Forward(bool sensors) {
+  MJGRAD_RETURN_IF_ERROR(Evaluate(sensors, /*solve=*/true));
+  if (d()->efm_active != 0) return absl::OkStatus();  // M is not the metric.
+  double residual = 0;
+  for (const double force : imbalance_) {
+    residual = std::max(residual, std::abs(force) / force_scale_);
+  }
+  reporter_->AddSolverResidual(residual);
+  if (residual > kWorstExpectedResidual && force_scale_ > 1e-9) {
+    reporter_->Add(
+        Note::Kind::kInfo,
+        "the constraint solve did not converge; the derivative is no "
+        "better than the solver residual");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Simulator::ForwardAtAcceleration(bool sensors) {
+  return Evaluate(sensors, /*solve=*/false);
+}
+
+// Runs an integrator from start_, and puts that state back.
+absl::Status Simulator::Integrate(double duration,
+                                  void (*integrator)(const mjModel*, mjData*),
+                                  State& end) {
+  mjData* data = d();
+  plugin_state_.assign(data->plugin_state,
+                       data->plugin_state + model_->npluginstate);
+  private_.opt.timestep = duration;
+  const absl::Status status =
+      TrapErrors(data, [&] { integrator(&private_, data); });
+  end.ReadFrom(model_, data);
+  start_.WriteTo(data);
+  std::ranges::copy(plugin_state_, data->plugin_state);
+  return status;
+}
+
+// mj_RungeKutta would call mjcb_control, and knows nothing of what is held.
+absl::Status Simulator::AdvanceRungeKutta(double duration, State& end,
+                                          StageVisitor visit) {
+  if (at_later_stage_) MJGRAD_RETURN_IF_ERROR(Forward(/*sensors=*/false));
+  mjData* data = d();
+  const int nv = static_cast<int>(model_->nv);
+  const int na = static_cast<int>(model_->na);
+  mean_rates_.qpos.assign(nv, 0);
+  mean_rates_.qvel.assign(nv, 0);
+  mean_rates_.act.assign(na, 0);
+  for (int stage = 0;; ++stage) {
+    MJGRAD_RETURN_IF_ERROR(visit(stage));
+    const double weight = kRungeKuttaWeights[stage];
+    mju_addToScl(mean_rates_.qpos.data(), data->qvel, weight, nv);
+    mju_addToScl(mean_rates_.qvel.data(), data->qacc, weight, nv);
+    mju_addToScl(mean_rates_.act.data(), data->act_dot, weight, na);
+    if (stage == 3) break;
+
+    const double step = kRungeKuttaNodes[stage] * duration;
+    stage_velocity_.assign(data->qvel, data->qvel + nv);
+    start_.WriteTo(data);
+    data->time += step;
+    mj_integratePos(model_, data->qpos, stage_velocity_.data(), step);
+    mju_addToScl(data->qvel, data->qacc, step, nv);
+    mju_addToScl(data->act, data->act_dot, step, na);
+    mju_copy(data->qacc_warmstart, data->qacc, nv);
+    MJGRAD_RETURN_IF_ERROR(Forward(/*sensors=*/false));
+  }
+  at_later_stage_ = true;
+
+  // An explicit Euler step on the mean rates advances all but the positions.
+  start_.WriteTo(data);
+  std::ranges::copy(mean_rates_.qvel, data->qacc);
+  std::ranges::copy(mean_rates_.act, data->act_dot);
+  private_.opt.disableflags |= mjDSBL_EULERDAMP;
+  MJGRAD_RETURN_IF_ERROR(Integrate(duration, mj_Euler, end));
+  end.qpos = start_.qpos;
+  mj_integratePos(model_, end.qpos.data(), mean_rates_.qpos.data(), duration);
+  return absl::OkStatus();
+}
+
+absl::Status Simulator::Advance(double duration, State& end,
+                                StageVisitor visit) {
+  start_.ReadFrom(model_, d());
+  const int integrator = model_->opt.integrator;
+  if (integrator == mjINT_RK4) return AdvanceRungeKutta(duration, end, visit);
+  MJGRAD_RETURN_IF_ERROR(Integrate(
+      duration, integrator == mjINT_EULER ? mj_Euler : mj_implicit, end));
+  return visit(0);
+}
+
+absl::Status Simulator::Advance(double duration, State& end) {
+  return Advance(duration, end, [](int) { return absl::OkStatus(); });
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,143 @@
+// The step that mjgrad differentiates: MuJoCo's own pipeline on private data,
+// with the constraint solve and curved contacts converged, nothing asleep, and
+// the controls held fixed.
+
+#ifndef MJGRAD_PLUGIN_CONVERGED_STEP_SIMULATOR_H_
+#define MJGRAD_PLUGIN_CONVERGED_STEP_SIMULATOR_H_
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/report_writer.h"
+
+namespace mjgrad {
+
+class Simulator {
+ public:
+  // Copies the state and all inputs from `source`. `m` and `reporter` must
+  // outlive the use of this object.
+  absl::Status Bind(const mjModel* m, const mjData* source,
+                    ReportWriter& reporter);
+
+  // Starts again from `source`, with the same model.
+  void Restart(const mjData* source);
+
+  // The caller's own model, unless it has sleep enabled.
+  const mjModel* m() const { return model_; }
+  mjData* d() const { return scratch_.get(); }
+  ReportWriter& reporter() const { return *reporter_; }
+  void set_reporter(ReportWriter& reporter) { reporter_ = &reporter; }
+
+  // Keeps these boundaries open or closed whatever their gaps, from the next
+  // Forward on. They must outlive their use.
+  void Hold(std::span<const Boundary> held) { held_ = held; }
+
+  // Likewise ignores all of MuJoCo's contacts between these pairs of geoms.
+  void Mute(std::span<const std::array<int, 2>> pairs) { muted_ = pairs; }
+
+  // Ends both.
+  void Release() {
+    held_ = {};
+    muted_ = {};
+  }
+
+  bool holds_boundaries() const { return !held_.empty() || !muted_.empty(); }
+
+  // Poses and tendon lengths alone.
+  absl::Status Place();
+
+  // Then the contacts, ignoring what is held.
+  absl::Status Collide();
+
+  // mj_fwdPosition.
+  absl::Status Position();
+
+  // mj_forward, without mjcb_control.
+  absl::Status Forward(bool sensors);
+
+  // The same with d()->qacc given instead of solved for, as in mj_inverse.
+  absl::Status ForwardAtAcceleration(bool sensors);
+
+  // Called once for each evaluation of the dynamics, while d() holds it: stage
+  // 0, then stages 1 to 3 under RK4. Under the implicit integrators, qDeriv is
+  // ready too.
+  using StageVisitor = absl::FunctionRef<absl::Status(int stage)>;
+
+  // Finds the state that one step of length `duration` reaches. Needs Forward,
+  // and may be repeated: the state in d() stays.
+  absl::Status Advance(double duration, State& end, StageVisitor visit);
+  absl::Status Advance(double duration, State& end);
+
+  // For each of d()'s contacts; empty where it has no analytic form.
+  std::span<const std::optional<ContactFeature>> features() const {
+    return features_;
+  }
+
+  // J qacc − aref, for each constraint row.
+  std::span<const double> row_residuals() const { return row_residuals_; }
+
+  // qfrc_smooth + qfrc_constraint − M qacc, and the largest of those forces.
+  std::span<const double> imbalance() const { return imbalance_; }
+  double force_scale() const { return force_scale_; }
+
+  // Changes whenever the dynamics are evaluated.
+  std::uint64_t evaluation() const { return evaluation_; }
+
+ private:
+  absl::Status Evaluate(bool sensors, bool solve);
+  absl::Status FindContacts(const mjModel* m);
+  void IdentifyContacts();
+  void HoldContact(const Boundary& boundary, int num_found);
+  void HoldLimits();
+  absl::Status UpdateRows(bool keep_forces);
+  absl::Status CheckWarnings() const;
+  absl::Status Integrate(double duration,
+                         void (*integrator)(const mjModel*, mjData*),
+                         State& end);
+  absl::Status AdvanceRungeKutta(double duration, State& end,
+                                 StageVisitor visit);
+
+  const mjModel* model_ = nullptr;
+  mjModel awake_{};    // Views: they share the caller's arrays.
+  mjModel private_{};  // With our solver settings, step length and margins.
+  ScratchData scratch_;
+  ReportWriter* reporter_ = nullptr;
+  std::span<const Boundary> held_;
+  std::span<const std::array<int, 2>> muted_;
+  std::vector<double> margins_;
+  std::vector<std::optional<ContactFeature>> features_;
+  std::vector<double> row_residuals_;
+  std::vector<double> imbalance_;
+  double force_scale_ = 0;
+  std::uint64_t evaluation_ = 0;
+  bool at_later_stage_ = false;  // RK4 overwrote the derived fields.
+
+  State start_;
+  std::vector<double> plugin_state_;
+  State mean_rates_;  // Of qpos (in its tangent space), qvel and act.
+  std::vector<double> stage_velocity_;
+};
+
+// With flexes, the CG solver and an implicit integrator, MuJoCo puts the step
+// length into the solver's metric. Nothing can be held then.
+bool MayUseFlexMetric(const mjModel* m);
+
+// Classical RK4: where stages 1 to 3 sit in the step, and the stages' weights.
+inline constexpr std::array<double, 3> kRungeKuttaNodes = {0.5, 0.5, 1};
+inline constexpr std::array<double, 4> kRungeKuttaWeights = {1.0 / 6, 1.0 / 3,
+                                                             1.0 / 3, 1.0 / 6};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_CONVERGED_STEP_SIMULATOR_H_

@@ -1,0 +1,40 @@
+// A private mjData that follows whichever model it is asked to serve.
+
+#ifndef MJGRAD_PLUGIN_MUJOCO_DATA_SCRATCH_DATA_H_
+#define MJGRAD_PLUGIN_MUJOCO_DATA_SCRATCH_DATA_H_
+
+#include <mujoco/mujoco.h>
+
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace mjgrad {
+
+class ScratchData {
+ public:
+  ScratchData() = default;
+  ~ScratchData();
+  ScratchData(const ScratchData&) = delete;
+  ScratchData& operator=(const ScratchData&) = delete;
+
+  // Makes get() valid for `m`, with nothing asleep and no warnings. It is made
+  // anew only when the model's sizes or plugins differ from the last one's: an
+  // address says nothing, as another model may be loaded there.
+  absl::Status Fit(const mjModel* m);
+
+  mjData* get() const { return data_; }
+
+  // True if `d` belongs to some ScratchData. mjgrad's plugins that act on a
+  // whole step stay inert there.
+  static bool Owns(const mjData* d);
+
+ private:
+  mjData* data_ = nullptr;
+  std::string layout_;
+  std::string wanted_layout_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_MUJOCO_DATA_SCRATCH_DATA_H_

@@ -1,0 +1,101 @@
+#include "plugin/traced_step/constraint_hessian.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
+#include "plugin/math/var.h"
+#include "plugin/traced_step/joint_space_inertia.h"
+
+namespace mjgrad {
+namespace {
+
+// Calls visit(i, first, weights) for each row i of G that is not zero. Its
+// entries from column `first` on are `weights`.
+template <typename Visit>
+void ForEachWeightRow(const mjData* d, const Visit& visit) {
+  for (int i = 0; i < d->nefc; ++i) {
+    if (d->efc_state[i] == mjCNSTRSTATE_QUADRATIC) {
+      visit(i, i, std::span<const double>(d->efc_D + i, 1));
+    } else if (d->efc_state[i] == mjCNSTRSTATE_CONE) {
+      const mjContact& contact = d->contact[d->efc_id[i]];
+      const double* weights =
+          contact.H + contact.dim * (i - contact.efc_address);
+      visit(i, contact.efc_address, std::span(weights, contact.dim));
+    }
+  }
+}
+
+}  // namespace
+
+void ConstraintHessian::GatherRows(const mjModel* m, const mjData* d) {
+  const bool sparse = mj_isSparse(m) != 0;
+  entries_.resize(std::max<std::size_t>(entries_.size(), d->nJ + 1));
+  row_start_.assign(1, 0);
+  std::size_t count = 0;
+  for (int row = 0; row < d->nefc; ++row) {
+    const int state = d->efc_state[row];
+    if (state == mjCNSTRSTATE_QUADRATIC || state == mjCNSTRSTATE_CONE) {
+      const mjtSize start = sparse ? d->efc_J_rowadr[row] : row * m->nv;
+      const mjtSize length = sparse ? d->efc_J_rownnz[row] : m->nv;
+      for (int k = 0; k < length; ++k) {
+        entries_[count] = {sparse ? d->efc_J_colind[start + k] : k,
+                           d->efc_J[start + k]};
+        count += entries_[count].value != 0;
+      }
+    }
+    row_start_.push_back(count);
+  }
+}
+
+bool ConstraintHessian::Factor(const mjModel* m, const mjData* d) {
+  GatherRows(m, d);
+  CoupleTrees(m, solver_);
+  if (m->ntree > 1) {
+    ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
+      if (Row(i).empty()) return;
+      for (int j = first; j < first + std::ssize(weights); ++j) {
+        for (const Entry& entry : Row(j))
+          solver_.Couple(Row(i)[0].dof, entry.dof);
+      }
+    });
+  }
+  solver_.Allocate();
+  AddInertiaMatrix(m, d, solver_);
+  ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
+    for (int j = first; j < first + std::ssize(weights); ++j) {
+      for (const Entry& left : Row(i)) {
+        const double scale = left.value * weights[j - first];
+        for (const Entry& right : Row(j)) {
+          if (right.dof > left.dof) break;  // Rows are sorted by dof.
+          solver_.At(left.dof, right.dof) += scale * right.value;
+        }
+      }
+    }
+  });
+  return solver_.Factor();
+}
+
+void ConstraintHessian::AddForceResponse(const mjData* d,
+                                         std::span<const Var> qacc,
+                                         std::span<Var> row_forces) {
+  row_rates_.resize(d->nefc);
+  for (int row = 0; row < d->nefc; ++row) {
+    Sum rate;
+    for (const Entry& entry : Row(row))
+      rate.AddTangent(entry.value, qacc[entry.dof]);
+    row_rates_[row] = rate.Total();
+  }
+  ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
+    Sum force;
+    force.Add(row_forces[i]);
+    for (std::size_t k = 0; k < weights.size(); ++k) {
+      force.AddTangent(-weights[k], row_rates_[first + k]);
+    }
+    row_forces[i] = force.Total();
+  });
+}
+
+}  // namespace mjgrad

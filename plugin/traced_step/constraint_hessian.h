@@ -1,0 +1,49 @@
+// H = M + Jᵀ G J, with G = −∂f/∂(J a): the curvature of the cost that MuJoCo's
+// solvers minimise. The optimum then moves by δa = H⁻¹ δ(net force at fixed a).
+
+#ifndef MJGRAD_PLUGIN_TRACED_STEP_CONSTRAINT_HESSIAN_H_
+#define MJGRAD_PLUGIN_TRACED_STEP_CONSTRAINT_HESSIAN_H_
+
+#include <mujoco/mujoco.h>
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "plugin/math/block_solver.h"
+#include "plugin/math/var.h"
+
+namespace mjgrad {
+
+class ConstraintHessian {
+ public:
+  // False if H is singular.
+  [[nodiscard]] bool Factor(const mjModel* m, const mjData* d);
+
+  const BlockSolver& solver() const { return solver_; }
+
+  // row_forces −= G J δqacc, in the tangents alone.
+  void AddForceResponse(const mjData* d, std::span<const Var> qacc,
+                        std::span<Var> row_forces);
+
+ private:
+  struct Entry {
+    int dof;
+    double value;
+  };
+
+  void GatherRows(const mjModel* m, const mjData* d);
+  std::span<const Entry> Row(int row) const {
+    return {entries_.data() + row_start_[row],
+            entries_.data() + row_start_[row + 1]};
+  }
+
+  std::vector<Entry> entries_;  // Of J's rows, where G is not zero.
+  std::vector<std::size_t> row_start_;
+  std::vector<Var> row_rates_;
+  BlockSolver solver_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_TRACED_STEP_CONSTRAINT_HESSIAN_H_

@@ -1,0 +1,47 @@
+// Differences one part of a stage, such as a callback's result, on a second
+// copy of the data. The rest of the step stays analytic.
+
+#ifndef MJGRAD_PLUGIN_TRACED_STEP_LOCAL_DIFFERENCES_H_
+#define MJGRAD_PLUGIN_TRACED_STEP_LOCAL_DIFFERENCES_H_
+
+#include <span>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/finite_difference/differencer.h"
+#include "plugin/math/var.h"
+#include "plugin/traced_step/stage.h"
+
+namespace mjgrad {
+
+class LocalDifferences {
+ public:
+  void set_scheme(const DifferenceScheme& scheme) { scheme_ = scheme; }
+
+  // Like Differencer::Function, on the copy.
+  using Function = absl::FunctionRef<absl::Status(
+      Simulator& copy, int index, double step, std::span<double> result)>;
+
+  // Gives `outputs` their tangents; their values stay. No nudge exceeds
+  // `max_eps`.
+  absl::Status Trace(const Stage& stage, Function function,
+                     std::span<Var> outputs, double max_eps = mjMAXVAL);
+
+  // A copy of the stage's inputs, for the caller's own experiments.
+  absl::Status BindCopy(const Stage& stage);
+  Simulator& copy() { return copy_; }
+
+ private:
+  DifferenceScheme scheme_;
+  Simulator copy_;
+  Differencer differencer_;
+};
+
+// Differences cannot move the model, so model parameters rule them out.
+absl::Status RefuseWithParameters(std::string_view fallback);
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_TRACED_STEP_LOCAL_DIFFERENCES_H_

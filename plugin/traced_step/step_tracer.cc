@@ -1,0 +1,158 @@
+#include "plugin/traced_step/step_tracer.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
+#include "absl/status/status.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/converged_step/traced_inputs.h"
+#include "plugin/finite_difference/differencer.h"
+#include "plugin/math/rotation.h"
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/traced_step/actuation.h"
+#include "plugin/traced_step/stage.h"
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad {
+namespace {
+
+// The tangent of q ⊕ h v, as in mj_integratePos.
+void IntegratePositions(const mjModel* m, std::span<const Var> position,
+                        std::span<const Var> qvel, const Var& duration,
+                        std::span<Var> next) {
+  for (int joint = 0; joint < m->njnt; ++joint) {
+    int dof = m->jnt_dofadr[joint];
+    const int type = m->jnt_type[joint];
+    const int translations = type == mjJNT_FREE   ? 3
+                             : type == mjJNT_BALL ? 0
+                                                  : 1;
+    for (int k = 0; k < translations; ++k, ++dof) {
+      next[dof] = WithValue(0, MultiplyAdd(position[dof], duration, qvel[dof]));
+    }
+    if (translations == 1) continue;
+    // R' = R E, so the local tangent becomes Eᵀ (δq + E's spin).
+    const Rotation<Var> turn =
+        RotationExp(duration * Vec3v(qvel[dof], qvel[dof + 1], qvel[dof + 2]));
+    const Vec3v tangent =
+        turn.matrix.Transposed() *
+        (Vec3v(position[dof], position[dof + 1], position[dof + 2]) +
+         turn.spin);
+    std::ranges::copy(tangent.entries, &next[dof]);
+  }
+}
+
+}  // namespace
+
+void StepTracer::Reset(Simulator& simulator, const TracedInputs& inputs,
+                       const ModelInputs* model_inputs,
+                       const DifferenceScheme& scheme) {
+  simulator_ = &simulator;
+  model_.Reset(simulator.m(), model_inputs, inputs.size());
+  current_ = inputs;
+  next_ = inputs;
+  dynamics_.differences().set_scheme(scheme);
+  traced_evaluation_.reset();
+}
+
+Stage& StepTracer::BeginStage() {
+  traced_evaluation_.reset();
+  stage_.Reset(model_, *simulator_, current_);
+  return stage_;
+}
+
+absl::Status StepTracer::TraceDynamicsAt(const TracedInputs& inputs) {
+  if (traced_evaluation_ == simulator_->evaluation()) return absl::OkStatus();
+  traced_evaluation_ = simulator_->evaluation();
+  stage_.Reset(model_, *simulator_, inputs);
+  return dynamics_.TraceForward(stage_);
+}
+
+absl::Status StepTracer::TraceDynamics() { return TraceDynamicsAt(current_); }
+
+void StepTracer::Integrate(std::span<const Var> qvel, std::span<const Var> qacc,
+                           const Var& duration, TracedInputs& to) const {
+  using enum InputGroup;
+  for (std::size_t i = 0; i < qacc.size(); ++i) {
+    to[kVelocity][i] = MultiplyAdd(current_[kVelocity][i], duration, qacc[i]);
+  }
+  IntegratePositions(model_.m(), current_[kPosition], qvel, duration,
+                     to[kPosition]);
+}
+
+// Semi-implicit: the new velocity moves the positions.
+absl::Status StepTracer::FinishSingleStage(const Var& duration) {
+  using enum InputGroup;
+  MJGRAD_RETURN_IF_ERROR(TraceDynamics());
+  rates_.resize(model_.m()->nv);
+  damping_.Trace(stage_, dynamics_, duration, rates_);
+  Integrate(next_[kVelocity], rates_, duration, next_);
+  const Actuation& actuation = dynamics_.actuation();
+  actuation.Advance(stage_, current_[kAct], actuation.act_dot(), duration,
+                    next_[kAct]);
+  return stage_.status();
+}
+
+absl::Status StepTracer::VisitRungeKutta(int index, const Var& duration) {
+  using enum InputGroup;
+  MJGRAD_RETURN_IF_ERROR(TraceDynamicsAt(index == 0 ? current_ : next_));
+  const Actuation& actuation = dynamics_.actuation();
+  rates_.clear();
+  for (const std::span<const Var> part :
+       {stage_.qvel(), dynamics_.qacc(), actuation.act_dot()}) {
+    rates_.insert(rates_.end(), part.begin(), part.end());
+  }
+  if (index == 0) mean_rates_.assign(rates_.size(), Var());
+  for (std::size_t i = 0; i < rates_.size(); ++i) {
+    mean_rates_[i] += kRungeKuttaWeights[index] * rates_[i];
+  }
+
+  const std::size_t nv = model_.m()->nv;
+  const bool last = index == 3;
+  const std::span<const Var> rates = last ? mean_rates_ : rates_;
+  const Var step = last ? duration : kRungeKuttaNodes[index] * duration;
+  const std::span<const Var> act_dot = rates.subspan(2 * nv);
+  Integrate(rates.first(nv), rates.subspan(nv, nv), step, next_);
+  if (last) {
+    actuation.Advance(stage_, current_[kAct], act_dot, step, next_[kAct]);
+  } else {
+    for (std::size_t i = 0; i < act_dot.size(); ++i) {
+      next_[kAct][i] = MultiplyAdd(current_[kAct][i], step, act_dot[i]);
+    }
+  }
+  return stage_.status();
+}
+
+absl::Status StepTracer::Advance(const Var& duration, State& end) {
+  using enum InputGroup;
+  const mjModel* m = model_.m();
+  MJGRAD_RETURN_IF_ERROR(
+      simulator_->Advance(duration.value, end, [&](int index) {
+        return m->opt.integrator == mjINT_RK4 ? VisitRungeKutta(index, duration)
+                                              : FinishSingleStage(duration);
+      }));
+  for (int dof = 0; dof < m->nv; ++dof) {
+    Var& velocity = next_[kVelocity][dof];
+    stage_.Expect(velocity, end.qvel[dof], 1, mjOBJ_JOINT, m->dof_jntid[dof],
+                  "next velocity");
+    velocity.value = end.qvel[dof];
+  }
+  for (int id = 0; id < m->nactuator; ++id) {
+    for (int k = 0; k < m->actuator_actnum[id]; ++k) {
+      const int slot = m->actuator_actadr[id] + k;
+      stage_.Expect(next_[kAct][slot], end.act[slot], 1, mjOBJ_ACTUATOR, id,
+                    "next activation");
+      next_[kAct][slot].value = end.act[slot];
+    }
+  }
+  std::ranges::copy(next_.state(), state().begin());
+  traced_evaluation_.reset();
+  return stage_.status();
+}
+
+}  // namespace mjgrad
