@@ -234,9 +234,9 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
                    nb::handle running_loss, nb::handle final_loss,
                    nb::handle control, nb::handle backward,
                    nb::handle state_weights, nb::handle sensor_weights,
-                   nb::handle uses_sensors, nb::handle toi, nb::handle eps,
-                   nb::handle centered, nb::handle memory_budget,
-                   nb::handle nthread, mjtSize first) {
+                   nb::handle uses_sensors, nb::handle step_options,
+                   nb::handle memory_budget, nb::handle nthread,
+                   mjtSize first) {
   const Subject subject(model);
   const mjModel* m = subject.model();
   const mjData* d = DataOf(data, m);
@@ -256,7 +256,7 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
       .steps = inputs.steps,
       .uses_sensors =
           FlagOf("uses_sensors", uses_sensors) || by_sensors.given(),
-      .options = OptionsOf(toi, eps, centered),
+      .options = OptionsOf(step_options),
       .memory_budget = NumberOf<std::size_t>("memory_budget", memory_budget),
       .parameters = parameters};
   Results results;

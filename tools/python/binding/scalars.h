@@ -44,11 +44,13 @@ inline bool FlagOf(const char* name, nb::handle object) {
   nb::raise_type_error("%s must be True or False", name);
 }
 
-inline StepOptions OptionsOf(nb::handle toi, nb::handle eps,
-                             nb::handle centered) {
-  return {.time_of_impact = FlagOf("time_of_impact", toi),
-          .eps = NumberOf<double>("eps", eps),
-          .centered = FlagOf("centered", centered)};
+// From a tuple of StepOptions' fields, in their order.
+inline StepOptions OptionsOf(nb::handle fields) {
+  return {.time_of_impact = FlagOf("time_of_impact", fields[0]),
+          .eps = NumberOf<double>("eps", fields[1]),
+          .centered = FlagOf("centered", fields[2]),
+          .smooth = FlagOf("smooth", fields[3]),
+          .reach = NumberOf<double>("reach", fields[4])};
 }
 
 }  // namespace mjgrad::python

@@ -52,9 +52,8 @@ Outputs Choose(const mjModel* m, TransitionJacobians& j, nb::handle names,
 
 template <auto kDifferentiate>
 nb::tuple Jacobians(nb::handle model, nb::handle data, nb::handle names,
-                    nb::handle out, nb::handle toi, nb::handle eps,
-                    nb::handle centered) {
-  const StepOptions options = OptionsOf(toi, eps, centered);
+                    nb::handle out, nb::handle step_options) {
+  const StepOptions options = OptionsOf(step_options);
   const Scene scene(model, data);
   TransitionJacobians jacobians;
   const Outputs outputs = Choose(scene.m, jacobians, names, out);
@@ -66,9 +65,8 @@ nb::tuple Jacobians(nb::handle model, nb::handle data, nb::handle names,
 
 nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
                 nb::handle controls_object, nb::handle names, nb::handle out,
-                nb::handle toi, nb::handle eps, nb::handle centered,
-                nb::handle nthread) {
-  const StepOptions options = OptionsOf(toi, eps, centered);
+                nb::handle step_options, nb::handle nthread) {
+  const StepOptions options = OptionsOf(step_options);
   const Scene scene(model, data);
   RefusePythonCallbacks(scene.m, /*private_control=*/true);
   const Array states = Array::Input("states", states_object);
@@ -95,9 +93,9 @@ void Step(nb::handle model, nb::handle data) {
 }
 
 nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state_object,
-              nb::handle ctrl_object, nb::handle toi, nb::handle eps,
-              nb::handle centered, nb::handle names, nb::handle out) {
-  const StepOptions options = OptionsOf(toi, eps, centered);
+              nb::handle ctrl_object, nb::handle step_options, nb::handle names,
+              nb::handle out) {
+  const StepOptions options = OptionsOf(step_options);
   const Scene scene(model, data);
   const Array state = Array::Input("state", state_object, {scene.nx});
   const Array ctrl = Array::Input("ctrl", ctrl_object, {scene.m->nu});
@@ -113,9 +111,9 @@ nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state_object,
 }
 
 nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_object,
-              nb::handle sensors_object, nb::handle toi, nb::handle eps,
-              nb::handle centered, nb::handle names, nb::handle out) {
-  const StepOptions options = OptionsOf(toi, eps, centered);
+              nb::handle sensors_object, nb::handle step_options,
+              nb::handle names, nb::handle out) {
+  const StepOptions options = OptionsOf(step_options);
   const Scene scene(model, data);
   const Array next = Array::Input("next_state", next_object, {scene.nx});
   const Array sensors =
@@ -132,10 +130,10 @@ nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_object,
 }
 
 nb::tuple Accelerations(nb::handle model, nb::handle data, nb::handle names,
-                        nb::handle out, nb::handle eps, nb::handle centered) {
+                        nb::handle out, nb::handle step_options) {
   const Scene scene(model, data);
   const mjModel* m = scene.m;
-  const StepOptions options = OptionsOf(Py_False, eps, centered);
+  const StepOptions options = OptionsOf(step_options);
   AccelerationJacobians j;
   const Outputs outputs(
       {{"qacc_by_state", &j.qacc_by_state, {m->nv, scene.nx}},
@@ -153,14 +151,14 @@ nb::tuple Accelerations(nb::handle model, nb::handle data, nb::handle names,
 }
 
 nb::tuple Check(nb::handle model, nb::handle data, nb::handle a, nb::handle b,
-                nb::handle c, nb::handle d, nb::handle toi) {
+                nb::handle c, nb::handle d, nb::handle step_options) {
   const Scene scene(model, data);
   const mjModel* m = scene.m;
   const Array A = Array::Input("A", a, {scene.nx, scene.nx});
   const Array B = Array::Input("B", b, {scene.nx, m->nu});
   const Array C = Array::Input("C", c, {m->nsensordata, scene.nx});
   const Array D = Array::Input("D", d, {m->nsensordata, m->nu});
-  const StepOptions options = {.time_of_impact = FlagOf("time_of_impact", toi)};
+  const StepOptions options = OptionsOf(step_options);
   TransitionCheck check;
   Run([&](Workspace& workspace) {
     return CheckTransition(m, scene.d, options,

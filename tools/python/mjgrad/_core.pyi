@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 from mujoco import MjData, MjModel, MjSpec
 
 from mjgrad._point import Loss, PointGradient, RolloutPoint
-from mjgrad._types import Array, ArrayLike, Arrays, Out
+from mjgrad._types import Array, ArrayLike, Arrays, Out, StepOptions
 
 _Input: TypeAlias = ArrayLike | None
 _Names: TypeAlias = Sequence[str]
@@ -68,9 +68,7 @@ def transition(
     data: MjData,
     outputs: _Names,
     out: Out,
-    toi: bool,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     /,
 ) -> Arrays: ...
 def transition_by_differences(
@@ -78,9 +76,7 @@ def transition_by_differences(
     data: MjData,
     outputs: _Names,
     out: Out,
-    toi: bool,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     /,
 ) -> Arrays: ...
 def transition_batch(
@@ -90,9 +86,7 @@ def transition_batch(
     controls: _Input,
     outputs: _Names,
     out: Out,
-    toi: bool,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     nthread: int,
     /,
 ) -> Arrays: ...
@@ -102,9 +96,7 @@ def transition_jvp(
     data: MjData,
     state: _Input,
     ctrl: _Input,
-    toi: bool,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     outputs: _Names,
     out: Out,
     /,
@@ -114,9 +106,7 @@ def transition_vjp(
     data: MjData,
     next_state: _Input,
     sensors: _Input,
-    toi: bool,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     outputs: _Names,
     out: Out,
     /,
@@ -126,8 +116,7 @@ def acceleration(
     data: MjData,
     outputs: _Names,
     out: Out,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     /,
 ) -> Arrays: ...
 def check_transition(
@@ -137,7 +126,7 @@ def check_transition(
     B: _Input,
     C: _Input,
     D: _Input,
-    toi: bool,
+    options: StepOptions,
     /,
 ) -> tuple[bool, list[tuple[float, int, int]]]: ...
 def whole_body(
@@ -174,9 +163,7 @@ def rollout(
     by_states: _Input,
     by_sensors: _Input,
     uses_sensors: bool,
-    toi: bool,
-    eps: float,
-    centered: bool,
+    options: StepOptions,
     memory_budget: int,
     nthread: int,
     first: int,

@@ -68,6 +68,8 @@ def map_rollout_gradient(
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
     chunk_size: int = 16,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> tuple[RolloutGradient, Report]:
     """`rollout_gradient` of a batch, as tasks of `chunk_size` rollouts each.
 
@@ -109,6 +111,8 @@ def map_rollout_gradient(
             "uses_sensors": uses_sensors,
             "applied_forces": applied_forces,
             "time_of_impact": time_of_impact,
+            "smooth": smooth,
+            "reach": reach,
             "eps": eps,
             "centered": centered,
             "memory_budget": memory_budget,

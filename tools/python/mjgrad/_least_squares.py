@@ -36,6 +36,8 @@ class SensorFit:
     initial_state: ArrayLike | None = None
     time_of_impact: bool = False
     nthread: int = 1
+    smooth: bool = False
+    reach: float = 0.0
 
     def residual(self, x: Array) -> Array:
         """weights × (simulated − measured), with a column for each one of `x`."""
@@ -73,6 +75,8 @@ class SensorFit:
             steps=points - 1 if self.controls is None else None,
             time_of_impact=self.time_of_impact,
             nthread=self.nthread,
+            smooth=self.smooth,
+            reach=self.reach,
         )
         full = result.shape if output == "sensors" else result.shape[:-1]
         if shape not in (full, (*full[:-2], full[-2] - 1, full[-1])):

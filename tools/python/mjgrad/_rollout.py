@@ -68,6 +68,8 @@ def run(
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
     first: int = 0,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """The extension's one rollout function, with names for its arguments."""
     differentiates = "by_start" in outputs
@@ -88,9 +90,7 @@ def run(
         by_states,
         by_sensors,
         uses_sensors,
-        time_of_impact,
-        eps,
-        centered,
+        (time_of_impact, eps, centered, smooth, reach),
         memory_budget,
         nthread,
         first,
@@ -129,6 +129,8 @@ def rollout(
     uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> RolloutResult:
     """Simulates with the converged steps that `transition` differentiates.
 
@@ -148,6 +150,8 @@ def rollout(
       uses_sensors: Compute the sensors, and show them to the losses.
       time_of_impact: Take the steps of step_toi.
       nthread: Threads for a batch. The results do not depend on it.
+      smooth: As in `transition`. It changes derivatives, and never the motion.
+      reach: Likewise.
     """
     states, loss, *sensors = run(
         model,
@@ -161,6 +165,8 @@ def rollout(
         policy=policy,
         uses_sensors=uses_sensors,
         time_of_impact=time_of_impact,
+        smooth=smooth,
+        reach=reach,
         nthread=nthread,
     )
     return RolloutResult(states, sensors[0] if uses_sensors else states[..., :0], loss)
@@ -183,6 +189,8 @@ def rollout_gradient(
     centered: bool = True,
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> RolloutGradient:
     """`rollout`, and the gradient of its loss.
 
@@ -204,6 +212,8 @@ def rollout_gradient(
         policy=policy,
         uses_sensors=uses_sensors,
         time_of_impact=time_of_impact,
+        smooth=smooth,
+        reach=reach,
         eps=eps,
         centered=centered,
         memory_budget=memory_budget,
@@ -227,6 +237,8 @@ def rollout_vjp(
     centered: bool = True,
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> RolloutGradient:
     """`rollout_gradient` of Σ by_states · states + Σ by_sensors · sensors.
 
@@ -247,6 +259,8 @@ def rollout_vjp(
         by_sensors=by_sensors,
         policy=policy,
         time_of_impact=time_of_impact,
+        smooth=smooth,
+        reach=reach,
         eps=eps,
         centered=centered,
         memory_budget=memory_budget,
@@ -266,6 +280,8 @@ def rollout_jacobians(
     eps: float = 1e-6,
     centered: bool = True,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """Derivatives of the whole motion: a matrix for each of steps + 1 points."""
     valid = get_args(JacobianOutput)
@@ -281,6 +297,8 @@ def rollout_jacobians(
         steps,
         outputs,
         time_of_impact=time_of_impact,
+        smooth=smooth,
+        reach=reach,
         eps=eps,
         centered=centered,
         nthread=nthread,

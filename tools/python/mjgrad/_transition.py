@@ -41,6 +41,8 @@ def transition(
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """The analytic derivative of one step, with its constraint solve converged.
 
@@ -55,8 +57,13 @@ def transition(
       time_of_impact: Differentiate step_toi in place of mj_step.
       eps: The step of the parts that use differences.
       centered: Whether those differences are centred.
+      smooth: Give the mean slope across the contacts and limits that switch or
+        stiffen within the step. The motion is the same.
+      reach: In m. With `smooth`, a contact that the motion misses by up to this
+        distance pulls on the derivative.
     """
-    return _core.transition(model, data, outputs, out, time_of_impact, eps, centered)
+    options = time_of_impact, eps, centered, smooth, reach
+    return _core.transition(model, data, outputs, out, options)
 
 
 def transition_by_differences(
@@ -68,11 +75,12 @@ def transition_by_differences(
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """`transition` by differences of whole converged steps: the reference."""
-    return _core.transition_by_differences(
-        model, data, outputs, out, time_of_impact, eps, centered
-    )
+    options = time_of_impact, eps, centered, smooth, reach
+    return _core.transition_by_differences(model, data, outputs, out, options)
 
 
 def transition_batch(
@@ -87,23 +95,17 @@ def transition_batch(
     eps: float = 1e-6,
     centered: bool = True,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """`transition` at each knot of a trajectory. Results have the knots first.
 
     `states` is (knots, nq + nv + na) and `controls` is (knots, nu). Knot k is k
     timesteps after `data`, which gives the other inputs.
     """
+    options = time_of_impact, eps, centered, smooth, reach
     return _core.transition_batch(
-        model,
-        data,
-        states,
-        controls,
-        outputs,
-        out,
-        time_of_impact,
-        eps,
-        centered,
-        nthread,
+        model, data, states, controls, outputs, out, options, nthread
     )
 
 
@@ -123,11 +125,12 @@ def transition_jvp(
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """[A B; C D] (state, ctrl), without forming the matrices. None is zero."""
-    return _core.transition_jvp(
-        model, data, state, ctrl, time_of_impact, eps, centered, outputs, out
-    )
+    options = time_of_impact, eps, centered, smooth, reach
+    return _core.transition_jvp(model, data, state, ctrl, options, outputs, out)
 
 
 def transition_vjp(
@@ -141,11 +144,12 @@ def transition_vjp(
     time_of_impact: bool = False,
     eps: float = 1e-6,
     centered: bool = True,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Arrays:
     """[A B; C D]ᵀ (next_state, sensors), likewise."""
-    return _core.transition_vjp(
-        model, data, next_state, sensors, time_of_impact, eps, centered, outputs, out
-    )
+    options = time_of_impact, eps, centered, smooth, reach
+    return _core.transition_vjp(model, data, next_state, sensors, options, outputs, out)
 
 
 def acceleration(
@@ -158,7 +162,9 @@ def acceleration(
     centered: bool = True,
 ) -> Arrays:
     """Derivatives of mj_forward's results, for continuous-time methods."""
-    return _core.acceleration(model, data, outputs, out, eps, centered)
+    return _core.acceleration(
+        model, data, outputs, out, (False, eps, centered, False, 0)
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -188,7 +194,10 @@ def check_transition(
     D: ArrayLike | None = None,
     *,
     time_of_impact: bool = False,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> TransitionCheck:
     """Compares matrices from any source with central differences."""
-    smooth, blocks = _core.check_transition(model, data, A, B, C, D, time_of_impact)
-    return TransitionCheck(smooth, *(BlockCheck(*block) for block in blocks))
+    options = time_of_impact, 1e-6, True, smooth, reach
+    judged, blocks = _core.check_transition(model, data, A, B, C, D, options)
+    return TransitionCheck(judged, *(BlockCheck(*block) for block in blocks))

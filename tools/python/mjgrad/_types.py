@@ -12,4 +12,7 @@ Arrays: TypeAlias = tuple[Array, ...]
 # Arrays to write into, one for each output. None allocates them.
 Out: TypeAlias = Sequence[Array] | None
 
-__all__ = ["Array", "ArrayLike", "Arrays", "Out"]
+# time_of_impact, eps, centered, smooth and reach, as the extension takes them.
+StepOptions: TypeAlias = tuple[bool, float, bool, bool, float]
+
+__all__ = ["Array", "ArrayLike", "Arrays", "Out", "StepOptions"]

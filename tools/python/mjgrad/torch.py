@@ -43,6 +43,8 @@ class _Setup:
     uses_sensors: bool
     time_of_impact: bool
     nthread: int
+    smooth: bool
+    reach: float
 
     def arguments(
         self,
@@ -63,6 +65,8 @@ class _Setup:
             "initial_state": _to_numpy(state),
             "time_of_impact": self.time_of_impact,
             "nthread": self.nthread,
+            "smooth": self.smooth,
+            "reach": self.reach,
         }
 
 
@@ -121,6 +125,8 @@ def rollout(
     uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Motion:
     """mjgrad.rollout, differentiable by each of its tensors.
 
@@ -133,6 +139,8 @@ def rollout(
       uses_sensors: Compute the sensors too.
       time_of_impact: Take the steps of step_toi.
       nthread: Threads for a batch.
+      smooth: Use the smoothed derivative, as in mjgrad.transition.
+      reach: As there.
 
     Returns:
       states ([batch,] steps, nq + nv + na) and sensors ([batch,] steps, ·).
@@ -140,7 +148,7 @@ def rollout(
     _require_floats(initial_state=initial_state, controls=controls)
     if coordinates is not None:
         _require_floats(coordinates=coordinates)
-    setup = _Setup(model, data, uses_sensors, time_of_impact, nthread)
+    setup = _Setup(model, data, uses_sensors, time_of_impact, nthread, smooth, reach)
     states, readings = _Rollout.apply(initial_state, controls, coordinates, setup)  # type: ignore[no-untyped-call]
     return Motion(states[..., 1:, :], readings[..., :-1, :])
 
@@ -155,6 +163,8 @@ def step(
     uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
+    smooth: bool = False,
+    reach: float = 0.0,
 ) -> Motion:
     """A `rollout` of one step. Neither `ctrl` nor the results have a steps axis."""
     _require_floats(state=state, ctrl=ctrl)
@@ -166,6 +176,8 @@ def step(
         coordinates=coordinates,
         uses_sensors=uses_sensors,
         time_of_impact=time_of_impact,
+        smooth=smooth,
+        reach=reach,
         nthread=nthread,
     )
     return Motion(states.squeeze(-2), readings.squeeze(-2))
