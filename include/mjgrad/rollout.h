@@ -58,6 +58,16 @@ struct Policy {
       backward;
 };
 
+// The inputs besides ctrl, with a row for each step. For an empty array, the
+// value in the starting mjData holds throughout. The end of the motion still
+// has the last step's.
+struct ExternalInputs {
+  std::span<const double> qfrc_applied;  // steps × nv
+  std::span<const double> xfrc_applied;  // steps × 6 nbody
+  std::span<const double> mocap_pos;     // steps × 3 nmocap
+  std::span<const double> mocap_quat;    // steps × 4 nmocap
+};
+
 struct RolloutProblem {
   int steps = 0;
   std::span<const double> controls;  // steps × nu. Empty: the start's ctrl.
@@ -74,6 +84,8 @@ struct RolloutProblem {
   // For derivatives by np model parameters. The rollout's model must then be
   // parameters->model(). The starting state is held fixed.
   const Parameters* parameters = nullptr;
+
+  ExternalInputs external;
 };
 
 // Derivatives of the whole motion, for Gauss-Newton and multiple shooting: one
@@ -104,14 +116,16 @@ struct RolloutResult {
   std::span<double> by_parameters;  // np, by the parameters' coordinates.
   RolloutJacobians jacobians;
 
-  // By the start's applied forces, which act throughout the motion.
+  // By applied forces that act throughout the motion.
   std::span<double> by_qfrc_applied;  // nv
   std::span<double> by_xfrc_applied;  // 6 nbody, force first as in mjData
+
+  // By each step's own applied forces and mocap poses: a row for each step.
+  ExternalJacobians by_external;
 };
 
-// Simulates from `start`, whose applied forces and mocap poses stay fixed. A
-// step that diverges, or a gradient that overflows, is an error that names the
-// step. The report keeps the first 4096 events.
+// Simulates from `start`. A step that diverges, or a gradient that overflows,
+// is an error that names the step. The report keeps the first 4096 events.
 MJGRAD_API Status Rollout(const mjModel* m, const mjData* start,
                           const RolloutProblem& problem, RolloutResult& result,
                           Workspace& workspace);
@@ -137,13 +151,15 @@ MJGRAD_API Status RolloutBatch(const mjModel* m,
 
 // Transition at each knot of a trajectory. `states` is knots × (nq + nv + na)
 // and `controls` is knots × nu. Knot k is k timesteps after `d`, which gives
-// the other inputs. Each array in `jacobians` holds one matrix after another.
+// the inputs that have no row for each knot in `external`. Each array in
+// `jacobians` holds one matrix after another.
 MJGRAD_API Status TransitionBatch(const mjModel* m, const mjData* d,
                                   std::span<const double> states,
                                   std::span<const double> controls,
                                   const StepOptions& options,
                                   const TransitionJacobians& jacobians,
-                                  std::span<Workspace> workspaces);
+                                  std::span<Workspace> workspaces,
+                                  const ExternalInputs& external = {});
 
 }  // namespace mjgrad
 

@@ -27,6 +27,7 @@
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/exception_trap.h"
 #include "plugin/reporting/report_writer.h"
+#include "plugin/trajectory/input_rows.h"
 
 namespace mjgrad {
 namespace {
@@ -115,6 +116,7 @@ void ForEachArray(TransitionJacobians& j, const Visit& visit) {
 absl::Status CountKnots(const mjModel* m, const mjData* d,
                         std::span<const double> states,
                         std::span<const double> controls,
+                        const ExternalInputs& external,
                         TransitionJacobians jacobians, std::size_t& knots) {
   MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
   const std::size_t size = m->nq + m->nv + m->na;
@@ -129,7 +131,11 @@ absl::Status CountKnots(const mjModel* m, const mjData* d,
                         "Jacobian array one matrix for each",
                         size));
   }
-  return CheckSize("controls", controls, knots * m->nu);
+  for (const InputRows& input : RowsOfInputs(m, controls, external)) {
+    MJGRAD_RETURN_IF_ERROR(
+        CheckSize(input.name, input.rows, knots * input.width));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -153,7 +159,8 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
                        std::span<const double> controls,
                        const StepOptions& options,
                        const TransitionJacobians& jacobians,
-                       std::span<Workspace> workspaces) {
+                       std::span<Workspace> workspaces,
+                       const ExternalInputs& external) {
   const auto fail = [](TransitionJacobians outputs,
                        const absl::Status& status) {
     ForEachArray(outputs, [](std::span<double> array) {
@@ -169,7 +176,7 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
 
   std::size_t knots = 0;
   if (const absl::Status status =
-          CountKnots(m, d, states, controls, jacobians, knots);
+          CountKnots(m, d, states, controls, external, jacobians, knots);
       !status.ok()) {
     return fail(jacobians, status);
   }
@@ -190,8 +197,7 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
         knot->time += static_cast<double>(k) * m->opt.timestep;
         mj_setState(m, knot, &states[k * (states.size() / knots)],
                     mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
-        if (!controls.empty())
-          std::copy_n(&controls[k * m->nu], m->nu, knot->ctrl);
+        SetInputs(RowsOfInputs(m, controls, external), k, knot);
         return Transition(m, knot, options, own, workspace);
       });
 }

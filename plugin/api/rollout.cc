@@ -16,7 +16,8 @@
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
-#include "plugin/trajectory/adjoint_rollout.h"
+#include "plugin/trajectory/input_rows.h"
+#include "plugin/trajectory/rollout_runner.h"
 
 namespace mjgrad {
 namespace {
@@ -58,6 +59,12 @@ Status Rollout(const mjModel* m, const mjData* start,
       array("by_qfrc_applied", result.by_qfrc_applied, [&] { return m->nv; }),
       array("by_xfrc_applied", result.by_xfrc_applied,
             [&] { return 6 * m->nbody; }),
+      array("by_external.qfrc_applied", result.by_external.qfrc_applied,
+            [&] { return steps * m->nv; }),
+      array("by_external.xfrc_applied", result.by_external.xfrc_applied,
+            [&] { return steps * 6 * m->nbody; }),
+      array("by_external.mocap", result.by_external.mocap,
+            [&] { return steps * 6 * m->nmocap; }),
       array("states", result.states,
             [&] { return (steps + 1) * (m->nq + m->nv + m->na); }),
       array("sensors", result.sensors,
@@ -67,13 +74,16 @@ Status Rollout(const mjModel* m, const mjData* start,
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, start));
     if (steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");
-    MJGRAD_RETURN_IF_ERROR(
-        CheckSize("controls", problem.controls, steps * m->nu));
+    for (const InputRows& input :
+         RowsOfInputs(m, problem.controls, problem.external)) {
+      MJGRAD_RETURN_IF_ERROR(
+          CheckSize(input.name, input.rows, steps * input.width));
+    }
     absl::StatusOr<const TangentMap*> tangents = nullptr;
     if (WantsParameters(result))
       tangents = ParametersAccess::Tangents(problem.parameters, m);
     MJGRAD_RETURN_IF_ERROR(tangents.status());
-    return WorkspaceAccess::Get<AdjointRollout>(workspace).Run(
+    return WorkspaceAccess::Get<RolloutRunner>(workspace).Run(
         m, start, problem, *tangents, WorkspaceAccess::Reporter(workspace),
         result);
   });

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "plugin/converged_step/history.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 
@@ -28,6 +29,8 @@ double* ValuesOf(InputGroup group, const mjData* d) {
       return d->xfrc_applied;
     case InputGroup::kAcceleration:
       return d->qacc;
+    case InputGroup::kHistory:
+      return d->history;
     default:
       return nullptr;
   }
@@ -46,7 +49,7 @@ void NudgePose(double* position, double* quaternion, int k, double step) {
 
 void TracedInputs::Reset(const mjModel* m, const mjData* d,
                          const ActiveInputs& active) {
-  const std::array<std::pair<mjtSize, bool>, 8> groups = {
+  const std::array<std::pair<mjtSize, bool>, 9> groups = {
       {{m->nv, active.state},
        {m->nv, active.state},
        {m->na, active.state},
@@ -54,7 +57,8 @@ void TracedInputs::Reset(const mjModel* m, const mjData* d,
        {m->nv, active.joint_force},
        {6 * m->nbody, active.body_force},
        {6 * m->nmocap, active.mocap},
-       {active.acceleration ? m->nv : 0, active.acceleration}}};
+       {active.acceleration ? m->nv : 0, active.acceleration},
+       {active.history ? m->nhistory : 0, false}}};
   all_.clear();
   for (std::size_t g = 0; g < groups.size(); ++g) {
     const auto [count, is_active] = groups[g];
@@ -65,6 +69,11 @@ void TracedInputs::Reset(const mjModel* m, const mjData* d,
     }
     first_[g + 1] = size();
   }
+  if (size(InputGroup::kHistory) == 0 || !active.ctrl) return;
+  ForEachControlRead(m, d, [&](int entry) {
+    const int index = first(InputGroup::kHistory) + entry;
+    all_[index] = Var::Input(d->history[entry], index);
+  });
 }
 
 void TracedInputs::Nudge(const mjModel* m, mjData* d, int index,

@@ -22,6 +22,7 @@ enum class InputGroup {
   kBodyForce,     // xfrc_applied
   kMocap,         // Tangents alone: position, then local rotation.
   kAcceleration,  // qacc, for inverse dynamics.
+  kHistory,       // The buffers of delayed actuators and sensors.
   kCount,
 };
 
@@ -33,6 +34,10 @@ struct ActiveInputs {
   bool body_force = false;
   bool mocap = false;
   bool acceleration = false;
+
+  // The group is empty without this. With it, the active entries are only the
+  // past controls that this step reads, and those only if `ctrl` is active.
+  bool history = false;
 };
 
 class TracedInputs {

@@ -36,6 +36,9 @@ void TracedModel::Reset(const mjModel* m, const ModelInputs* inputs,
   set(kGeomSolimp, m->geom_solimp);
   set(kGeomFluid, m->geom_fluid);
   set(kJointStiffness, m->jnt_stiffness);
+  set(kJointReference, m->qpos0);
+  set(kJointSpringReference, m->qpos_spring);
+  set(kJointForceRange, m->jnt_actfrcrange);
   set(kDofArmature, m->dof_armature);
   set(kDofDamping, m->dof_damping);
   set(kDofFrictionLoss, m->dof_frictionloss);
@@ -43,11 +46,18 @@ void TracedModel::Reset(const mjModel* m, const ModelInputs* inputs,
   set(kTendonInvWeight, m->tendon_invweight0);
   set(kTendonLength0, m->tendon_length0);
   set(kTendonSpringLength, m->tendon_lengthspring);
+  set(kTendonStiffness, m->tendon_stiffness);
+  set(kTendonDamping, m->tendon_damping);
+  set(kTendonForceRange, m->tendon_actfrcrange);
   set(kEqualityData, m->eq_data);
   set(kActuatorGear, m->actuator_gear);
   set(kActuatorGain, m->actuator_gainprm);
   set(kActuatorBias, m->actuator_biasprm);
+  set(kActuatorDynamics, m->actuator_dynprm);
+  set(kActuatorForceRange, m->actuator_forcerange);
+  set(kActuatorDelay, m->actuator_delay);
   set(kActuatorAcc0, m->actuator_acc0);
+  set(kSensorDelay, m->sensor_delay);
   set(kTupleValue, m->tuple_objprm);
 }
 

@@ -33,10 +33,16 @@ enum class ModelField {
   kGeomSolref,
   kGeomSolimp,
   kGeomFluid,
+  kMeshStrain,  // Of the vertices, in their frame: xx yy zz xy xz yz.
+  kSitePos,
+  kSiteRotation,
   kPairFriction,
   kPairSolref,
   kPairSolimp,
   kJointStiffness,
+  kJointReference,        // qpos0, of hinges and slides.
+  kJointSpringReference,  // qpos_spring, likewise.
+  kJointForceRange,       // jnt_actfrcrange.
   kDofArmature,
   kDofDamping,
   kDofFrictionLoss,
@@ -44,15 +50,25 @@ enum class ModelField {
   kTendonInvWeight,
   kTendonLength0,
   kTendonSpringLength,
+  kTendonStiffness,
+  kTendonDamping,
+  kTendonForceRange,  // tendon_actfrcrange.
   kEqualityData,
   kActuatorGear,
   kActuatorGain,
   kActuatorBias,
+  kActuatorDynamics,
+  kActuatorForceRange,
+  kActuatorDelay,
   kActuatorAcc0,
+  kSensorDelay,
+  kSensorGain,  // These two are by entry of sensordata, and not in mjModel.
+  kSensorBias,
   kTupleValue,   // tuple_objprm, which holds restitutions by geom and by pair.
   kRestitution,  // The impact plugin's attribute; one entry.
   kSoftYoung,    // These two are attributes of mjgrad.soft, by plugin instance.
   kSoftPoisson,
+  kCoordinate,  // A parameter's coordinate itself, for differences.
   kCount,
 };
 

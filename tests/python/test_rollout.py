@@ -198,3 +198,39 @@ def test_least_squares_recovers_parameters() -> None:
     np.testing.assert_allclose(parameters.values, [0.15, 0.01], rtol=1e-6)
     with pytest.raises(ValueError, match="measured must have shape"):
         mjgrad.SensorFit(parameters, data, controls, measured[:, :5]).residual(x)
+
+
+def test_forces_and_mocap_poses_for_each_step() -> None:
+    model = mujoco.MjModel.from_xml_string("""<mujoco><worldbody>
+      <body name="target" mocap="true"/>
+      <body name="hand"><freejoint/><geom type="box" size=".03 .05 .08"/></body>
+      </worldbody><equality><weld body1="target" body2="hand"/></equality></mujoco>""")
+    data = mujoco.MjData(model)
+    rng = np.random.default_rng(0)
+    rows: dict[str, Any] = {
+        "qfrc_applied": rng.normal(size=(5, 6)),
+        "xfrc_applied": rng.normal(size=(5, 3, 6)),
+        "mocap_pos": 0.1 * rng.normal(size=(2, 5, 1, 3)),
+        "mocap_quat": 0.1 * rng.normal(size=(5, 1, 4)) + np.array([2, 0, 0, 0]),
+    }
+    weights = rng.normal(size=(2, 6, 13))
+    result = mjgrad.rollout_vjp(model, data, by_states=weights, **rows)
+    for name, array in rows.items():
+        direction = rng.normal(size=array.shape)
+        above, below = (
+            mjgrad.rollout(model, data, **rows | {name: array + step * direction})
+            for step in (1e-6, -1e-6)
+        )
+        slope = np.sum(weights * (above.states - below.states)) / 2e-6
+        gradient = getattr(result, f"by_{name}")
+        assert np.sum(gradient * direction) == pytest.approx(slope, rel=1e-5)
+
+    rows["mocap_pos"] = rows["mocap_pos"][1]
+    a, _ = mjgrad.transition_batch(model, data, result.states[1, :-1], **rows)
+    for step in range(5):
+        for name, array in rows.items():
+            getattr(data, name)[:] = array[step]
+        scenes.assert_close(a[step], mjgrad.transition(model, data)[0])
+        mujoco.mj_step(model, data)
+    with pytest.raises(ValueError, match=r"mocap_pos must have shape \(4, 1, 3\)"):
+        mjgrad.rollout(model, data, steps=4, mocap_pos=rows["mocap_pos"])

@@ -6,6 +6,7 @@
 #include <nanobind/nanobind.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -60,29 +61,47 @@ class Subject {
   const mjModel* m_ = nullptr;
 };
 
-// The caller's arrays. Starts and controls without a batch axis are shared.
+// The caller's arrays. Those without a batch axis are shared.
 struct Inputs {
-  Inputs(const mjModel* m, nb::handle starts_object, nb::handle controls_object,
-         std::optional<int> given_steps)
-      : starts(Array::Input("initial_state", starts_object)),
-        controls(Array::Input("controls", controls_object)) {
-    if (!controls.given() && !given_steps) {
-      throw std::invalid_argument("give controls or steps");
+  struct Input {
+    Array array;
+    bool own = false;  // It has a batch axis.
+  };
+  enum Row { kCtrl, kQfrc, kXfrc, kMocapPos, kMocapQuat, kNumRows };
+
+  // `row_objects` has an array with a row for each step, or None, for each Row.
+  Inputs(const mjModel* m, nb::handle starts_object, nb::handle row_objects,
+         std::optional<int> given_steps) {
+    const std::array<std::pair<const char*, Shape>, kNumRows> forms = {
+        {{"controls", {m->nu}},
+         {"qfrc_applied", {m->nv}},
+         {"xfrc_applied", {m->nbody, 6}},
+         {"mocap_pos", {m->nmocap, 3}},
+         {"mocap_quat", {m->nmocap, 4}}}};
+    for (int i = 0; i < kNumRows; ++i) {
+      const auto& [name, row] = forms[i];
+      rows[i].array = Array::Input(name, row_objects[i]);
+      if (!rows[i].array.given()) continue;
+      const Shape shape = rows[i].array.shape();
+      const auto leading = std::ssize(shape) - std::ssize(row);
+      if (!given_steps) given_steps = leading < 1 ? 1 : shape[leading - 1];
+      if (*given_steps >= 0)
+        Admit(name, Concatenate({*given_steps}, row), rows[i]);
     }
-    const Shape shape = controls.shape();
-    steps = given_steps.value_or(shape.size() < 2 ? 1 : shape.end()[-2]);
+    if (!given_steps) throw std::invalid_argument("give controls or steps");
+    steps = *given_steps;
     if (steps < 0) throw std::invalid_argument("steps must not be negative");
-    own_controls = shape.size() > 2;
-    own_starts = starts.shape().size() > 1;
-    if (own_controls || own_starts) {
-      batch = {own_controls ? shape[0] : starts.shape()[0]};
-    }
-    controls.RequireShape(
-        "controls",
-        Concatenate(own_controls ? batch : Shape(), {steps, m->nu}));
-    starts.RequireShape(
-        "initial_state",
-        Concatenate(own_starts ? batch : Shape(), {StateSize(m)}));
+    starts.array = Array::Input("initial_state", starts_object);
+    Admit("initial_state", {StateSize(m)}, starts);
+  }
+
+  // Checks an input against the shape for one rollout. The first with a further
+  // axis gives the size of the batch.
+  void Admit(const char* name, const Shape& shape, Input& input) {
+    input.own = input.array.shape().size() > shape.size();
+    if (input.own && batch.empty()) batch = {input.array.shape()[0]};
+    input.array.RequireShape(name,
+                             Concatenate(input.own ? batch : Shape(), shape));
   }
 
   mjtSize count() const { return batch.empty() ? 1 : batch[0]; }
@@ -93,10 +112,12 @@ struct Inputs {
     return all.subspan(item * size, size);
   }
 
-  Array starts;
-  Array controls;
-  bool own_starts = false;
-  bool own_controls = false;
+  std::span<const double> Of(const Input& input, mjtSize item) const {
+    return input.own ? Part(input.array.values(), item) : input.array.values();
+  }
+
+  Input starts;
+  std::array<Input, kNumRows> rows;
   int steps = 0;
   Shape batch;  // Empty for a single rollout.
 };
@@ -130,9 +151,15 @@ Loss LinearLoss(const mjModel* m, std::span<const double> by_states,
   };
 }
 
-// Writes a gradient by the tangent state as one by (qpos, qvel, act). MuJoCo
-// normalises a quaternion q, so δφ = 2 vec(q* δq) / |q|², and the gradient by q
-// is 2 q (0, g) / |q|².
+// MuJoCo normalises a quaternion q, so δφ = 2 vec(q* δq) / |q|², and the
+// gradient g by φ is 2 q (0, g) / |q|² by q.
+void ToQuaternionGradient(const double* q, const double* by_rotation,
+                          double* by_q) {
+  mju_mulQuatAxis(by_q, q, by_rotation);
+  mju_scl(by_q, by_q, 2 / std::max(mju_dot(q, q, 4), mjMINVAL), 4);
+}
+
+// Writes a gradient by the tangent state as one by (qpos, qvel, act).
 void ToStateGradient(const mjModel* m, const double* qpos,
                      std::span<const double> by_tangent,
                      std::span<double> by_state) {
@@ -147,11 +174,7 @@ void ToStateGradient(const mjModel* m, const double* qpos,
     for (int k = 0; type == mjJNT_FREE && k < 3; ++k) {
       by_state[address++] = by_tangent[dof++];
     }
-    const double* q = qpos + address;
-    const double squared_norm = mju_dot(q, q, 4);
-    mju_mulQuatAxis(&by_state[address], q, &by_tangent[dof]);
-    mju_scl(&by_state[address], &by_state[address],
-            2 / std::max(squared_norm, mjMINVAL), 4);
+    ToQuaternionGradient(qpos + address, &by_tangent[dof], &by_state[address]);
   }
   std::ranges::copy(by_tangent.subspan(m->nv), by_state.begin() + m->nq);
 }
@@ -192,6 +215,16 @@ struct Results {
          {"by_parameters", &all.by_parameters, {np}},
          {"by_qfrc_applied", &all.by_qfrc_applied, {m->nv}},
          {"by_xfrc_applied", &all.by_xfrc_applied, {m->nbody, 6}},
+         {"by_step_qfrc_applied",
+          &all.by_external.qfrc_applied,
+          {inputs.steps, m->nv}},
+         {"by_step_xfrc_applied",
+          &all.by_external.xfrc_applied,
+          {inputs.steps, m->nbody, 6}},
+         {"by_step_mocap",
+          &all.by_external.mocap,
+          {inputs.steps, m->nmocap, 6}},
+         {"by_step_mocap_quat", &by_mocap_quat, {inputs.steps, m->nmocap, 4}},
          {"states_by_start", &j.states_by_start, {points, nx, nx}},
          {"states_by_parameters", &j.states_by_parameters, {points, nx, np}},
          {"sensors_by_start", &j.sensors_by_start, {points, ns, nx}},
@@ -207,8 +240,9 @@ struct Results {
     for (std::span<double>* array :
          {&own.states, &own.sensors, &own.by_start, &own.by_controls,
           &own.by_parameters, &own.by_qfrc_applied, &own.by_xfrc_applied,
-          &j.states_by_start, &j.states_by_parameters, &j.sensors_by_start,
-          &j.sensors_by_parameters}) {
+          &own.by_external.qfrc_applied, &own.by_external.xfrc_applied,
+          &own.by_external.mocap, &j.states_by_start, &j.states_by_parameters,
+          &j.sensors_by_start, &j.sensors_by_parameters}) {
       *array = inputs.Part(*array, item);
     }
     Status status = Rollout(m, start, problem, own, workspace);
@@ -218,6 +252,13 @@ struct Results {
       ToStateGradient(m, start->qpos, own.by_start,
                       inputs.Part(by_initial_state, item));
     }
+    const std::span<const double> quats = problem.external.mocap_quat;
+    if (!by_mocap_quat.empty() && !own.by_external.mocap.empty()) {
+      for (std::size_t i = 0; i < quats.size() / 4; ++i) {
+        ToQuaternionGradient(&quats[4 * i], &own.by_external.mocap[6 * i + 3],
+                             &inputs.Part(by_mocap_quat, item)[4 * i]);
+      }
+    }
     return status;
   }
 
@@ -225,11 +266,13 @@ struct Results {
   std::span<double> loss;
   std::span<double> growth;
   std::span<double> by_initial_state;  // Needs by_start.
+  std::span<double>
+      by_mocap_quat;  // Needs by_step_mocap, and mocap_quat's rows.
 };
 
 // With weights, the losses are ignored. `first` is the number of the first
 // rollout, when this batch is part of a larger one.
-nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
+nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle rows,
                    nb::handle initial_state, nb::handle steps, nb::handle names,
                    nb::handle running_loss, nb::handle final_loss,
                    nb::handle control, nb::handle backward,
@@ -241,8 +284,7 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
   const mjModel* m = subject.model();
   const mjData* d = DataOf(data, m);
   RefusePythonCallbacks(m);
-  const Inputs inputs(m, initial_state, controls,
-                      OptionalOf<int>("steps", steps));
+  const Inputs inputs(m, initial_state, rows, OptionalOf<int>("steps", steps));
   const mjtSize points = inputs.steps + mjtSize{1};
   const Array by_states =
       Array::Input("by_states", state_weights,
@@ -264,27 +306,29 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle controls,
       m, parameters != nullptr ? parameters->size() : 0, inputs, names);
 
   Call call(CountThreads(nthread, inputs.count()));
-  const SpareData spares(data,
-                         inputs.starts.given() ? call.workspaces().size() : 0);
+  const SpareData spares(
+      data, inputs.starts.array.given() ? call.workspaces().size() : 0);
   const std::span<mjData* const> starts = spares.get();
   for (mjData* start : starts) mj_copyState(m, d, start, mjSTATE_INTEGRATION);
 
   std::vector<Status> statuses(inputs.count());
   std::vector<Report> reports(inputs.batch.empty() ? 0 : inputs.count());
   const auto run = [&](mjtSize item, std::size_t thread) {
-    const auto part = [&](const Array& array, bool own) {
-      return own ? inputs.Part(array.values(), item) : array.values();
+    const auto row = [&](Inputs::Row i) {
+      return inputs.Of(inputs.rows[i], item);
     };
     RolloutProblem problem = shared;
-    problem.controls = part(inputs.controls, inputs.own_controls);
+    problem.controls = row(Inputs::kCtrl);
+    problem.external = {row(Inputs::kQfrc), row(Inputs::kXfrc),
+                        row(Inputs::kMocapPos), row(Inputs::kMocapQuat)};
     callbacks.AddTo(problem, first + item);
     if (by_states.given() || by_sensors.given()) {
       problem.running_loss = problem.final_loss =
-          LinearLoss(m, part(by_states, true), part(by_sensors, true));
+          LinearLoss(m, inputs.Part(by_states.values(), item),
+                     inputs.Part(by_sensors.values(), item));
     }
     if (!starts.empty()) {
-      mj_setState(m, starts[thread],
-                  part(inputs.starts, inputs.own_starts).data(),
+      mj_setState(m, starts[thread], inputs.Of(inputs.starts, item).data(),
                   mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
     }
     Workspace& workspace = call.workspaces()[thread];

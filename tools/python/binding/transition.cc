@@ -64,7 +64,7 @@ nb::tuple Jacobians(nb::handle model, nb::handle data, nb::handle names,
 }
 
 nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
-                nb::handle controls_object, nb::handle names, nb::handle out,
+                nb::handle rows, nb::handle names, nb::handle out,
                 nb::handle step_options, nb::handle nthread) {
   const StepOptions options = OptionsOf(step_options);
   const Scene scene(model, data);
@@ -73,14 +73,21 @@ nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
   if (!states.given()) nb::raise_type_error("states must be an array");
   const mjtSize knots = states.shape().size() < 2 ? 1 : states.shape()[0];
   states.RequireShape("states", {knots, StateSize(scene.m)});
-  const Array controls =
-      Array::Input("controls", controls_object, {knots, scene.m->nu});
+  const mjModel* m = scene.m;
+  const Array controls = Array::Input("controls", rows[0], {knots, m->nu});
+  const Array qfrc = Array::Input("qfrc_applied", rows[1], {knots, m->nv});
+  const Array xfrc =
+      Array::Input("xfrc_applied", rows[2], {knots, m->nbody, 6});
+  const Array pos = Array::Input("mocap_pos", rows[3], {knots, m->nmocap, 3});
+  const Array quat = Array::Input("mocap_quat", rows[4], {knots, m->nmocap, 4});
   TransitionJacobians jacobians;
   const Outputs outputs = Choose(scene.m, jacobians, names, out, {knots});
   const Call call(CountThreads(nthread, knots));
   Raise(WithoutGil([&] {
-    return TransitionBatch(scene.m, scene.d, states.values(), controls.values(),
-                           options, jacobians, call.workspaces());
+    return TransitionBatch(
+        scene.m, scene.d, states.values(), controls.values(), options,
+        jacobians, call.workspaces(),
+        {qfrc.values(), xfrc.values(), pos.values(), quat.values()});
   }));
   return outputs.ToTuple();
 }

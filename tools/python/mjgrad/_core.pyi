@@ -7,6 +7,8 @@ from mjgrad._point import Loss, PointGradient, RolloutPoint
 from mjgrad._types import Array, ArrayLike, Arrays, Out, StepOptions
 
 _Input: TypeAlias = ArrayLike | None
+# controls, qfrc_applied, xfrc_applied, mocap_pos and mocap_quat, for each step.
+_Rows: TypeAlias = tuple[_Input, _Input, _Input, _Input, _Input]
 _Names: TypeAlias = Sequence[str]
 
 VERSION: str
@@ -83,7 +85,7 @@ def transition_batch(
     model: MjModel,
     data: MjData,
     states: ArrayLike,
-    controls: _Input,
+    rows: _Rows,
     outputs: _Names,
     out: Out,
     options: StepOptions,
@@ -152,7 +154,7 @@ def estimate_jacobian_rates(
 def rollout(
     model: MjModel | Parameters,
     data: MjData,
-    controls: _Input,
+    rows: _Rows,
     initial_state: _Input,
     steps: int | None,
     outputs: _Names,

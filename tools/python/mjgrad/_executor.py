@@ -30,7 +30,7 @@ class _Job:
     options: dict[str, Any]
 
     def __call__(
-        self, first: int, controls: Array | None, initial_state: Array | None
+        self, first: int, arrays: dict[str, Array | None]
     ) -> tuple[RolloutGradient, Report]:
         model = self.model() if callable(self.model) else pickle.loads(self.model)
         compiled = model.make_model() if isinstance(model, Parameters) else model
@@ -41,10 +41,9 @@ class _Job:
         gradient = differentiate(
             model,
             data,
-            controls,
-            initial_state,
-            self.steps,
+            steps=self.steps,
             first=first,
+            **arrays,
             **self.options,
         )
         return gradient, last_report()
@@ -68,6 +67,10 @@ def map_rollout_gradient(
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
     chunk_size: int = 16,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     smooth: bool = False,
     reach: float = 0.0,
 ) -> tuple[RolloutGradient, Report]:
@@ -90,12 +93,19 @@ def map_rollout_gradient(
         raise ValueError("give running_loss or final_loss")
     if chunk_size < 1:
         raise ValueError("chunk_size must be at least 1")
-    arrays = [None if a is None else np.asarray(a) for a in (controls, initial_state)]
-    batched = [
-        a if a is not None and a.ndim == ndim else None
-        for a, ndim in zip(arrays, (3, 2), strict=True)
-    ]
-    sizes = {len(a) for a in batched if a is not None}
+    given = {  # Each with its number of axes in a batch.
+        "controls": (controls, 3),
+        "initial_state": (initial_state, 2),
+        "qfrc_applied": (qfrc_applied, 3),
+        "xfrc_applied": (xfrc_applied, 4),
+        "mocap_pos": (mocap_pos, 4),
+        "mocap_quat": (mocap_quat, 4),
+    }
+    arrays = {n: None if a is None else np.asarray(a) for n, (a, _) in given.items()}
+    batched = {
+        n: a for n, a in arrays.items() if a is not None and a.ndim == given[n][1]
+    }
+    sizes = {len(a) for a in batched.values()}
     if len(sizes) != 1:
         raise ValueError("controls or initial_state needs a batch axis, of one size")
 
@@ -122,11 +132,8 @@ def map_rollout_gradient(
     futures = []
     try:
         for first in range(0, max(sizes.pop(), 1), chunk_size):
-            chunk = [
-                shared if own is None else own[first : first + chunk_size]
-                for shared, own in zip(arrays, batched, strict=True)
-            ]
-            futures.append(executor.submit(job, first, chunk[0], chunk[1]))
+            chunk = {n: a[first : first + chunk_size] for n, a in batched.items()}
+            futures.append(executor.submit(job, first, arrays | chunk))
         gradients, reports = zip(*(future.result() for future in futures), strict=True)
     finally:
         for future in futures:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
+import numpy as np
 from mujoco import MjData, MjModel
 
 from mjgrad import _core
@@ -43,9 +44,12 @@ class RolloutGradient:
     by_parameters: Array  # (np,), by the coordinates. Empty for an MjModel.
     states: Array  # (steps + 1, nq + nv + na)
     growth: Array  # (). Beyond about 1e6 the gradient is exact but of little use.
-    # By the forces in `data`, which act throughout. Empty without applied_forces.
-    by_qfrc_applied: Array  # (nv,)
-    by_xfrc_applied: Array  # (nbody, 6)
+    # By an input that was given for each step, in its shape. Otherwise these are
+    # empty, unless applied_forces asks for those by the forces in `data`.
+    by_qfrc_applied: Array  # ([steps,] nv)
+    by_xfrc_applied: Array  # ([steps,] nbody, 6)
+    by_mocap_pos: Array = dataclasses.field(default_factory=lambda: np.empty(0))
+    by_mocap_quat: Array = dataclasses.field(default_factory=lambda: np.empty(0))
 
 
 def run(
@@ -67,6 +71,10 @@ def run(
     centered: bool = True,
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     first: int = 0,
     smooth: bool = False,
     reach: float = 0.0,
@@ -79,7 +87,7 @@ def run(
     return _core.rollout(
         model._core if isinstance(model, Parameters) else model,
         data,
-        controls,
+        (controls, qfrc_applied, xfrc_applied, mocap_pos, mocap_quat),
         initial_state,
         steps,
         outputs,
@@ -109,9 +117,23 @@ def differentiate(
 ) -> RolloutGradient:
     """`run`, for the outputs of a RolloutGradient."""
     names = [field.name for field in dataclasses.fields(RolloutGradient)]
-    wanted = [n for n in names if applied_forces or not n.endswith("_applied")]
+    # The extension's output for each field. The last four are optional.
+    sources = {name: name for name in names[:-4]}
+    for force in ("qfrc_applied", "xfrc_applied"):
+        if options.get(force) is not None:
+            sources[f"by_{force}"] = f"by_step_{force}"
+        elif applied_forces:
+            sources[f"by_{force}"] = f"by_{force}"
+    has_pos = options.get("mocap_pos") is not None
+    if options.get("mocap_quat") is not None:
+        sources["by_mocap_quat"] = "by_step_mocap_quat"
+    if has_pos or "by_mocap_quat" in sources:
+        sources["by_pose"] = "by_step_mocap"
+    wanted = list(sources.values())
     results = run(model, data, controls, initial_state, steps, wanted, **options)
-    arrays = dict(zip(wanted, results, strict=True))
+    arrays = dict(zip(sources, results, strict=True))
+    if has_pos:
+        arrays["by_mocap_pos"] = arrays["by_pose"][..., :3].copy()
     empty = arrays["by_start"][..., :0]
     return RolloutGradient(*(arrays.get(name, empty) for name in names))
 
@@ -129,27 +151,35 @@ def rollout(
     uses_sensors: bool = False,
     time_of_impact: bool = False,
     nthread: int = 1,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     smooth: bool = False,
     reach: float = 0.0,
 ) -> RolloutResult:
     """Simulates with the converged steps that `transition` differentiates.
 
-    A batch axis on `controls` or `initial_state` makes this a batch, which
-    shares the other one if it has none.
+    A batch axis on any input array makes this a batch, which shares the arrays
+    that have none.
 
     Args:
       model: The model, or Parameters for derivatives by them too.
-      data: The start, which stays as it is. It also gives the time, the applied
-        forces and the mocap poses.
+      data: The start, which stays as it is. It also gives the time, the
+        history of any delays, and the inputs that have no row for each step.
       controls: ([batch,] steps, nu). None holds data.ctrl.
       initial_state: ([batch,] nq + nv + na), in place of the state in `data`.
-      steps: Needed only without `controls`.
+      steps: Needed only if no input has a row for each step.
       running_loss: Summed over points 0 to steps − 1.
       final_loss: At point `steps`.
       policy: Feedback, added to `controls`. mjcb_control is not called.
       uses_sensors: Compute the sensors, and show them to the losses.
       time_of_impact: Take the steps of step_toi.
       nthread: Threads for a batch. The results do not depend on it.
+      qfrc_applied: ([batch,] steps, nv).
+      xfrc_applied: ([batch,] steps, nbody, 6).
+      mocap_pos: ([batch,] steps, nmocap, 3).
+      mocap_quat: ([batch,] steps, nmocap, 4).
       smooth: As in `transition`. It changes derivatives, and never the motion.
       reach: Likewise.
     """
@@ -168,6 +198,10 @@ def rollout(
         smooth=smooth,
         reach=reach,
         nthread=nthread,
+        qfrc_applied=qfrc_applied,
+        xfrc_applied=xfrc_applied,
+        mocap_pos=mocap_pos,
+        mocap_quat=mocap_quat,
     )
     return RolloutResult(states, sensors[0] if uses_sensors else states[..., :0], loss)
 
@@ -189,12 +223,17 @@ def rollout_gradient(
     centered: bool = True,
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     smooth: bool = False,
     reach: float = 0.0,
 ) -> RolloutGradient:
     """`rollout`, and the gradient of its loss.
 
-    `applied_forces` adds the gradients by data.qfrc_applied and data.xfrc_applied.
+    Each input that is given for each step gets its gradient. `applied_forces` adds
+    those by data.qfrc_applied and data.xfrc_applied, which act throughout.
     Each thread keeps linearised steps up to `memory_budget` bytes, and
     simulates the others again. `eps` and `centered` are as in `transition`.
     """
@@ -218,6 +257,10 @@ def rollout_gradient(
         centered=centered,
         memory_budget=memory_budget,
         nthread=nthread,
+        qfrc_applied=qfrc_applied,
+        xfrc_applied=xfrc_applied,
+        mocap_pos=mocap_pos,
+        mocap_quat=mocap_quat,
     )
 
 
@@ -237,6 +280,10 @@ def rollout_vjp(
     centered: bool = True,
     memory_budget: int = MEMORY_BUDGET,
     nthread: int = 1,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     smooth: bool = False,
     reach: float = 0.0,
 ) -> RolloutGradient:
@@ -265,6 +312,10 @@ def rollout_vjp(
         centered=centered,
         memory_budget=memory_budget,
         nthread=nthread,
+        qfrc_applied=qfrc_applied,
+        xfrc_applied=xfrc_applied,
+        mocap_pos=mocap_pos,
+        mocap_quat=mocap_quat,
     )
 
 
@@ -280,6 +331,10 @@ def rollout_jacobians(
     eps: float = 1e-6,
     centered: bool = True,
     nthread: int = 1,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     smooth: bool = False,
     reach: float = 0.0,
 ) -> Arrays:
@@ -302,4 +357,8 @@ def rollout_jacobians(
         eps=eps,
         centered=centered,
         nthread=nthread,
+        qfrc_applied=qfrc_applied,
+        xfrc_applied=xfrc_applied,
+        mocap_pos=mocap_pos,
+        mocap_quat=mocap_quat,
     )

@@ -95,17 +95,23 @@ def transition_batch(
     eps: float = 1e-6,
     centered: bool = True,
     nthread: int = 1,
+    qfrc_applied: ArrayLike | None = None,
+    xfrc_applied: ArrayLike | None = None,
+    mocap_pos: ArrayLike | None = None,
+    mocap_quat: ArrayLike | None = None,
     smooth: bool = False,
     reach: float = 0.0,
 ) -> Arrays:
     """`transition` at each knot of a trajectory. Results have the knots first.
 
     `states` is (knots, nq + nv + na) and `controls` is (knots, nu). Knot k is k
-    timesteps after `data`, which gives the other inputs.
+    timesteps after `data`, which gives the other inputs. The applied forces and
+    mocap poses may have a row for each knot too, as in `rollout`.
     """
     options = time_of_impact, eps, centered, smooth, reach
+    rows = controls, qfrc_applied, xfrc_applied, mocap_pos, mocap_quat
     return _core.transition_batch(
-        model, data, states, controls, outputs, out, options, nthread
+        model, data, states, rows, outputs, out, options, nthread
     )
 
 
