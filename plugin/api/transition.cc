@@ -5,11 +5,11 @@
 #include <array>
 #include <cstddef>
 #include <span>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
+#include "plugin/api/matrices.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/finite_difference/differencer.h"
@@ -17,7 +17,6 @@
 #include "plugin/linearization/linearizer.h"
 #include "plugin/linearization/products.h"
 #include "plugin/math/replay.h"
-#include "plugin/math/var.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
@@ -31,48 +30,9 @@ struct DerivativeBuffers {
   ControlCallback control;
   Linearizer linearizer;
   Linearization linearization;
-  JacobianReplay replay;
+  MatrixReplay replay;
   SlotValues slots;
-  std::vector<JacobianBlock> blocks;
 };
-
-// Which outputs a matrix has for rows.
-enum class Rows { kNextState, kQacc, kActDot, kSensors };
-
-// One matrix that a caller may ask for. A state's three groups count as one.
-struct Matrix {
-  const char* name;
-  std::span<double> values;
-  Rows rows;
-  InputGroup columns;
-};
-
-mjtSize RowCount(const mjModel* m, Rows rows) {
-  return std::array<mjtSize, 4>{TangentSize(m), m->nv, m->na,
-                                m->nsensordata}[static_cast<int>(rows)];
-}
-
-mjtSize ColumnCount(const mjModel* m, InputGroup group) {
-  switch (group) {
-    case InputGroup::kCtrl:
-      return m->nu;
-    case InputGroup::kJointForce:
-      return m->nv;
-    case InputGroup::kBodyForce:
-      return 6 * m->nbody;
-    case InputGroup::kMocap:
-      return 6 * m->nmocap;
-    default:
-      return TangentSize(m);
-  }
-}
-
-std::span<const Var> RowsOf(const mjModel* m,
-                            const Linearization& linearization, Rows rows) {
-  if (rows == Rows::kSensors) return linearization.sensors;
-  return std::span(linearization.outputs)
-      .subspan(rows == Rows::kActDot ? m->nv : 0, RowCount(m, rows));
-}
 
 absl::Status Linearize(const mjModel* m, mjData* d,
                        const LinearizationRequest& request,
@@ -95,9 +55,9 @@ Status ComputeMatrices(const mjModel* m, mjData* d,
   std::array<OutputArray, N> outputs;
   for (std::size_t i = 0; i < N; ++i) {
     const auto& [name, values, rows, columns] = matrices[i];
-    outputs[i] = {name, values,
-                  m == nullptr ? values.size()
-                               : RowCount(m, rows) * ColumnCount(m, columns)};
+    outputs[i] = {
+        name, values,
+        m == nullptr ? values.size() : StepSizes::Of(m).Entries(matrices[i])};
     if (values.empty()) continue;
     (rows == Rows::kSensors ? request.sensors : request.outputs) = true;
     request.active.state |= columns == InputGroup::kPosition;
@@ -109,36 +69,9 @@ Status ComputeMatrices(const mjModel* m, mjData* d,
   return WorkspaceAccess::Call(workspace, outputs, [&] {
     MJGRAD_RETURN_IF_ERROR(Linearize(m, d, request, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
-    const Linearization& linearization = buffers.linearization;
-    buffers.blocks.clear();
-    for (const Matrix& matrix : matrices) {
-      buffers.blocks.push_back(
-          {RowsOf(m, linearization, matrix.rows),
-           linearization.inputs.first(matrix.columns),
-           static_cast<int>(ColumnCount(m, matrix.columns)), matrix.values});
-    }
-    buffers.replay.Compute(linearization.tape, buffers.blocks);
-    return ReplayStatus(linearization);
+    return buffers.replay.Compute(StepSizes::Of(m), buffers.linearization,
+                                  matrices);
   });
-}
-
-std::array<Matrix, 10> MatricesOf(const TransitionJacobians& j) {
-  using enum InputGroup;
-  using enum Rows;
-  return {{{"A", j.A, kNextState, kPosition},
-           {"B", j.B, kNextState, kCtrl},
-           {"C", j.C, kSensors, kPosition},
-           {"D", j.D, kSensors, kCtrl},
-           {"next_state_by.qfrc_applied", j.next_state_by.qfrc_applied,
-            kNextState, kJointForce},
-           {"next_state_by.xfrc_applied", j.next_state_by.xfrc_applied,
-            kNextState, kBodyForce},
-           {"next_state_by.mocap", j.next_state_by.mocap, kNextState, kMocap},
-           {"sensors_by.qfrc_applied", j.sensors_by.qfrc_applied, kSensors,
-            kJointForce},
-           {"sensors_by.xfrc_applied", j.sensors_by.xfrc_applied, kSensors,
-            kBodyForce},
-           {"sensors_by.mocap", j.sensors_by.mocap, kSensors, kMocap}}};
 }
 
 // Linearises for a product, whose four vectors say what it needs.
@@ -201,10 +134,7 @@ Status Acceleration(const mjModel* m, mjData* d, const StepOptions& options,
 Status TransitionJvp(const mjModel* m, mjData* d, const StepOptions& options,
                      const StepInputs<const double>& direction,
                      const StepOutputs<double>& result, Workspace& workspace) {
-  const std::array<OutputArray, 2> outputs = {
-      {{"next_state", result.next_state, result.next_state.size()},
-       {"sensors", result.sensors, result.sensors.size()}}};
-  return WorkspaceAccess::Call(workspace, outputs, [&] {
+  return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
     MJGRAD_RETURN_IF_ERROR(
         LinearizeForProduct(m, d, options, direction,
                             {result.next_state, result.sensors}, workspace));
@@ -218,10 +148,7 @@ Status TransitionJvp(const mjModel* m, mjData* d, const StepOptions& options,
 Status TransitionVjp(const mjModel* m, mjData* d, const StepOptions& options,
                      const StepOutputs<const double>& weights,
                      const StepInputs<double>& result, Workspace& workspace) {
-  const std::array<OutputArray, 2> outputs = {
-      {{"state", result.state, result.state.size()},
-       {"ctrl", result.ctrl, result.ctrl.size()}}};
-  return WorkspaceAccess::Call(workspace, outputs, [&] {
+  return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
     MJGRAD_RETURN_IF_ERROR(LinearizeForProduct(
         m, d, options, {result.state, result.ctrl}, weights, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
