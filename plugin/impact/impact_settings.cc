@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "plugin/converged_step/boundary.h"
@@ -44,6 +46,14 @@ absl::Status ReadNumber(const mjModel* m, int instance, const char* key,
   return absl::OkStatus();
 }
 
+std::string_view TupleName(const mjModel* m, int tuple) {
+  return m->names + m->name_tupleadr[tuple];
+}
+
+bool ListsRestitutions(const mjModel* m, int tuple) {
+  return absl::StrContains(TupleName(m, tuple), kRestitutionTupleName);
+}
+
 absl::Status CheckTuple(const mjModel* m, int tuple) {
   for (int i = m->tuple_adr[tuple];
        i < m->tuple_adr[tuple] + m->tuple_size[tuple]; ++i) {
@@ -53,38 +63,32 @@ absl::Status CheckTuple(const mjModel* m, int tuple) {
         element.type != mjOBJ_JOINT && element.type != mjOBJ_TENDON) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "tuple '%s' lists %v; it takes geoms, pairs, joints and tendons",
-          kRestitutionTupleName, element));
+          TupleName(m, tuple), element));
     }
     if (!(m->tuple_objprm[i] <= 1)) {
       return absl::InvalidArgumentError(
           absl::StrFormat("tuple '%s' gives %v the restitution %g; use 0 to 1, "
                           "or -1 for soft contact",
-                          kRestitutionTupleName, element, m->tuple_objprm[i]));
+                          TupleName(m, tuple), element, m->tuple_objprm[i]));
     }
   }
   return absl::OkStatus();
 }
 
-std::optional<Var> Listed(const TracedModel& model, int tuple, mjtObj type,
-                          int id) {
-  const mjModel* m = model.m();
-  for (int k = 0; tuple >= 0 && k < m->tuple_size[tuple]; ++k) {
-    const int i = m->tuple_adr[tuple] + k;
-    if (m->tuple_objtype[i] == type && m->tuple_objid[i] == id) {
-      return model.Get(ModelField::kTupleValue, i);
-    }
-  }
-  return std::nullopt;
+std::optional<Var> Listed(const TracedModel& model, mjtObj type, int id) {
+  const int entry = FindListedRestitution(model.m(), type, id);
+  if (entry < 0) return std::nullopt;
+  return model.Get(ModelField::kTupleValue, entry);
 }
 
-std::optional<Var> ListedForContact(const TracedModel& model, int tuple,
-                                    int first, int second) {
-  if (tuple < 0) return std::nullopt;
+std::optional<Var> ListedForContact(const TracedModel& model, int first,
+                                    int second) {
   const mjModel* m = model.m();
-  if (auto value = Listed(model, tuple, mjOBJ_PAIR, FindPair(m, first, second)))
+  if (m->ntuple == 0) return std::nullopt;
+  if (auto value = Listed(model, mjOBJ_PAIR, FindPair(m, first, second)))
     return value;
-  const std::optional<Var> a = Listed(model, tuple, mjOBJ_GEOM, first);
-  const std::optional<Var> b = Listed(model, tuple, mjOBJ_GEOM, second);
+  const std::optional<Var> a = Listed(model, mjOBJ_GEOM, first);
+  const std::optional<Var> b = Listed(model, mjOBJ_GEOM, second);
   if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
   if (m->geom_priority[first] != m->geom_priority[second]) {
     return m->geom_priority[first] > m->geom_priority[second] ? a : b;
@@ -93,6 +97,20 @@ std::optional<Var> ListedForContact(const TracedModel& model, int tuple,
 }
 
 }  // namespace
+
+int FindListedRestitution(const mjModel* m, mjtObj type, int id) {
+  int found = -1;
+  for (int tuple = 0; tuple < m->ntuple; ++tuple) {
+    if (!ListsRestitutions(m, tuple)) continue;
+    for (int k = 0; k < m->tuple_size[tuple]; ++k) {
+      const int i = m->tuple_adr[tuple] + k;
+      if (m->tuple_objtype[i] != type || m->tuple_objid[i] != id) continue;
+      if (TupleName(m, tuple) == kRestitutionTupleName) return i;
+      if (found < 0) found = i;
+    }
+  }
+  return found;
+}
 
 int FindImpactPlugin(const mjModel* m) {
   for (int instance = 0; instance < m->nplugin; ++instance) {
@@ -130,16 +148,20 @@ absl::StatusOr<ImpactSettings> ImpactSettings::Of(const mjModel* m) {
   MJGRAD_RETURN_IF_ERROR(settings.status());
   for (int other = instance + 1; other < m->nplugin; ++other) {
     if (!IsImpactPlugin(m, other)) continue;
+    // Each attached copy of a model brings its own instance.
+    const absl::StatusOr<ImpactSettings> twin = OfInstance(m, other);
+    MJGRAD_RETURN_IF_ERROR(twin.status());
+    if (*twin == *settings) continue;
     return absl::InvalidArgumentError(absl::StrFormat(
-        "%v and %v are both %s, which acts on the whole model; keep one, and "
-        "refer to it by its instance name",
+        "%v and %v are both %s, which acts on the whole model, and their "
+        "attributes differ; keep one, and refer to it by its instance name",
         Element{m, mjOBJ_PLUGIN, instance}, Element{m, mjOBJ_PLUGIN, other},
         kImpactPluginName));
   }
-  if (m->ntuple > 0)
-    settings->tuple = mj_name2id(m, mjOBJ_TUPLE, kRestitutionTupleName);
-  if (settings->tuple >= 0)
-    MJGRAD_RETURN_IF_ERROR(CheckTuple(m, settings->tuple));
+  for (int tuple = 0; tuple < m->ntuple; ++tuple) {
+    if (ListsRestitutions(m, tuple))
+      MJGRAD_RETURN_IF_ERROR(CheckTuple(m, tuple));
+  }
   return settings;
 }
 
@@ -147,14 +169,13 @@ std::optional<Var> ImpactSettings::Restitution(const TracedModel& model,
                                                const Boundary& boundary) const {
   std::optional<Var> value;
   if (boundary.kind == Boundary::Kind::kContact) {
-    value = ListedForContact(model, tuple, boundary.feature.geom[0],
+    value = ListedForContact(model, boundary.feature.geom[0],
                              boundary.feature.geom[1]);
     if (!value.has_value() && restitution.has_value()) {
       value = model.Tangent(ModelField::kRestitution, 0) + *restitution;
     }
   } else {
-    value = Listed(model, tuple, LimitElement(model.m(), boundary).type,
-                   boundary.id);
+    value = Listed(model, LimitElement(model.m(), boundary).type, boundary.id);
   }
   return value.has_value() && value->value >= 0 ? value : std::nullopt;
 }

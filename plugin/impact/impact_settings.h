@@ -26,7 +26,7 @@ struct ImpactSettings {
   static absl::StatusOr<ImpactSettings> OfInstance(const mjModel* m,
                                                    int instance);
 
-  // Those of the model's instance, if it has one, and its tuple.
+  // Those of the model's instance, if it has one, after a check of its tuples.
   static absl::StatusOr<ImpactSettings> Of(const mjModel* m);
 
   // A boundary's coefficient of restitution; nothing if its law is soft.
@@ -38,14 +38,20 @@ struct ImpactSettings {
   std::optional<Var> Restitution(const TracedModel& model,
                                  const Boundary& boundary) const;
 
+  bool operator==(const ImpactSettings&) const = default;
+
   std::optional<double> restitution;
   double min_speed = 0.05;
   int substeps = 1;
-  int tuple = -1;
 };
 
-// The model's instance of mjgrad.impact, or −1.
+// The model's first instance of mjgrad.impact, or −1.
 int FindImpactPlugin(const mjModel* m);
+
+// An element's index in tuple_objprm, or −1 if no restitution tuple lists it.
+// Attaching a model adds a prefix or suffix to its tuple's name, so any name
+// that contains this one counts. The tuple with the plain name comes first.
+int FindListedRestitution(const mjModel* m, mjtObj type, int id);
 
 inline constexpr const char* kRestitutionTupleName = "mjgrad.restitution";
 

@@ -1,8 +1,7 @@
 #include <mujoco/mujoco.h>
 
-#include <functional>
-#include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -10,6 +9,7 @@
 #include "mjgrad/plugins.h"
 #include "mjgrad/status.h"
 #include "plugin/impact/impact_settings.h"
+#include "plugin/mujoco_data/plugin_attributes.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/traced_step/coverage.h"
 
@@ -23,10 +23,23 @@ bool IsImpact(const mjsPlugin* plugin) {
          mjs_getString(plugin->plugin_name) == kImpactPluginName;
 }
 
-// The world, unless it hosts a plugin: a second would silently replace it.
-mjsBody* FreeHost(mjSpec* spec) {
+// A body hosts one plugin, and a second would silently replace it. MuJoCo drops
+// an instance that has no host left, as when it attaches a model without its
+// world body, or deletes or fuses a body. So the world and a moving body share
+// the instance.
+std::vector<mjsBody*> FreeHosts(mjSpec* spec) {
   mjsBody* world = mjs_findBody(spec, "world");
-  return world->plugin.active ? mjs_addBody(world, nullptr) : world;
+  std::vector<mjsBody*> hosts;
+  if (!world->plugin.active) hosts.push_back(world);
+  for (mjsElement* joint = mjs_firstElement(spec, mjOBJ_JOINT);
+       joint != nullptr; joint = mjs_nextElement(spec, joint)) {
+    mjsBody* body = mjs_getParent(joint);
+    if (body->plugin.active) continue;
+    hosts.push_back(body);
+    break;
+  }
+  if (hosts.empty()) hosts.push_back(mjs_addBody(world, nullptr));
+  return hosts;
 }
 
 }  // namespace
@@ -58,7 +71,7 @@ Status AttachImpactPlugin(mjSpec* spec, const ImpactOptions& options) {
     return Status(absl::StrCat("substeps must be from 1 to ", kMaxSubsteps));
   }
 
-  std::map<std::string, std::string, std::less<>> attributes;
+  PluginAttributes attributes;
   if (options.restitution.has_value())
     attributes["restitution"] = absl::StrFormat("%.17g", restitution);
   if (options.min_speed.has_value())
@@ -73,13 +86,19 @@ Status AttachImpactPlugin(mjSpec* spec, const ImpactOptions& options) {
   mjs_setName(instance->element, kInstanceName);
   mjs_setString(instance->name, kInstanceName);
   mjs_setString(instance->plugin_name, name.c_str());
-  mjs_setPluginAttributes(instance, &attributes);
+  if (const absl::Status status = WriteAttributes(attributes, instance);
+      !status.ok()) {
+    mjs_delete(spec, instance->element);
+    return Status(std::string(status.message()));
+  }
 
-  mjsPlugin& reference = FreeHost(spec)->plugin;
-  reference.element = instance->element;
-  reference.active = true;
-  mjs_setString(reference.name, kInstanceName);
-  mjs_setString(reference.plugin_name, name.c_str());
+  for (mjsBody* host : FreeHosts(spec)) {
+    mjsPlugin& reference = host->plugin;
+    reference.element = instance->element;
+    reference.active = true;
+    mjs_setString(reference.name, kInstanceName);
+    mjs_setString(reference.plugin_name, name.c_str());
+  }
   return {};
 }
 

@@ -153,10 +153,12 @@ int InitImpact(const mjModel* m, mjData* d, int instance) {
 void ComputeImpact(const mjModel* m, mjData* d, int instance, int capability) {
   ImpactPlugin* plugin = ImpactPlugin::Of(d, instance);
   if (plugin == nullptr) return;  // sleep="init" runs the dynamics before init.
+  const int first = FindImpactPlugin(m);
   if (capability == mjPLUGIN_SENSOR)
-    plugin->history().WriteSensors(m, d, instance);
+    ImpactPlugin::Of(d, first)->history().WriteSensors(m, d, instance);
   // mjd_transitionFD and disabled flags each skip some of the capabilities.
-  if (!IsInert(d)) Shielded([&] { plugin->TakeSnapshot(m, d); });
+  if (instance == first && !IsInert(d))
+    Shielded([&] { plugin->TakeSnapshot(m, d); });
 }
 
 mjpPlugin Describe() {
@@ -196,7 +198,8 @@ mjpPlugin Describe() {
   plugin.advance = [](const mjModel* m, mjData* d, int instance) {
     // The compiler finds muscles' length ranges by stepping, before init.
     ImpactPlugin* stepped = ImpactPlugin::Of(d, instance);
-    if (stepped != nullptr && !IsInert(d))
+    // Attached models may bring several instances, and the first serves all.
+    if (stepped != nullptr && !IsInert(d) && instance == FindImpactPlugin(m))
       Shielded([&] { stepped->Advance(m, d); });
   };
   plugin.visualize = [](const mjModel* m, mjData* d, const mjvOption*,

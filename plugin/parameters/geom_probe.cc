@@ -18,7 +18,8 @@ Inertial GeomProbe::Solid::At(const Transform& pose) const {
 
 absl::Status GeomProbe::Reset(const SpecIndex& spec, int geom) {
   const mjsGeom* original = spec.geom(geom);
-  if (original->meshname->empty()) {
+  const char* mesh = mjs_getString(original->meshname);
+  if (*mesh == '\0') {
     spec_.reset(mj_makeSpec());
     spec_->memory = 1 << 16;
   } else {
@@ -45,7 +46,7 @@ absl::Status GeomProbe::Reset(const SpecIndex& spec, int geom) {
   geom_->fitscale = original->fitscale;
   geom_->fluid_ellipsoid = solid ? original->fluid_ellipsoid : 0;
   std::ranges::copy(original->fluid_coefs, geom_->fluid_coefs);
-  mjs_setString(geom_->meshname, original->meshname->c_str());
+  mjs_setString(geom_->meshname, mesh);
   return absl::OkStatus();
 }
 

@@ -79,7 +79,8 @@ absl::Status CheckFaithful(const Source& source, const mjModel* first,
   MJGRAD_RETURN_IF_ERROR(Compile(spec.get(), again));
   std::string_view array = FindResized(first, again.get());
   if (array.empty()) {
-    WriteOriginals({SpecIndex(spec.get()), source.m, source.shifts}, settings);
+    MJGRAD_RETURN_IF_ERROR(WriteOriginals(
+        {SpecIndex(spec.get()), source.m, source.shifts}, settings));
     MJGRAD_RETURN_IF_ERROR(Compile(spec.get(), again));
     array = FindResized(first, again.get());
   }
@@ -119,7 +120,7 @@ absl::Status ParameterMap::CheckBounds(const mjModel* compiled) const {
 
 absl::Status ParameterMap::Build(const Selection& selection,
                                  ModelPtr& model) const {
-  Write(index_, selection.settings);
+  MJGRAD_RETURN_IF_ERROR(Write(index_, patcher_.model(), selection.settings));
   MJGRAD_RETURN_IF_ERROR(Compile(spec_.get(), model));
   if (model_ != nullptr && !SameSizes(model_.get(), model.get())) {
     return absl::OutOfRangeError("these values change the model's sizes");
@@ -323,7 +324,7 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
   MJGRAD_RETURN_IF_ERROR(
       settlement.FollowShapes(unscaled, selection_.settings));
   MakeRoom(unscaled, selection_.settings);
-  Write(index, selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(Write(index, m.get(), selection_.settings));
   // An earlier write took this option away, but the settings still assume it.
   if (spec->compiler.settotalmass <= 0)
     spec->compiler.settotalmass = spec_->compiler.settotalmass;

@@ -52,7 +52,8 @@ void ReadGeomShape(const Source& source, Setting& setting) {
                    Transform::Of(m->geom_pos + 3 * id, m->geom_quat + 4 * id);
   if (std::isnan(geom->fromto[0])) {
     const Transform written = setting.shift.Inverse() * WrittenPose(geom);
-    if (!geom->meshname->empty()) setting.mesh = written.Inverse() * pose;
+    if (*mjs_getString(geom->meshname) != 0)
+      setting.mesh = written.Inverse() * pose;
     pose = written;
   }
   StorePose(pose, setting.original);
@@ -143,12 +144,7 @@ Servo ServoOf(const mjModel* m, int actuator) {
 }
 
 int FindRestitution(const mjModel* m, mjtObj type, int id) {
-  const int tuple = mj_name2id(m, mjOBJ_TUPLE, kRestitutionTupleName);
-  for (int k = 0; tuple >= 0 && k < m->tuple_size[tuple]; ++k) {
-    const int i = m->tuple_adr[tuple] + k;
-    if (m->tuple_objtype[i] == type && m->tuple_objid[i] == id) return i;
-  }
-  return -1;
+  return FindListedRestitution(m, type, id);
 }
 
 Setting Setting::Read(const Source& source, Group group, mjtObj type, int id) {

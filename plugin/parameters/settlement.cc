@@ -118,7 +118,7 @@ void RestoreInertials(const mjModel* m, const Parents& unfused, mjSpec* spec) {
 void RestoreFittedGeoms(const mjModel* m, mjSpec* spec) {
   for (mjsElement* element : ElementsOf(spec, mjOBJ_GEOM)) {
     mjsGeom* geom = mjs_asGeom(element);
-    const char* mesh = geom->meshname->c_str();
+    const char* mesh = mjs_getString(geom->meshname);
     if (*mesh == 0 || mjs_findElement(spec, mjOBJ_MESH, mesh) != nullptr)
       continue;
     mjs_setString(geom->meshname, "");

@@ -71,7 +71,7 @@ void ShrinkTextures(mjSpec* spec) {
     mjsTexture* texture = mjs_asTexture(element);
     if (texture->builtin == mjBUILTIN_NONE) continue;
     texture->width = texture->height = 2;
-    texture->data->clear();
+    mjs_setBuffer(texture->data, nullptr, 0);
   }
 }
 

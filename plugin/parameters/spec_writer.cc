@@ -2,18 +2,20 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <cmath>
-#include <cstddef>
-#include <functional>
-#include <map>
 #include <span>
-#include <string>
+#include <string_view>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "plugin/impact/impact_settings.h"
+#include "plugin/mujoco_data/plugin_attributes.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
+#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 namespace {
@@ -36,32 +38,76 @@ void AllowInertials(const Source& source) {
   }
 }
 
-// The element's entry in the restitution tuple, which is added if need be.
-double& RestitutionEntry(const SpecIndex& spec, const Setting& setting) {
-  mjsElement* found =
-      mjs_findElement(spec.spec(), mjOBJ_TUPLE, kRestitutionTupleName);
-  mjsTuple* tuple =
-      found != nullptr ? mjs_asTuple(found) : mjs_addTuple(spec.spec());
-  if (found == nullptr) mjs_setName(tuple->element, kRestitutionTupleName);
-  const std::string& name =
-      *mjs_getName(spec.element(setting.type, setting.id));
-  for (std::size_t i = 0; i < tuple->objname->size(); ++i) {
-    if ((*tuple->objtype)[i] == setting.type && (*tuple->objname)[i] == name)
-      return (*tuple->objprm)[i];
+// mjs_findElement misses a tuple that was added since the last compilation.
+mjsTuple* RestitutionTuple(mjSpec* spec) {
+  for (mjsElement* element : ElementsOf(spec, mjOBJ_TUPLE)) {
+    if (std::string_view(mjs_getString(mjs_getName(element))) ==
+        kRestitutionTupleName)
+      return mjs_asTuple(element);
   }
-  tuple->objtype->push_back(setting.type);
-  tuple->objname->push_back(name);
-  return tuple->objprm->emplace_back();
+  mjsTuple* tuple = mjs_addTuple(spec);
+  mjs_setName(tuple->element, kRestitutionTupleName);
+  return tuple;
 }
 
-// The text has a fixed length, which keeps the model's sizes fixed.
-void WriteAttribute(mjsElement* instance, const char* key, double value) {
-  using Attributes = std::map<std::string, std::string, std::less<>>;
-  mjsPlugin* plugin = mjs_asPlugin(instance);
-  Attributes attributes =
-      *static_cast<const Attributes*>(mjs_getPluginAttributes(plugin));
-  attributes[key] = absl::StrFormat("%.16e", value);
-  mjs_setPluginAttributes(plugin, &attributes);
+// An mjSpec's tuple cannot be read through MuJoCo's C interface, so it is
+// written whole: the entries that `m` has, changed or extended by the settings.
+void WriteRestitutions(mjSpec* spec, const mjModel* m,
+                       std::span<const Setting> settings) {
+  struct Entry {
+    int type;
+    int id;
+    double value;
+  };
+  const auto is_restitution = [](const Setting& setting) {
+    return setting.group == Group::kRestitution;
+  };
+  if (std::ranges::none_of(settings, is_restitution)) return;
+  std::vector<Entry> entries;
+  const int own = mj_name2id(m, mjOBJ_TUPLE, kRestitutionTupleName);
+  for (int k = 0; own >= 0 && k < m->tuple_size[own]; ++k) {
+    const int i = m->tuple_adr[own] + k;
+    entries.push_back(
+        {m->tuple_objtype[i], m->tuple_objid[i], m->tuple_objprm[i]});
+  }
+  for (const Setting& setting : settings) {
+    if (!is_restitution(setting)) continue;
+    auto entry = std::ranges::find_if(entries, [&](const Entry& listed) {
+      return listed.type == setting.type && listed.id == setting.id;
+    });
+    if (entry == entries.end())
+      entry = entries.insert(entry, {setting.type, setting.id});
+    entry->value = setting.numbers[0];
+  }
+
+  mjsTuple* tuple = RestitutionTuple(spec);
+  std::vector<int> types;
+  std::vector<double> values;
+  mjs_setStringVec(tuple->objname, "");
+  for (const Entry& entry : entries) {
+    const char* name = mj_id2name(m, entry.type, entry.id);
+    mjs_appendString(tuple->objname, name != nullptr ? name : "");
+    types.push_back(entry.type);
+    values.push_back(entry.value);
+  }
+  mjs_setInt(tuple->objtype, types.data(), types.size());
+  mjs_setDouble(tuple->objprm, values.data(), values.size());
+}
+
+// Likewise whole, from `m`. The text has a fixed length, which keeps the
+// model's sizes fixed.
+absl::Status WritePlugin(const SpecIndex& spec, const mjModel* m,
+                         const Setting& setting) {
+  const bool soft = setting.group == Group::kSoft;
+  if (!soft && setting.group != Group::kImpact) return absl::OkStatus();
+  const int instance = soft ? setting.id : setting.instance;
+  PluginAttributes attributes = ReadAttributes(m, instance);
+  attributes[soft ? "young" : "restitution"] =
+      absl::StrFormat("%.16e", setting.numbers[0]);
+  if (soft)
+    attributes["poisson"] = absl::StrFormat("%.16e", setting.numbers[1]);
+  return WriteAttributes(attributes,
+                         mjs_asPlugin(spec.element(mjOBJ_PLUGIN, instance)));
 }
 
 // Principal axes, because the compiler diagonalises fullinertia only to 1e-6.
@@ -128,16 +174,9 @@ void WriteOne(const SpecIndex& spec, const Setting& setting) {
       setting.WriteGains(spec.actuator(id)->gainprm,
                          spec.actuator(id)->biasprm);
       break;
-    case Group::kRestitution:
-      RestitutionEntry(spec, setting) = numbers[0];
-      break;
+    case Group::kRestitution:  // See WriteRestitutions and WritePlugin.
     case Group::kImpact:
-      WriteAttribute(spec.element(mjOBJ_PLUGIN, setting.instance),
-                     "restitution", numbers[0]);
-      break;
     case Group::kSoft:
-      WriteAttribute(spec.element(mjOBJ_PLUGIN, id), "young", numbers[0]);
-      WriteAttribute(spec.element(mjOBJ_PLUGIN, id), "poisson", numbers[1]);
       break;
     case Group::kGravity:
       mju_copy3(spec.spec()->option.gravity, numbers.data());
@@ -181,16 +220,17 @@ void WriteScaledMasses(const Source& scaled) {
 }
 
 void MakeRoom(const Source& source, std::span<const Setting> settings) {
+  WriteRestitutions(source.spec.spec(), source.m, settings);
   for (const Setting& setting : settings) {
     if (setting.group == Group::kInertial) AllowInertials(source);
-    if (setting.group == Group::kRestitution) WriteOne(source.spec, setting);
     // A simple body stores a diagonal mass matrix, which is smaller.
     if (const int body = ShiftedBody(source, setting); body > 0)
       source.spec.body(body)->simple = 0;
   }
 }
 
-void WriteOriginals(const Source& source, std::span<const Setting> settings) {
+absl::Status WriteOriginals(const Source& source,
+                            std::span<const Setting> settings) {
   for (Setting setting : settings) {
     // These may have no value in the source, and are no part of the compiler's
     // work.
@@ -199,11 +239,19 @@ void WriteOriginals(const Source& source, std::span<const Setting> settings) {
     if (setting.group == Group::kInertial) AllowInertials(source);
     setting.numbers = setting.original;
     WriteOne(source.spec, setting);
+    MJGRAD_RETURN_IF_ERROR(WritePlugin(source.spec, source.m, setting));
   }
+  return absl::OkStatus();
 }
 
-void Write(const SpecIndex& spec, std::span<const Setting> settings) {
-  for (const Setting& setting : settings) WriteOne(spec, setting);
+absl::Status Write(const SpecIndex& spec, const mjModel* m,
+                   std::span<const Setting> settings) {
+  WriteRestitutions(spec.spec(), m, settings);
+  for (const Setting& setting : settings) {
+    WriteOne(spec, setting);
+    MJGRAD_RETURN_IF_ERROR(WritePlugin(spec, m, setting));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace mjgrad::parameters

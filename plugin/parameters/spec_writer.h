@@ -3,8 +3,11 @@
 #ifndef MJGRAD_PLUGIN_PARAMETERS_SPEC_WRITER_H_
 #define MJGRAD_PLUGIN_PARAMETERS_SPEC_WRITER_H_
 
+#include <mujoco/mujoco.h>
+
 #include <span>
 
+#include "absl/status/status.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 
@@ -14,10 +17,13 @@ namespace mjgrad::parameters {
 // sizes do not depend on their numbers.
 void MakeRoom(const Source& source, std::span<const Setting> settings);
 
-void Write(const SpecIndex& spec, std::span<const Setting> settings);
+// `m` was compiled from the spec, with any numbers for the settings.
+absl::Status Write(const SpecIndex& spec, const mjModel* m,
+                   std::span<const Setting> settings);
 
 // Writes the source's own numbers, which must leave its model as it is.
-void WriteOriginals(const Source& source, std::span<const Setting> settings);
+absl::Status WriteOriginals(const Source& source,
+                            std::span<const Setting> settings);
 
 // Replaces <compiler settotalmass>, which MuJoCo does not save, with the masses
 // and inertias that it gave the model.

@@ -38,55 +38,6 @@ namespace fs = std::filesystem;
 
 using ErrorText = std::array<char, 2048>;
 
-// Names every asset file by its path from `folder` if it is inside, and else by
-// its absolute path: MuJoCo resolves ".." without regard to links.
-void RelocateAssets(mjSpec* spec, const fs::path& folder) {
-  std::set<mjSpec*> origins = {spec};
-  const auto relocated = [&](const mjsElement* asset, std::string file,
-                             bool texture) -> std::string {
-    if (file.empty()) return file;
-    std::ranges::replace(file, '\\', '/');
-    if (spec->strippath) file = fs::path(file).filename();
-    mjSpec* origin = mjs_getOriginSpec(asset);
-    origins.insert(origin);
-    const mjsCompiler* compiler = mjs_getCompiler(asset);
-    const fs::path path =
-        fs::absolute(fs::path(*origin->modelfiledir) /
-                     *(texture ? compiler->texturedir : compiler->meshdir) /
-                     file)
-            .lexically_normal();
-    const fs::path relative = path.lexically_relative(folder);
-    return relative.empty() || *relative.begin() == ".." ? path : relative;
-  };
-  const auto relocate_all = [&](mjtObj type, auto cast) {
-    for (mjsElement* element = mjs_firstElement(spec, type); element != nullptr;
-         element = mjs_nextElement(spec, element)) {
-      auto* asset = cast(element);
-      const bool texture = type == mjOBJ_TEXTURE;
-      // An asset without a name takes its file's, which does not change.
-      mjs_setString(asset->file,
-                    relocated(element, *asset->file, texture).c_str());
-      if constexpr (std::is_same_v<decltype(asset), mjsTexture*>) {
-        for (std::size_t i = 0; i < asset->cubefiles->size(); ++i) {
-          mjs_setInStringVec(
-              asset->cubefiles, i,
-              relocated(element, (*asset->cubefiles)[i], texture).c_str());
-        }
-      }
-    }
-  };
-  relocate_all(mjOBJ_MESH, mjs_asMesh);
-  relocate_all(mjOBJ_HFIELD, mjs_asHField);
-  relocate_all(mjOBJ_SKIN, mjs_asSkin);
-  relocate_all(mjOBJ_TEXTURE, mjs_asTexture);
-  spec->strippath = false;
-  for (mjSpec* origin : origins) {
-    mjs_setString(origin->modelfiledir, (folder / "").c_str());
-    mjs_setString(origin->compiler.meshdir, "");
-    mjs_setString(origin->compiler.texturedir, "");
-  }
-}
-
 std::string ToXml(const mjSpec* spec) {
   const int digits = _mjPRIVATE__get_xml_precision();
   _mjPRIVATE__set_xml_precision(17);
@@ -105,6 +56,86 @@ std::string ToXml(const mjSpec* spec) {
   }
   xml.resize(xml.find('\0'));
   return xml;
+}
+
+// The files of a cube texture's six faces, some of which may be empty. MuJoCo's
+// C interface cannot read them, so they come from the XML that it saves.
+std::array<std::string, 6> CubeFiles(mjSpec* compiled, mjsTexture* texture) {
+  std::array<std::string, 6> files;
+  if (texture->builtin != mjBUILTIN_NONE ||
+      *mjs_getString(texture->file) != '\0') {
+    return files;
+  }
+  // The writer escapes "<" and quotes in values, and saves textures in order.
+  const std::string xml = ToXml(compiled);
+  const std::vector<std::string_view> tags = absl::StrSplit(
+      std::string_view(xml).substr(xml.rfind("<asset>")), "<texture ");
+  std::string_view tag = tags.at(mjs_getId(texture->element) + 1);
+  tag = tag.substr(0, tag.find('<'));
+  const std::array faces = {"right", "left", "up", "down", "front", "back"};
+  for (std::size_t i = 0; i < faces.size(); ++i) {
+    const std::vector<std::string_view> halves =
+        absl::StrSplit(tag, absl::StrCat(" file", faces[i], "=\""));
+    if (halves.size() < 2) continue;
+    files[i] = absl::StrReplaceAll(halves[1].substr(0, halves[1].find('"')),
+                                   {{"&amp;", "&"},
+                                    {"&lt;", "<"},
+                                    {"&gt;", ">"},
+                                    {"&quot;", "\""},
+                                    {"&apos;", "'"}});
+  }
+  return files;
+}
+
+// Names every asset file by its path from `folder` if it is inside, and else by
+// its absolute path: MuJoCo resolves ".." without regard to links.
+void RelocateAssets(mjSpec* spec, const fs::path& folder) {
+  std::set<mjSpec*> origins = {spec};
+  const auto relocated = [&](const mjsElement* asset, std::string file,
+                             bool texture) -> std::string {
+    if (file.empty()) return file;
+    std::ranges::replace(file, '\\', '/');
+    if (spec->strippath) file = fs::path(file).filename();
+    mjSpec* origin = mjs_getOriginSpec(asset);
+    origins.insert(origin);
+    const mjsCompiler* compiler = mjs_getCompiler(asset);
+    const fs::path path =
+        fs::absolute(
+            fs::path(mjs_getString(origin->modelfiledir)) /
+            mjs_getString(texture ? compiler->texturedir : compiler->meshdir) /
+            file)
+            .lexically_normal();
+    const fs::path relative = path.lexically_relative(folder);
+    return relative.empty() || *relative.begin() == ".." ? path : relative;
+  };
+  const auto relocate_all = [&](mjtObj type, auto cast) {
+    for (mjsElement* element = mjs_firstElement(spec, type); element != nullptr;
+         element = mjs_nextElement(spec, element)) {
+      auto* asset = cast(element);
+      const bool texture = type == mjOBJ_TEXTURE;
+      if constexpr (std::is_same_v<decltype(asset), mjsTexture*>) {
+        int face = 0;
+        for (const std::string& file : CubeFiles(spec, asset)) {
+          mjs_setInStringVec(asset->cubefiles, face++,
+                             relocated(element, file, texture).c_str());
+        }
+      }
+      // An asset without a name takes its file's, which does not change.
+      mjs_setString(
+          asset->file,
+          relocated(element, mjs_getString(asset->file), texture).c_str());
+    }
+  };
+  relocate_all(mjOBJ_MESH, mjs_asMesh);
+  relocate_all(mjOBJ_HFIELD, mjs_asHField);
+  relocate_all(mjOBJ_SKIN, mjs_asSkin);
+  relocate_all(mjOBJ_TEXTURE, mjs_asTexture);
+  spec->strippath = false;
+  for (mjSpec* origin : origins) {
+    mjs_setString(origin->modelfiledir, (folder / "").c_str());
+    mjs_setString(origin->compiler.meshdir, "");
+    mjs_setString(origin->compiler.texturedir, "");
+  }
 }
 
 // Turns 0.10000000000000001 into 0.1, which is the same double.

@@ -202,15 +202,18 @@ void KeepBodiesAndGeoms(const mjModel* m, mjSpec* spec) {
   if (!spec->compiler.fusestatic && !spec->compiler.discardvisual) return;
   mjsTuple* tuple = mjs_addTuple(spec);
   mjs_setName(tuple->element, "mjgrad.kept");
+  std::vector<int> types;
   for (const mjtObj type : {mjOBJ_BODY, mjOBJ_GEOM}) {
     for (int id = 0; id < (type == mjOBJ_BODY ? m->nbody : m->ngeom); ++id) {
       const char* name = mj_id2name(m, type, id);
       if (name == nullptr) continue;
-      tuple->objtype->push_back(type);
-      tuple->objname->emplace_back(name);
-      tuple->objprm->push_back(0);
+      types.push_back(type);
+      mjs_appendString(tuple->objname, name);
     }
   }
+  mjs_setInt(tuple->objtype, types.data(), types.size());
+  mjs_setDouble(tuple->objprm, std::vector<double>(types.size()).data(),
+                types.size());
 }
 
 }  // namespace
