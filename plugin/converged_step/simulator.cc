@@ -12,6 +12,7 @@
 #include "mjgrad/report.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/carried_contacts.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/element_name.h"
@@ -90,24 +91,22 @@ void Simulator::Restart(const mjData* source) {
   }
 }
 
-void Simulator::IdentifyContacts() {
+void Simulator::ForgetFeatures() {
   features_.resize(d()->ncon);
-  for (int i = 0; i < d()->ncon; ++i) {
-    features_[i] = IdentifyContact(model_, d(), i);
+  identified_.assign(d()->ncon, false);
+}
+
+const std::optional<ContactFeature>& Simulator::feature(int index) const {
+  if (!identified_[index]) {
+    identified_[index] = true;
+    features_[index] = IdentifyContact(model_, d(), index);
   }
-  for (int i = 0; i < d()->ncon; ++i) {
-    if (!features_[i].has_value() || !features_[i]->approximate) continue;
-    mjContact& contact = d()->contact[i];
-    SetGeometry(GeometryAt(model_, d(), *features_[i]), contact);
-    if (contact.exclude <= 1 && contact.adhesion == 0) {
-      contact.exclude = contact.dist >= contact.includemargin ? 1 : 0;
-    }
-    reporter_->Add(Note::Kind::kTrueGeometry,
-                   "%v and %v touch on their exact shapes, not on the facet "
-                   "that MuJoCo's collider stops at",
-                   ContactSide(model_, contact, 0),
-                   ContactSide(model_, contact, 1));
-  }
+  return features_[index];
+}
+
+std::span<const std::optional<ContactFeature>> Simulator::features() const {
+  for (int i = 0; i < std::ssize(features_); ++i) feature(i);
+  return features_;
 }
 
 void Simulator::HoldContact(const Boundary& boundary, int num_found) {
@@ -116,8 +115,11 @@ void Simulator::HoldContact(const Boundary& boundary, int num_found) {
   for (int i = 0; i < num_found; ++i) {
     mjContact& found = d()->contact[i];
     if (!std::ranges::equal(found.geom, boundary.feature.geom)) continue;
-    if (boundary.overrules_pair || !features_[i].has_value() ||
-        IsSamePoint(model_, found, boundary.feature, geometry.position)) {
+    const std::optional<ContactFeature>& own = feature(i);
+    mjContact exact = found;
+    if (own.has_value()) SetGeometry(GeometryAt(model_, d(), *own), exact);
+    if (boundary.overrules_pair || !own.has_value() ||
+        IsSamePoint(model_, exact, boundary.feature, geometry.position)) {
       found.exclude = kIgnored;
     }
   }
@@ -126,8 +128,9 @@ void Simulator::HoldContact(const Boundary& boundary, int num_found) {
   SetGeometry(geometry, contact);
   contact.exclude = 0;
   contact.efc_address = -1;
-  if (mj_addContact(model_, d(), &contact) == 0)
-    features_.emplace_back(boundary.feature);
+  if (mj_addContact(model_, d(), &contact) != 0) return;
+  features_.emplace_back(boundary.feature);
+  identified_.push_back(true);
 }
 
 // A limit acts where its distance is below its margin, so a private copy of the
@@ -174,14 +177,23 @@ absl::Status Simulator::Place() {
 }
 
 absl::Status Simulator::Collide() {
-  if (!HasOnlyPlainBodies(model_)) return FindContacts(model_);
-  private_.opt.disableflags |= mjDSBL_MIDPHASE;
-  return FindContacts(&private_);
+  const bool plain = HasOnlyPlainBodies(model_);
+  if (plain) private_.opt.disableflags |= mjDSBL_MIDPHASE;
+  MJGRAD_RETURN_IF_ERROR(FindContacts(plain ? &private_ : model_));
+  ForgetFeatures();
+  mjContact* contact = d()->contact;
+  for (const std::optional<ContactFeature>& own : features()) {
+    if (own.has_value() && own->approximate) {
+      SetGeometry(GeometryAt(model_, d(), *own), *contact);
+      ExcludeInGap(*contact);
+    }
+    ++contact;
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Simulator::FindContacts(const mjModel* m) {
   MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [&] { mj_collision(m, d()); }));
-  IdentifyContacts();
   return CheckWarnings();
 }
 
@@ -195,10 +207,13 @@ absl::Status Simulator::Position() {
     MJGRAD_RETURN_IF_ERROR(
         TrapErrors(data, [&] { mj_fwdPosition(model_, data); }));
     features_.assign(data->ncon, std::nullopt);
+    identified_.assign(data->ncon, true);
     return CheckWarnings();
   }
   MJGRAD_RETURN_IF_ERROR(Place());
   MJGRAD_RETURN_IF_ERROR(FindContacts(model_));
+  carried_.Visit(model_, data, *reporter_);
+  ForgetFeatures();
   const int num_found = data->ncon;
   for (const auto& [first, second] : muted_) {
     for (mjContact& found : std::span(data->contact, num_found)) {

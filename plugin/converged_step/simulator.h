@@ -1,6 +1,6 @@
 // The step that mjgrad differentiates: MuJoCo's own pipeline on private data,
-// with the constraint solve and curved contacts converged, nothing asleep, and
-// the controls held fixed.
+// with the constraint solve converged, nothing asleep, and the controls held
+// fixed.
 
 #ifndef MJGRAD_PLUGIN_CONVERGED_STEP_SIMULATOR_H_
 #define MJGRAD_PLUGIN_CONVERGED_STEP_SIMULATOR_H_
@@ -17,6 +17,7 @@
 #include "absl/status/status.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/carried_contacts.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
@@ -57,7 +58,8 @@ class Simulator {
   // Poses and tendon lengths alone.
   absl::Status Place();
 
-  // Then the contacts, ignoring what is held.
+  // Then the contacts, on the true geometry and ignoring what is held. This is
+  // for searches: no step is taken with them.
   absl::Status Collide();
 
   // mj_fwdPosition.
@@ -79,10 +81,13 @@ class Simulator {
   absl::Status Advance(double duration, State& end, StageVisitor visit);
   absl::Status Advance(double duration, State& end);
 
-  // For each of d()'s contacts; empty where it has no analytic form.
-  std::span<const std::optional<ContactFeature>> features() const {
-    return features_;
-  }
+  // For one of d()'s contacts, or each; empty where it has no analytic form.
+  // They are identified when first asked for, so the poses must not have moved.
+  const std::optional<ContactFeature>& feature(int index) const;
+  std::span<const std::optional<ContactFeature>> features() const;
+
+  // For finite differences. Bind and Restart leave it as it is.
+  CarriedContacts& carried() { return carried_; }
 
   // J qacc − aref, for each constraint row.
   std::span<const double> row_residuals() const { return row_residuals_; }
@@ -97,7 +102,7 @@ class Simulator {
  private:
   absl::Status Evaluate(bool sensors, bool solve);
   absl::Status FindContacts(const mjModel* m);
-  void IdentifyContacts();
+  void ForgetFeatures();
   void HoldContact(const Boundary& boundary, int num_found);
   void HoldLimits();
   absl::Status UpdateRows(bool keep_forces);
@@ -116,7 +121,9 @@ class Simulator {
   std::span<const Boundary> held_;
   std::span<const std::array<int, 2>> muted_;
   std::vector<double> margins_;
-  std::vector<std::optional<ContactFeature>> features_;
+  mutable std::vector<std::optional<ContactFeature>> features_;
+  mutable std::vector<bool> identified_;
+  CarriedContacts carried_;
   std::vector<double> row_residuals_;
   std::vector<double> imbalance_;
   double force_scale_ = 0;

@@ -1,0 +1,81 @@
+#include "plugin/traced_step/contact_tangents.h"
+
+#include <mujoco/mujoco.h>
+
+#include <array>
+#include <optional>
+
+#include "absl/strings/str_format.h"
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/converged_step/carried_contacts.h"
+#include "plugin/math/var.h"
+#include "plugin/math/vec3.h"
+#include "plugin/reporting/element_name.h"
+#include "plugin/traced_step/stage.h"
+#include "plugin/tree/traced_model.h"
+
+namespace mjgrad {
+namespace {
+
+GeomState<Var> TracedGeom(Stage& stage, int geom) {
+  return {stage.kinematics().GeomPose(geom),
+          stage.model().Get3(ModelField::kGeomSize, 3 * geom)};
+}
+
+ContactGeometry<Var> TrueGeometry(Stage& stage, const ContactFeature& feature) {
+  const mjModel* m = stage.m();
+  const auto [first, second] = feature.geom;
+  if (feature.degenerate) {
+    stage.NoteKink(
+        "%v and %v are aligned, so that their contact points can jump",
+        Element{m, mjOBJ_GEOM, first}, Element{m, mjOBJ_GEOM, second});
+  }
+  return EvaluateContact(m, feature, TracedGeom(stage, first),
+                         TracedGeom(stage, second));
+}
+
+TracedContact WithFrame(const mjModel* m, int first, int second,
+                        const ContactGeometry<Var>& geometry) {
+  return {{m->geom_bodyid[first], m->geom_bodyid[second]},
+          geometry.distance,
+          geometry.position,
+          ContactFrame(geometry)};
+}
+
+}  // namespace
+
+TracedContact TraceFeature(Stage& stage, const ContactFeature& feature) {
+  return WithFrame(stage.m(), feature.geom[0], feature.geom[1],
+                   TrueGeometry(stage, feature));
+}
+
+TracedContact TraceFoundContact(Stage& stage, int index) {
+  const mjModel* m = stage.m();
+  const mjContact& found = stage.d()->contact[index];
+  const std::optional<ContactFeature>& feature =
+      stage.simulator().feature(index);
+  if (!feature.has_value()) {
+    stage.Unsupported(
+        absl::StrFormat("the contact between %v and %v has no analytic form",
+                        ContactSide(m, found, 0), ContactSide(m, found, 1)));
+    return {};
+  }
+  ContactGeometry<Var> geometry = TrueGeometry(stage, *feature);
+  if (feature->approximate) {
+    NoteTrueGeometry(m, found, stage.simulator().reporter());
+    const ColliderError error(m, stage.d(), found,
+                              {geometry.distance.value,
+                               Value(geometry.position),
+                               Value(geometry.normal),
+                               {}});
+    geometry = error.AddTo(geometry,
+                           stage.kinematics().GeomPose(error.geom()).rotation);
+  }
+  // A narrow solimp magnifies even the rounding error of the distance.
+  stage.Expect(geometry.distance, found.dist, 1, mjOBJ_GEOM, found.geom[1],
+               "contact distance");
+  geometry.distance.value = found.dist;
+  return WithFrame(m, found.geom[0], found.geom[1], geometry);
+}
+
+}  // namespace mjgrad
