@@ -140,4 +140,16 @@ void BlockSolver::Solve(std::span<double> b) const {
   }
 }
 
+int BlockSolver::HalfSolve(std::span<double> b, int first, int end) const {
+  for (int k = end - 1; k >= first; --k) {
+    const double known = b[k];
+    if (known == 0) continue;
+    const std::span<const Link> links = Links(k);
+    for (const Link& link : links) b[link.other] -= link.upper * known;
+    if (!links.empty()) first = std::min(first, links.front().other);
+    b[k] = known * std::sqrt(inverse_pivots_[k]);
+  }
+  return first;
+}
+
 }  // namespace mjgrad

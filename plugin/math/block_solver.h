@@ -43,6 +43,10 @@ class BlockSolver {
   // The same for constants, in place.
   void Solve(std::span<double> b) const;
 
+  // For a positive definite A, replaces b with y, such that y · y' = bᵀ A⁻¹ b'.
+  // b is zero outside [first, end). Returns where y starts; it ends with b.
+  int HalfSolve(std::span<double> b, int first, int end) const;
+
  private:
   // An unknown k's tie to an earlier one: entries (other, k) of U and (k,
   // other) of L.

@@ -98,4 +98,23 @@ void ConstraintHessian::AddForceResponse(const mjData* d,
   });
 }
 
+void ConstraintHessian::DampingResponse(
+    const mjData* d, std::span<const double> velocity_change,
+    std::span<double> acceleration_change) const {
+  std::ranges::fill(acceleration_change, 0);
+  if (d->nefc == 0) return;
+  ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
+    double force = 0;
+    for (int j = first; j < first + std::ssize(weights); ++j) {
+      double rate = 0;
+      for (const Entry& entry : Row(j))
+        rate += entry.value * velocity_change[entry.dof];
+      force -= weights[j - first] * d->efc_KBIP[4 * j + 1] * rate;
+    }
+    for (const Entry& entry : Row(i))
+      acceleration_change[entry.dof] += entry.value * force;
+  });
+  solver_.Solve(acceleration_change);
+}
+
 }  // namespace mjgrad

@@ -26,6 +26,11 @@ class ConstraintHessian {
   void AddForceResponse(const mjData* d, std::span<const Var> qacc,
                         std::span<Var> row_forces);
 
+  // δa = −H⁻¹ Jᵀ G B J δv: what a change of velocity does through the rows'
+  // damping alone.
+  void DampingResponse(const mjData* d, std::span<const double> velocity_change,
+                       std::span<double> acceleration_change) const;
+
  private:
   struct Entry {
     int dof;

@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <span>
 #include <utility>
 
@@ -181,6 +182,13 @@ std::span<const Var> Dynamics::RowForces(const Stage& stage) {
     hessian_.AddForceResponse(stage.d(), qacc_, constraints_.rows());
   }
   return constraints_.rows();
+}
+
+void Dynamics::AddForceTangents(std::span<Sum> forces) {
+  added_qacc_.resize(qacc_.size());
+  hessian_.solver().Solve(forces, added_qacc_);
+  for (std::size_t dof = 0; dof < qacc_.size(); ++dof)
+    qacc_[dof] += added_qacc_[dof];
 }
 
 }  // namespace mjgrad

@@ -38,6 +38,11 @@ class Dynamics {
   // efc_force, with its response to qacc.
   std::span<const Var> RowForces(const Stage& stage);
 
+  // δqacc += H⁻¹ δforces, after TraceForward. Uses up `forces`.
+  void AddForceTangents(std::span<Sum> forces);
+
+  const ConstraintHessian& hessian() const { return hessian_; }
+
   // Shared with the other parts of a step.
   JointSpaceInertia& inertia() { return inertia_; }
   ForceSum& forces() { return forces_; }
@@ -61,6 +66,7 @@ class Dynamics {
   ConstraintHessian hessian_;
   LocalDifferences differences_;
   std::vector<Var> qacc_;
+  std::vector<Var> added_qacc_;
   std::vector<Var> gravity_compensation_;
   std::vector<Var> differenced_;
   bool rows_follow_qacc_ = false;

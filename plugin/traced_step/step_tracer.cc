@@ -88,7 +88,6 @@ void StepTracer::Integrate(std::span<const Var> qvel, std::span<const Var> qacc,
 // Semi-implicit: the new velocity moves the positions.
 absl::Status StepTracer::FinishSingleStage(const Var& duration) {
   using enum InputGroup;
-  MJGRAD_RETURN_IF_ERROR(TraceDynamics());
   rates_.resize(model_.m()->nv);
   damping_.Trace(stage_, dynamics_, duration, rates_);
   Integrate(next_[kVelocity], rates_, duration, next_);
@@ -100,7 +99,6 @@ absl::Status StepTracer::FinishSingleStage(const Var& duration) {
 
 absl::Status StepTracer::VisitRungeKutta(int index, const Var& duration) {
   using enum InputGroup;
-  MJGRAD_RETURN_IF_ERROR(TraceDynamicsAt(index == 0 ? current_ : next_));
   const Actuation& actuation = dynamics_.actuation();
   rates_.clear();
   for (const std::span<const Var> part :
@@ -133,6 +131,11 @@ absl::Status StepTracer::Advance(const Var& duration, State& end) {
   const mjModel* m = model_.m();
   MJGRAD_RETURN_IF_ERROR(
       simulator_->Advance(duration.value, end, [&](int index) {
+        MJGRAD_RETURN_IF_ERROR(TraceDynamicsAt(index == 0 ? current_ : next_));
+        if (correction_ != nullptr) {
+          MJGRAD_RETURN_IF_ERROR(
+              correction_->Apply(stage_, dynamics_, duration.value, end));
+        }
         return m->opt.integrator == mjINT_RK4 ? VisitRungeKutta(index, duration)
                                               : FinishSingleStage(duration);
       }));

@@ -22,12 +22,29 @@
 
 namespace mjgrad {
 
+// Changes the tangent of qacc before a step integrates it. Sensors do not see
+// the change.
+class AccelerationCorrection {
+ public:
+  virtual ~AccelerationCorrection() = default;
+
+  // Called for each evaluation of the dynamics in a step of `duration`. `end`
+  // is where the step ends, except under RK4, which does not know that yet.
+  virtual absl::Status Apply(Stage& stage, Dynamics& dynamics, double duration,
+                             const State& end) = 0;
+};
+
 class StepTracer {
  public:
   // Starts from `inputs`, whose state the simulator must be in. Without
   // `model_inputs` the model is constant.
   void Reset(Simulator& simulator, const TracedInputs& inputs,
              const ModelInputs* model_inputs, const DifferenceScheme& scheme);
+
+  // Null for the exact derivative. It outlasts Reset.
+  void set_correction(AccelerationCorrection* correction) {
+    correction_ = correction;
+  }
 
   // Position tangents, qvel and act, at the time reached.
   std::span<Var> state() { return current_.state(); }
@@ -59,6 +76,7 @@ class StepTracer {
                  const Var& duration, TracedInputs& to) const;
 
   Simulator* simulator_ = nullptr;
+  AccelerationCorrection* correction_ = nullptr;
   TracedModel model_;
   TracedInputs current_;
   TracedInputs next_;

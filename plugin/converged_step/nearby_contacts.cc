@@ -1,0 +1,120 @@
+#include "plugin/converged_step/nearby_contacts.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "plugin/collision/contact_geometry.h"
+#include "plugin/math/spatial.h"
+#include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/tree/point_jacobian.h"
+
+namespace mjgrad {
+
+void NearbyContacts::AddTravel(const mjModel* m, const mjData* d,
+                               std::span<const double> move) {
+  twists_.resize(m->nbody);
+  for (int body = 1; body < m->nbody; ++body) {
+    Spatiald twist = twists_[m->body_parentid[body]];
+    for (int k = 0; k < m->body_dofnum[body]; ++k) {
+      const int dof = m->body_dofadr[body] + k;
+      twist += move[dof] * LoadSpatial(d->cdof + 6 * dof);
+    }
+    twists_[body] = twist;
+    const double turn = Norm(twist.angular);
+    for (int k = 0; k < m->body_geomnum[body]; ++k) {
+      const int geom = m->body_geomadr[body] + k;
+      const Vec3d arm = LoadVec3(d->geom_xpos + 3 * geom) - Origin(m, d, body);
+      travel_[geom] += Norm(AddCross(twist.linear, twist.angular, arm)) +
+                       turn * m->geom_rbound[geom];
+    }
+  }
+}
+
+void NearbyContacts::WidenGaps(const mjModel* m) {
+  geom_gap_.resize(m->ngeom);
+  body_margin_.assign(m->body_margin, m->body_margin + m->nbody);
+  for (int geom = 0; geom < m->ngeom; ++geom) {
+    geom_gap_[geom] = m->geom_gap[geom] + travel_[geom];
+    double& margin = body_margin_[m->geom_bodyid[geom]];
+    margin = std::max(margin, m->geom_margin[geom] + geom_gap_[geom]);
+  }
+  pair_gap_.resize(m->npair);
+  for (int pair = 0; pair < m->npair; ++pair) {
+    pair_gap_[pair] = m->pair_gap[pair] + travel_[m->pair_geom1[pair]] +
+                      travel_[m->pair_geom2[pair]];
+  }
+  wide_ = *m;
+  wide_.nflex = 0;
+  wide_.geom_gap = geom_gap_.data();
+  wide_.pair_gap = pair_gap_.data();
+  wide_.body_margin = body_margin_.data();
+  // Under <flag override>, the broad and middle phases read this margin alone.
+  if (Enabled(m, mjENBL_OVERRIDE)) {
+    wide_.opt.o_margin += 2 * std::ranges::max(travel_);
+  }
+}
+
+// The gap that the contact would have in the caller's model.
+double NearbyContacts::StockGap(const mjModel* m,
+                                const mjContact& contact) const {
+  const auto [first, second] = contact.geom;
+  const double added_margin = wide_.opt.o_margin - m->opt.o_margin;
+  if (m->geom_type[first] != mjGEOM_HFIELD) {
+    return contact.dist - contact.includemargin + added_margin;
+  }
+  // This collider raises the field by the widening and inflates the other geom
+  // by half of it, and reports their overlap. Any overlap acts.
+  const double widening = travel_[first] + travel_[second] + added_margin;
+  const Vec3d up = GeomStateOf(m, probe_.get(), first).pose.Axis(2);
+  return contact.dist + widening * (0.5 + Dot(up, LoadVec3(contact.frame)));
+}
+
+absl::Status NearbyContacts::Find(
+    const mjModel* m, const mjData* d,
+    std::initializer_list<std::span<const double>> moves, double reach) {
+  open_.clear();
+  if (m->ngeom < 2 || Disabled(m, mjDSBL_CONTACT) ||
+      Disabled(m, mjDSBL_CONSTRAINT)) {
+    return absl::OkStatus();
+  }
+  travel_.assign(m->ngeom, reach / 2);
+  for (const std::span<const double> move : moves) AddTravel(m, d, move);
+  WidenGaps(m);
+
+  MJGRAD_RETURN_IF_ERROR(probe_.Fit(m));
+  mjData* probe = probe_.get();
+  std::copy_n(d->xipos, 3 * m->nbody, probe->xipos);
+  std::copy_n(d->ximat, 9 * m->nbody, probe->ximat);
+  std::copy_n(d->geom_xpos, 3 * m->ngeom, probe->geom_xpos);
+  std::copy_n(d->geom_xmat, 9 * m->ngeom, probe->geom_xmat);
+  if (mjcb_contactfilter != nullptr) {
+    mj_copyState(m, d, probe, mjSTATE_INTEGRATION);
+  }
+  MJGRAD_RETURN_IF_ERROR(
+      TrapErrors(probe, [&] { mj_collision(&wide_, probe); }));
+  if (probe->warning[mjWARN_CONTACTFULL].number > 0) {
+    return absl::ResourceExhaustedError(
+        "the mjData arena is too small for the contacts that are about to "
+        "close; raise <size memory>, or lower reach");
+  }
+  for (const mjContact& contact : std::span(probe->contact, probe->ncon)) {
+    const double gap = StockGap(m, contact);
+    if (gap >= 0) open_.push_back({&contact, gap});
+  }
+  return absl::OkStatus();
+}
+
+std::optional<ContactFeature> NearbyContacts::Identify(
+    const mjContact& contact) const {
+  return IdentifyContact(&wide_, probe_.get(),
+                         static_cast<int>(&contact - probe_.get()->contact));
+}
+
+}  // namespace mjgrad
