@@ -28,7 +28,10 @@ Status Call(absl::FunctionRef<absl::Status()> body) {
 
 }  // namespace
 
-class Parameters::Impl : public parameters::ParameterMap {};
+class Parameters::Impl : public parameters::ParameterMap {
+ public:
+  VariantCache variants;
+};
 
 Parameters::Parameters() = default;
 Parameters::~Parameters() = default;
@@ -84,6 +87,10 @@ std::span<const std::string> Parameters::labels() const {
 std::span<const double> Parameters::values_by_coordinates() const {
   if (impl_ == nullptr) return {};
   return impl_->value_slopes();
+}
+
+VariantCache& ParametersAccess::Variants(Parameters& parameters) {
+  return parameters.impl_->variants;
 }
 
 absl::StatusOr<const TangentMap*> ParametersAccess::Tangents(

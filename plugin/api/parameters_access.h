@@ -5,11 +5,28 @@
 
 #include <mujoco/mujoco.h>
 
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "mjgrad/parameters.h"
 #include "plugin/parameters/tangent_map.h"
 
 namespace mjgrad {
+
+struct ModelVariant;
+
+// The models at the coordinates of the last LinearizedBatch. A training loop
+// asks for the same ones at each step, and each takes a compilation.
+struct VariantCache {
+  using Map =
+      std::map<std::vector<double>, std::shared_ptr<const ModelVariant>>;
+
+  std::mutex mutex;  // Guards the map, and batches' use of the Parameters.
+  Map variants;
+};
 
 class ParametersAccess {
  public:
@@ -17,6 +34,9 @@ class ParametersAccess {
   // until the coordinates change.
   static absl::StatusOr<const TangentMap*> Tangents(
       const Parameters* parameters, const mjModel* m);
+
+  // `parameters` must not be empty.
+  static VariantCache& Variants(Parameters& parameters);
 };
 
 }  // namespace mjgrad
