@@ -124,8 +124,10 @@ struct RolloutResult {
   ExternalJacobians by_external;
 };
 
-// Simulates from `start`. A step that diverges, or a gradient that overflows,
-// is an error that names the step. The report keeps the first 4096 events.
+// Simulates from `start`. Delayed actuators and sensors first read its history,
+// which derivatives hold fixed. A step that diverges, or a gradient that
+// overflows, is an error that names the step. The report keeps the first 4096
+// events.
 MJGRAD_API Status Rollout(const mjModel* m, const mjData* start,
                           const RolloutProblem& problem, RolloutResult& result,
                           Workspace& workspace);

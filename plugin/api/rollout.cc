@@ -84,7 +84,7 @@ Status Rollout(const mjModel* m, const mjData* start,
       tangents = ParametersAccess::Tangents(problem.parameters, m);
     MJGRAD_RETURN_IF_ERROR(tangents.status());
     return WorkspaceAccess::Get<RolloutRunner>(workspace).Run(
-        m, start, problem, *tangents, WorkspaceAccess::Reporter(workspace),
+        m, start, problem, *tangents, {}, WorkspaceAccess::Reporter(workspace),
         result);
   });
 }

@@ -24,6 +24,11 @@ template <typename T>
 struct GeomState {
   Pose<T> pose;  // In the world frame.
   Vec3<T> size;  // mjModel's geom_size.
+
+  // The rows of G, where a mesh's scale moves each vertex by δx = G x in the
+  // geom's frame. G is symmetric, and its value is zero. Null if it is
+  // constant.
+  const std::array<Vec3<T>, 3>* strain = nullptr;
 };
 
 // The geom as mj_kinematics left it in `d`.

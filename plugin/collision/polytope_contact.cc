@@ -57,7 +57,11 @@ ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
   const Part& part = feature.touch.part[1 - side];
   const Face face(reference, feature.choice[side]);
   const Face incident_face(incident, feature.choice[1 - side]);
-  const Vec3<T> normal = base.rotation * face.normal();
+  const Vec3<T> local_normal = reference.StrainedNormal(face.normal());
+  const Vec3<T> normal = base.rotation * local_normal;
+  const auto incident_normal = [&] {
+    return other.rotation * incident.StrainedNormal(incident_face.normal());
+  };
 
   Vec3<T> point;
   if (part.shape == PartShape::kPoint) {
@@ -69,7 +73,7 @@ ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
                                      : reference.Vertex(boundary.vertex[0]));
     const Vec3<T> start = other.ToWorld(incident.Vertex(part.vertex[0]));
     const auto over_corner = [&] {
-      const Vec3<T> tilted = other.rotation * incident_face.normal();
+      const Vec3<T> tilted = incident_normal();
       return AddScaled(
           corner,
           Dot(tilted, start - corner) / AwayFromZero(Dot(tilted, normal)),
@@ -79,7 +83,8 @@ ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
       const Vec3<T> edge =
           other.ToWorld(incident.Vertex(part.vertex[1])) - start;
       const Vec3<T> wall =
-          base.rotation * Cross(reference.Direction(boundary), face.normal());
+          base.rotation *
+          Cross(reference.StrainedDirection(boundary), local_normal);
       const T along = Dot(wall, corner - start) / AwayFromZero(Dot(wall, edge));
       if (feature.tie == EdgeTie::kNone) {
         point = AddScaled(start, Clip(along, 0.0, 1.0), edge);
@@ -94,9 +99,8 @@ ContactGeometry<T> ClippedContact(const SolidPair<T>& solids,
   }
   const T distance =
       Dot(normal, point - base.ToWorld(reference.Vertex(face.Anchor())));
-  const Vec3<T> outward = feature.kind == ContactKind::kAlignedFaces
-                              ? other.rotation * -incident_face.normal()
-                              : normal;
+  const Vec3<T> outward =
+      feature.kind == ContactKind::kAlignedFaces ? -incident_normal() : normal;
   return {distance,
           AddScaled(point, -0.5 * distance, outward),
           side == 0 ? outward : -outward,

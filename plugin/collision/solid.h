@@ -74,8 +74,9 @@ struct Solid {
       case mjGEOM_CYLINDER:
         return {0.0, 0.0, index == 1 ? state.size[1] : -state.size[1]};
       case mjGEOM_MESH:
-        return LoadVec3(m->mesh_vert +
-                        3 * (m->mesh_vertadr[m->geom_dataid[geom]] + index));
+        return Strained(
+            LoadVec3(m->mesh_vert +
+                     3 * (m->mesh_vertadr[m->geom_dataid[geom]] + index)));
       case mjGEOM_HFIELD:
         return FieldVertex(index);
       default:
@@ -89,6 +90,7 @@ struct Solid {
     return {local[0] / unit[0], local[1] / unit[1], local[2] / unit[2]};
   }
   Vec3<T> Unpin(const Vec3d& pin) const {
+    if (type == mjGEOM_MESH) return Strained(pin);
     const Vec3<T> unit = PinUnits();
     return {pin[0] * unit[0], pin[1] * unit[1], pin[2] * unit[2]};
   }
@@ -110,6 +112,14 @@ struct Solid {
     return Normalized(Cross(edge, Value(Vertex(part.vertex[2])) - origin));
   }
 
+  // The same, and any face's unit normal, as they follow the strain.
+  Vec3<T> StrainedDirection(const Part& part) const {
+    return Turned(Direction(part), part.shape == PartShape::kLine ? 1 : -1);
+  }
+  Vec3<T> StrainedNormal(const Vec3d& normal) const {
+    return Turned(normal, -1);
+  }
+
   const mjModel* m;
   int geom;
   int type;
@@ -119,6 +129,19 @@ struct Solid {
   std::array<int, 3> prism = {0, 0, 0};  // Its nodes; for identification only.
 
  private:
+  Vec3<T> Strained(const Vec3d& x, double sign = 1) const {
+    Vec3<T> moved = x;
+    for (int i = 0; state.strain != nullptr && i < 3; ++i)
+      moved[i] += sign * Dot((*state.strain)[i], Vec3<T>(x));
+    return moved;
+  }
+
+  // An edge follows 1 + G, and a normal follows its inverse.
+  Vec3<T> Turned(const Vec3d& unit, double sign) const {
+    if (state.strain == nullptr) return unit;
+    return Normalized(Strained(unit, sign));
+  }
+
   Vec3<T> PinUnits() const {
     if (type == mjGEOM_BOX) return state.size;
     if (type == mjGEOM_CAPSULE || type == mjGEOM_CYLINDER) {

@@ -43,7 +43,7 @@ void MeasureFromPlane(const SolidPair<T>& solids, const Touch& touch, int side,
                       TouchMeasurement<T>& out) {
   const Pose<T>& pose = solids[side].state.pose;
   const Vec3<T> outward =
-      pose.rotation * solids[side].Direction(touch.part[side]);
+      pose.rotation * solids[side].StrainedDirection(touch.part[side]);
   const Solid<T>& other = solids[1 - side];
   const Part& part = touch.part[1 - side];
   Vec3<T> local = Origin(other, touch, 1 - side);
@@ -73,7 +73,8 @@ void MeasureStraight(const SolidPair<T>& solids, const Touch& touch,
     const Pose<T>& pose = solids[side].state.pose;
     out.point[side] = pose.ToWorld(Origin(solids[side], touch, side));
     if (IsCurve(touch.part[side])) {
-      axis[side] = pose.rotation * solids[side].Direction(touch.part[side]);
+      axis[side] =
+          pose.rotation * solids[side].StrainedDirection(touch.part[side]);
     }
   }
   if (IsCurve(touch.part[0]) && IsCurve(touch.part[1])) {
@@ -142,7 +143,7 @@ CurvePoint<T> PointAt(const SolidPair<T>& solids, const Touch& touch, int side,
     local = AddScaled(local, solid.state.size[0], radial);
     tangent = {-radial[1], radial[0], 0.0};
   } else if (part.shape == PartShape::kLine) {
-    tangent = solid.Direction(part);
+    tangent = solid.StrainedDirection(part);
     local = AddScaled(local, t, tangent);
   }
   return {pose.ToWorld(local), pose.rotation * tangent};

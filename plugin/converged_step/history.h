@@ -33,6 +33,8 @@ class HistoryBuffer {
   Var Read(const Var& time, int component,
            absl::FunctionRef<Var(int)> sample) const;
 
+  // False if the cursor is not one that MuJoCo wrote. Nothing may be read then.
+  bool valid() const { return cursor_ >= 0 && cursor_ < size_; }
   double newest_time() const { return TimeOf(size_ - 1); }
 
   // Where a sensor with a sampling interval notes its last tick.

@@ -65,12 +65,12 @@ Var Muscle::PassiveForce() const {
 }
 
 Var MuscleActivationRate(const Var& ctrl, const Var& act,
-                         const double* parameters) {
+                         const std::array<Var, 3>& parameters) {
   const Var level = 0.5 + 1.5 * Clip(act, 0, 1);
   const Var rising = parameters[0] * level;
   const Var falling = parameters[1] / level;
   const Var excess = Clip(ctrl, 0, 1) - act;
-  if (parameters[2] < mjMINVAL) {
+  if (parameters[2].value < mjMINVAL) {
     // On a tie, take the side that ctrl can move to.
     const bool rises =
         excess.value > 0 || (excess.value == 0 && ctrl.value < 1);

@@ -39,7 +39,7 @@ class Muscle {
 
 // act_dot, with `parameters` = (activation time, deactivation time, smoothing).
 Var MuscleActivationRate(const Var& ctrl, const Var& act,
-                         const double* parameters);
+                         const std::array<Var, 3>& parameters);
 
 }  // namespace mjgrad
 

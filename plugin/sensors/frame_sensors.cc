@@ -95,10 +95,14 @@ Var RayDistance(Stage& stage, const Frame& frame) {
          Dot(Vec3v(normal), surface - end) / Dot(normal, Value(direction));
 }
 
-// Whether a geom's size is an input, which RayDistance cannot follow.
+// Whether a geom's size or a mesh's scale is an input, which RayDistance cannot
+// follow.
 bool SizesMove(const TracedModel& model) {
   for (int i = 0; model.has_inputs() && i < 3 * model.m()->ngeom; ++i) {
     if (model.Tangent(ModelField::kGeomSize, i).active()) return true;
+  }
+  for (int i = 0; model.has_inputs() && i < 6 * model.m()->nmesh; ++i) {
+    if (model.Tangent(ModelField::kMeshStrain, i).active()) return true;
   }
   return false;
 }

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "mjgrad/report.h"
+#include "plugin/converged_step/history.h"
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
@@ -16,6 +17,7 @@
 #include "plugin/traced_step/joint_space_inertia.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/traced_step/transmission.h"
+#include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
 namespace {
@@ -25,12 +27,15 @@ std::span<T> OutputsOf(const mjModel* m, int id, std::span<T> all) {
   return all.subspan(m->actuator_outadr[id], m->actuator_outnum[id]);
 }
 
-Var ClipToRange(const Var& x, const double* ranges, int index) {
-  return Clip(x, ranges[2 * index], ranges[2 * index + 1]);
+Var ClipToRange(const Var& x, const TracedModel& model, ModelField ranges,
+                int index) {
+  return Clip(x, model.Get(ranges, 2 * index),
+              model.Get(ranges, 2 * index + 1));
 }
 
 // A tendon's actuators are scaled together to keep their total within range.
-void LimitTendonTotals(const mjModel* m, std::span<Var> forces) {
+void LimitTendonTotals(const TracedModel& model, std::span<Var> forces) {
+  const mjModel* m = model.m();
   for (int tendon = 0; tendon < m->ntendon; ++tendon) {
     if (!m->tendon_actfrclimited[tendon]) continue;
     const auto for_each_force = [&](const auto& visit) {
@@ -43,23 +48,25 @@ void LimitTendonTotals(const mjModel* m, std::span<Var> forces) {
     };
     Var total;
     for_each_force([&](const Var& force) { total += force; });
-    const Var limited = ClipToRange(total, m->tendon_actfrcrange, tendon);
+    const Var limited =
+        ClipToRange(total, model, ModelField::kTendonForceRange, tendon);
     if (limited.value == total.value || total.value == 0) continue;
     const Var scale = limited / total;
     for_each_force([&](Var& force) { force *= scale; });
   }
 }
 
-void LimitForce(const mjModel* m, int id, std::span<Var> forces) {
+void LimitForce(const TracedModel& model, int id, std::span<Var> forces) {
+  const mjModel* m = model.m();
   if (!m->actuator_forcelimited[id]) return;
   if (m->actuator_gaintype[id] != mjGAIN_SO3) {
     for (Var& force : forces)
-      force = ClipToRange(force, m->actuator_forcerange, id);
+      force = ClipToRange(force, model, ModelField::kActuatorForceRange, id);
     return;
   }
   const Var norm = Norm(Vec3v(forces[0], forces[1], forces[2]));
-  const double limit = m->actuator_forcerange[2 * id + 1];
-  if (norm.value <= limit) return;
+  const Var limit = model.Get(ModelField::kActuatorForceRange, 2 * id + 1);
+  if (norm.value <= limit.value) return;
   for (Var& force : forces) force *= limit / norm;
 }
 
@@ -79,6 +86,16 @@ bool SaturatesByRounding(const mjModel* m, const mjData* d, int id) {
          m->actuator_biasprm[mjNBIAS * id + 2] != 0 &&
          mju_norm3(d->actuator_force + m->actuator_outadr[id]) >
              (1 - 1e-12) * m->actuator_forcerange[2 * id + 1];
+}
+
+Var DelayedControl(const Stage& stage, int id) {
+  const mjData* d = stage.d();
+  const std::span<const Var> history = stage.inputs()[InputGroup::kHistory];
+  return HistoryBuffer::OfActuator(stage.m(), d, id)
+      .Read(d->time - stage.model().Get(ModelField::kActuatorDelay, id), 0,
+            [&](int entry) -> Var {
+              return history.empty() ? d->history[entry] : history[entry];
+            });
 }
 
 }  // namespace
@@ -104,14 +121,19 @@ void Actuation::ClampControls(Stage& stage) {
   const mjModel* m = stage.m();
   const std::span<const Var> ctrl = stage.inputs()[InputGroup::kCtrl];
   ctrl_.assign(ctrl.begin(), ctrl.end());
+  for (int id = 0; m->nhistory > 0 && id < m->nactuator; ++id) {
+    if (m->actuator_delay[id] != 0)
+      ctrl_[m->actuator_ctrladr[id]] = DelayedControl(stage, id);
+  }
   if (Disabled(m, mjDSBL_CLAMPCTRL)) return;
   for (int id = 0; id < m->nactuator; ++id) {
     for (int k = 0; k < m->actuator_ctrlnum[id]; ++k) {
       const int i = m->actuator_ctrladr[id] + k;
       if (!m->actuator_ctrllimited[i]) continue;
-      ctrl_[i] = ClipToRange(ctrl[i], m->actuator_ctrlrange, i);
-      if (ctrl[i].value == m->actuator_ctrlrange[2 * i] ||
-          ctrl[i].value == m->actuator_ctrlrange[2 * i + 1]) {
+      const double* range = m->actuator_ctrlrange + 2 * i;
+      const double value = ctrl_[i].value;
+      ctrl_[i] = Clip(ctrl_[i], range[0], range[1]);
+      if (value == range[0] || value == range[1]) {
         stage.NoteKink(
             "%v is at the end of its ctrlrange; the slope is the inward one",
             Element{m, mjOBJ_ACTUATOR, id});
@@ -131,10 +153,10 @@ void Actuation::TraceLaws(Stage& stage) {
   for (int id = 0; id < m->nactuator; ++id) {
     Law(stage, id, act).Evaluate(ctrl_, act_dot, OutputsOf(m, id, forces));
   }
-  LimitTendonTotals(m, forces);
+  LimitTendonTotals(stage.model(), forces);
   for (int id = 0; id < m->nactuator; ++id) {
     const int first = m->actuator_outadr[id];
-    LimitForce(m, id, OutputsOf(m, id, forces));
+    LimitForce(stage.model(), id, OutputsOf(m, id, forces));
     if (m->actuator_biastype[id] == mjBIAS_DCMOTOR) {
       forces[first] += Law(stage, id, act).MechanicalForce(act_dot);
     }
@@ -172,8 +194,8 @@ void Actuation::TraceJointForces(Stage& stage,
     }
     joint_forces_[dof] = sums_[dof].Total();
     if (m->jnt_actfrclimited[joint] && dof == m->jnt_dofadr[joint]) {
-      joint_forces_[dof] =
-          ClipToRange(joint_forces_[dof], m->jnt_actfrcrange, joint);
+      joint_forces_[dof] = ClipToRange(joint_forces_[dof], stage.model(),
+                                       ModelField::kJointForceRange, joint);
     }
   }
 }

@@ -51,6 +51,10 @@ Var ActuatorLaw::Bias(int k) const {
   return model_.Get(ModelField::kActuatorBias, mjNBIAS * id_ + k);
 }
 
+Var ActuatorLaw::Dynamic(int k) const {
+  return model_.Get(ModelField::kActuatorDynamics, mjNDYN * id_ + k);
+}
+
 Muscle ActuatorLaw::MuscleOf(ModelField field) const {
   static_assert(mjNGAIN == mjNBIAS);
   std::array<Var, 9> parameters;
@@ -100,7 +104,7 @@ Var ActuatorLaw::NextActivation(int slot, const Var& rate,
   if (type == mjDYN_DCMOTOR) return NextMotorActivation(slot, rate, step);
   const Var next = MultiplyAdd(
       act_[slot], rate,
-      type == mjDYN_FILTEREXACT ? FilterStep(step, dynamics_[0]) : step);
+      type == mjDYN_FILTEREXACT ? FilterStep(step, Dynamic(0)) : step);
   if (!m_->actuator_actlimited[id_]) return next;
   return Clip(next, m_->actuator_actrange[2 * id_],
               m_->actuator_actrange[2 * id_ + 1]);
@@ -140,11 +144,11 @@ void ActuatorLaw::EvaluateDynamics(std::span<Var> act_dot) {
     case mjDYN_FILTER:
     case mjDYN_FILTEREXACT:
       act_dot[last_slot_] =
-          (inputs_[0] - act_[last_slot_]) / std::max(dynamics_[0], mjMINVAL);
+          (inputs_[0] - act_[last_slot_]) / Max(Dynamic(0), mjMINVAL);
       break;
     case mjDYN_MUSCLE:
-      act_dot[last_slot_] =
-          MuscleActivationRate(inputs_[0], act_[last_slot_], dynamics_);
+      act_dot[last_slot_] = MuscleActivationRate(
+          inputs_[0], act_[last_slot_], {Dynamic(0), Dynamic(1), Dynamic(2)});
       break;
     case mjDYN_PID:
       if (dynamics_[1] > 0) LimitSlew(first_slot_, dynamics_[1], act_dot);

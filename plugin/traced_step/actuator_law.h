@@ -6,7 +6,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
 #include <array>
 #include <span>
 
@@ -62,6 +61,7 @@ class ActuatorLaw {
 
   Var Gain(int k) const;
   Var Bias(int k) const;
+  Var Dynamic(int k) const;
   Muscle MuscleOf(ModelField field) const;
   MotorSlots Slots() const;
   Setpoints Unpack() const;
@@ -91,15 +91,15 @@ class ActuatorLaw {
   std::span<const ActuatorOutput> outputs_;
   const Var& length_;
   const Var& velocity_;
-  const double* dynamics_;  // dynprm
+  const double* dynamics_;  // dynprm, as constants.
   int first_slot_;
   int last_slot_;
   std::array<Var, 4> inputs_;
 };
 
 // The exact step of a first-order filter: τ (1 − e^(−h/τ)).
-inline Var FilterStep(const Var& step, double time_constant) {
-  const double tau = std::max(time_constant, mjMINVAL);
+inline Var FilterStep(const Var& step, const Var& time_constant) {
+  const Var tau = Max(time_constant, mjMINVAL);
   return tau * (1 - Exp(step / -tau));
 }
 

@@ -9,7 +9,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -50,7 +49,7 @@ Var ActuatorLaw::MotorVoltage() const {
 Var ActuatorLaw::MotorResistance() const {
   const int slot = Slots().temperature;
   const Var warming =
-      slot < 0 ? Var() : Gain(2) * (act_[slot] + dynamics_[4] - Gain(3));
+      slot < 0 ? Var() : Gain(2) * (act_[slot] + Dynamic(4) - Gain(3));
   return Max(Gain(0) * (1 + warming), mjMINVAL);
 }
 
@@ -58,7 +57,7 @@ Var ActuatorLaw::MotorResistance() const {
 Var ActuatorLaw::BristleDecay() const {
   const Var ratio = velocity_ / Max(Bias(5), mjMINVAL);
   const Var stribeck = Bias(3) + (Bias(4) - Bias(3)) * Exp(-ratio * ratio);
-  return -dynamics_[5] * Abs(velocity_) / Max(stribeck, mjMINVAL);
+  return -Dynamic(5) * Abs(velocity_) / Max(stribeck, mjMINVAL);
 }
 
 void ActuatorLaw::EvaluateMotorDynamics(std::span<Var> act_dot) {
@@ -75,15 +74,15 @@ void ActuatorLaw::EvaluateMotorDynamics(std::span<Var> act_dot) {
     const Var current =
         slots.current >= 0 ? act_[slots.current] : steady_current;
     act_dot[slots.temperature] = (resistance * current * current -
-                                  act_[slots.temperature] / dynamics_[2]) /
-                                 dynamics_[3];
+                                  act_[slots.temperature] / Dynamic(2)) /
+                                 Dynamic(3);
   }
   if (slots.bristle >= 0) {
     act_dot[slots.bristle] =
         MultiplyAdd(velocity_, BristleDecay(), act_[slots.bristle]);
   }
   if (slots.current >= 0) {
-    const Var rate = (steady_current - act_[slots.current]) / dynamics_[0];
+    const Var rate = (steady_current - act_[slots.current]) / Dynamic(0);
     const double limit = dynamics_[1];
     act_dot[slots.current] = limit > 0 ? Clip(rate, -limit, limit) : rate;
   }
@@ -94,14 +93,14 @@ Var ActuatorLaw::MechanicalForce(std::span<const Var> act_dot) const {
   const Var cogging = Bias(0) * Sin(Bias(1) * length_ + Bias(2));
   const int slot = Slots().bristle;
   if (slot < 0) return cogging;
-  return cogging - dynamics_[5] * act_[slot] - dynamics_[6] * act_dot[slot];
+  return cogging - Dynamic(5) * act_[slot] - Dynamic(6) * act_dot[slot];
 }
 
 Var ActuatorLaw::NextMotorActivation(int slot, const Var& rate,
                                      const Var& step) const {
   const MotorSlots slots = Slots();
   if (slot == slots.current) {
-    return MultiplyAdd(act_[slot], rate, FilterStep(step, dynamics_[0]));
+    return MultiplyAdd(act_[slot], rate, FilterStep(step, Dynamic(0)));
   }
   if (slot == slots.bristle) {
     // Exact for constant velocity: z' = eˣ z + h v (eˣ − 1) / x.
@@ -122,11 +121,11 @@ Var ActuatorLaw::MotorImplicitSlope(const Var& step) const {
   const Var electrical = (m_->actuator_ctrlspec[id_] & kControllerInputs) != 0
                              ? -Gain(6)
                              : -Gain(1) * Gain(1) / Max(Gain(0), mjMINVAL);
-  const double time_constant = dynamics_[0];
-  const Var response = time_constant > 0
+  const Var time_constant = Dynamic(0);
+  const Var response = time_constant.value > 0
                            ? FilterStep(step, time_constant) / time_constant
                            : Var(1);
-  return electrical * response - std::max(dynamics_[6], 0.0);
+  return electrical * response - Max(Dynamic(6), 0);
 }
 
 }  // namespace mjgrad

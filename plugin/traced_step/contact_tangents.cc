@@ -2,6 +2,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -17,9 +18,25 @@
 namespace mjgrad {
 namespace {
 
-GeomState<Var> TracedGeom(Stage& stage, int geom) {
+using Strain = std::optional<std::array<Vec3v, 3>>;
+
+// Nothing unless the geom is a mesh whose scale is a parameter.
+Strain StrainOf(const TracedModel& model, int geom) {
+  if (!model.has_inputs() || model.m()->geom_type[geom] != mjGEOM_MESH)
+    return {};
+  const int first = 6 * model.m()->geom_dataid[geom];
+  const Vec3v on = model.Tangent3(ModelField::kMeshStrain, first);
+  const Vec3v off = model.Tangent3(ModelField::kMeshStrain, first + 3);
+  if (std::ranges::none_of(on.entries, &Var::active)) return {};
+  return {{Vec3v(on[0], off[0], off[1]), Vec3v(off[0], on[1], off[2]),
+           Vec3v(off[1], off[2], on[2])}};
+}
+
+// `strain` must outlive the result.
+GeomState<Var> TracedGeom(Stage& stage, int geom, const Strain& strain) {
   return {stage.kinematics().GeomPose(geom),
-          stage.model().Get3(ModelField::kGeomSize, 3 * geom)};
+          stage.model().Get3(ModelField::kGeomSize, 3 * geom),
+          strain.has_value() ? &*strain : nullptr};
 }
 
 ContactGeometry<Var> TrueGeometry(Stage& stage, const ContactFeature& feature) {
@@ -30,8 +47,9 @@ ContactGeometry<Var> TrueGeometry(Stage& stage, const ContactFeature& feature) {
         "%v and %v are aligned, so that their contact points can jump",
         Element{m, mjOBJ_GEOM, first}, Element{m, mjOBJ_GEOM, second});
   }
-  return EvaluateContact(m, feature, TracedGeom(stage, first),
-                         TracedGeom(stage, second));
+  return EvaluateContact(
+      m, feature, TracedGeom(stage, first, StrainOf(stage.model(), first)),
+      TracedGeom(stage, second, StrainOf(stage.model(), second)));
 }
 
 TracedContact WithFrame(const mjModel* m, int first, int second,

@@ -22,8 +22,11 @@ absl::Status RefuseDelays(const mjModel* m, bool sensors) {
   const auto refuse = [m](mjtObj type, int id) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%v has a delay or a sampling interval, whose history is not part of "
-        "the state; remove it, or model the lag with a filter",
-        Element{m, type, id}));
+        "one step's state; %s",
+        Element{m, type, id},
+        type == mjOBJ_SENSOR ? "leave out C and D, or use a rollout"
+                             : "use a rollout without time of impact, or model "
+                               "the lag with a filter"));
   };
   for (int id = 0; id < m->nactuator; ++id) {
     if (m->actuator_delay[id] != 0) return refuse(mjOBJ_ACTUATOR, id);

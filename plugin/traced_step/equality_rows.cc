@@ -2,6 +2,8 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
+
 #include "plugin/math/quaternion.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
@@ -16,6 +18,14 @@ namespace {
 Quaternion BodyQuaternion(Kinematics& kinematics, int body) {
   return Quaternion::Of(kinematics.d()->xquat + 4 * body,
                         kinematics.BodyPose(body).rotation.spin);
+}
+
+Quaternion SiteQuaternion(Kinematics& kinematics, int site) {
+  const mjModel* m = kinematics.m();
+  std::array<double, 4> value;
+  mju_mulQuat(value.data(), kinematics.d()->xquat + 4 * m->site_bodyid[site],
+              m->site_quat + 4 * site);
+  return Quaternion::Of(value.data(), kinematics.SitePose(site).rotation.spin);
 }
 
 Quaternion Pure(const Vec3v& vector) { return {0, vector}; }
@@ -55,16 +65,15 @@ void TraceOrientations(Stage& stage, int id, EqualityRows& rows) {
   Kinematics& kinematics = stage.kinematics();
   const auto [first, second] = rows.body;
   const int data = mjNEQDATA * id;
-  Quaternion q1 = BodyQuaternion(kinematics, first);
-  Quaternion q2 = BodyQuaternion(kinematics, second);
-  if (m->eq_objtype[id] == mjOBJ_SITE) {
-    q1 = q1 * Quaternion::Of(m->site_quat + 4 * m->eq_obj1id[id], {});
-    q2 = q2 * Quaternion::Of(m->site_quat + 4 * m->eq_obj2id[id], {});
-  } else {
-    q1 = q1 *
-         Quaternion{stage.model().Get(ModelField::kEqualityData, data + 6),
-                    stage.model().Get3(ModelField::kEqualityData, data + 7)};
-  }
+  const bool sites = m->eq_objtype[id] == mjOBJ_SITE;
+  const Quaternion q1 =
+      sites ? SiteQuaternion(kinematics, m->eq_obj1id[id])
+            : BodyQuaternion(kinematics, first) *
+                  Quaternion{
+                      stage.model().Get(ModelField::kEqualityData, data + 6),
+                      stage.model().Get3(ModelField::kEqualityData, data + 7)};
+  const Quaternion q2 = sites ? SiteQuaternion(kinematics, m->eq_obj2id[id])
+                              : BodyQuaternion(kinematics, second);
   const double scale = m->eq_data[data + 10];
 
   // The error's rate is ½ vec(q₂* (ω₁ − ω₂) q₁); differentiate it once more.
@@ -110,7 +119,8 @@ void TraceCoupling(Stage& stage, int id, EqualityRows& rows) {
   const bool joints = m->eq_type[id] == mjEQ_JOINT;
   const auto offset = [&](int object) {
     return joints ? stage.kinematics().JointPosition(object) -
-                        m->qpos0[m->jnt_qposadr[object]]
+                        model.Get(ModelField::kJointReference,
+                                  m->jnt_qposadr[object])
                   : stage.Tendon(object).length -
                         model.Get(ModelField::kTendonLength0, object);
   };

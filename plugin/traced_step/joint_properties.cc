@@ -57,9 +57,9 @@ Polynomial JointSpring(const TracedModel& model, int joint) {
                         model.m()->jnt_stiffnesspoly + mjNPOLY * joint);
 }
 
-Polynomial TendonSpring(const mjModel* m, int tendon) {
-  return Polynomial::Of(m->tendon_stiffness[tendon],
-                        m->tendon_stiffnesspoly + mjNPOLY * tendon);
+Polynomial TendonSpring(const TracedModel& model, int tendon) {
+  return Polynomial::Of(model.Get(ModelField::kTendonStiffness, tendon),
+                        model.m()->tendon_stiffnesspoly + mjNPOLY * tendon);
 }
 
 Polynomial DofDamper(const TracedModel& model, int dof) {
@@ -73,8 +73,9 @@ Polynomial DofDamper(const TracedModel& model, int dof) {
 
 Polynomial TendonDamper(const TracedModel& model, int tendon) {
   const mjModel* m = model.m();
-  Polynomial damper = Polynomial::Of(m->tendon_damping[tendon],
-                                     m->tendon_dampingpoly + mjNPOLY * tendon);
+  Polynomial damper =
+      Polynomial::Of(model.Get(ModelField::kTendonDamping, tendon),
+                     m->tendon_dampingpoly + mjNPOLY * tendon);
   AddActuators(model, true, tendon, m->tendon_actuatorid[tendon], damper);
   return damper;
 }

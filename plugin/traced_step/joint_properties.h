@@ -13,7 +13,7 @@
 namespace mjgrad {
 
 Polynomial JointSpring(const TracedModel& model, int joint);
-Polynomial TendonSpring(const mjModel* m, int tendon);
+Polynomial TendonSpring(const TracedModel& model, int tendon);
 Polynomial DofDamper(const TracedModel& model, int dof);
 Polynomial TendonDamper(const TracedModel& model, int tendon);
 Var DofArmature(const TracedModel& model, int dof);

@@ -37,7 +37,10 @@ void ForEachJointSpring(Stage& stage, const Scalar& scalar,
     const double* rest = m->qpos_spring + m->jnt_qposadr[joint];
     const int type = m->jnt_type[joint];
     if (type == mjJNT_HINGE || type == mjJNT_SLIDE) {
-      scalar(dof, law, kinematics.JointPosition(joint) - *rest);
+      scalar(dof, law,
+             kinematics.JointPosition(joint) -
+                 stage.model().Get(ModelField::kJointSpringReference,
+                                   m->jnt_qposadr[joint]));
       continue;
     }
     if (type == mjJNT_FREE) {
@@ -57,7 +60,7 @@ void ForEachJointSpring(Stage& stage, const Scalar& scalar,
 template <typename Visit>
 void ForEachTendonSpring(Stage& stage, const Visit& visit) {
   for (int id = 0; id < stage.m()->ntendon; ++id) {
-    const Polynomial law = TendonSpring(stage.m(), id);
+    const Polynomial law = TendonSpring(stage.model(), id);
     if (law.IsZero()) continue;
     const TracedTendon& tendon = stage.Tendon(id);
     const Var lower =

@@ -25,8 +25,7 @@ struct PathPoint {
 
 PathPoint SitePoint(Kinematics& kinematics, int site) {
   const int body = kinematics.m()->site_bodyid[site];
-  return {body, kinematics.Point(
-                    body, LoadVec3(kinematics.d()->site_xpos + 3 * site))};
+  return {body, kinematics.SitePose(site).position};
 }
 
 // Calls visit(from, to, share) for each run from one site to the next.
@@ -52,7 +51,7 @@ void ForEachRun(Kinematics& kinematics, int id, const Visit& visit) {
 void AddSegment(Kinematics& kinematics, const PathPoint& from,
                 const PathPoint& to, double share, Sum& length,
                 SparseRow& jacobian) {
-  if (from.body == to.body) {
+  if (from.body == to.body && !kinematics.model().has_inputs()) {
     length.Add(share * Norm(Value(to.position) - Value(from.position)));
     return;
   }

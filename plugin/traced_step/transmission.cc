@@ -70,7 +70,10 @@ void TraceSliderCrank(Kinematics& kinematics, int crank, int slider, double rod,
 Vec3v RelativeRotation(Kinematics& kinematics, int site, int reference) {
   const mjModel* m = kinematics.m();
   const auto rotation = [&](int id) {
-    return Rotation<Var>{QuaternionToMatrix(m->site_quat + 4 * id)} *
+    const Mat3 own = QuaternionToMatrix(m->site_quat + 4 * id);
+    const Vec3v turn =
+        kinematics.model().Tangent3(ModelField::kSiteRotation, 3 * id);
+    return Rotation<Var>{own, own * turn} *
            kinematics.BodyPose(m->site_bodyid[id]).rotation;
   };
   return RotationLog(Inverse(rotation(reference)) * rotation(site));

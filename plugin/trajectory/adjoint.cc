@@ -10,7 +10,6 @@
 #include "mjgrad/rollout.h"
 #include "mjgrad/transition.h"
 #include "plugin/converged_step/traced_inputs.h"
-#include "plugin/linearization/linearizer.h"
 #include "plugin/linearization/products.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
@@ -54,16 +53,19 @@ bool Adjoint::wanted() const {
          active.ctrl || active.joint_force || active.body_force || active.mocap;
 }
 
-std::span<double> Adjoint::By(const Linearization& step, InputGroup group) {
+std::span<double> Adjoint::By(const LinearizedPoint& step, InputGroup group) {
   return std::span(by_inputs_)
       .subspan(step.inputs.first(group), step.inputs.size(group));
 }
 
-absl::Status Adjoint::Replay(const Motion& motion, const Linearization& step,
+absl::Status Adjoint::Replay(const Motion& motion, const LinearizedPoint& step,
                              const PointGradient& loss) {
   slots_.Reset(step.tape);
   for (std::size_t i = 0; i < step.outputs.size() && !motion.at_end(); ++i)
     slots_.AddWeight(std::exchange(by_inputs_[i], 0), step.outputs[i]);
+  const std::span<double> by_history = By(step, InputGroup::kHistory);
+  for (const auto& [entry, value] : step.history)
+    slots_.AddWeight(std::exchange(by_history[entry], 0), value);
   for (std::size_t i = 0; i < loss.sensordata.size(); ++i)
     slots_.AddWeight(loss.sensordata[i], step.sensors[i]);
   slots_.Backward(step.tape);
@@ -79,7 +81,7 @@ absl::Status Adjoint::Replay(const Motion& motion, const Linearization& step,
   return ReplayStatus(step);
 }
 
-void Adjoint::StoreStep(int point, const Linearization& step) {
+void Adjoint::StoreStep(int point, const LinearizedPoint& step) {
   using enum InputGroup;
   const ExternalJacobians& external = result_->by_external;
   for (const auto& [group, rows] :
@@ -93,7 +95,7 @@ void Adjoint::StoreStep(int point, const Linearization& step) {
   }
 }
 
-void Adjoint::StoreStart(const Linearization& step) {
+void Adjoint::StoreStart(const LinearizedPoint& step) {
   std::copy_n(by_inputs_.begin(), result_->by_start.size(),
               result_->by_start.begin());
   if (result_->by_parameters.empty()) return;
@@ -104,7 +106,7 @@ void Adjoint::StoreStart(const Linearization& step) {
   }
 }
 
-absl::Status Adjoint::Pass(const Motion& motion, const Linearization& step,
+absl::Status Adjoint::Pass(const Motion& motion, const LinearizedPoint& step,
                            const PointGradient& loss) {
   if (motion.at_end()) by_inputs_.assign(step.tape.num_inputs(), 0);
   MJGRAD_RETURN_IF_ERROR(Replay(motion, step, loss));

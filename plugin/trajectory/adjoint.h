@@ -11,7 +11,6 @@
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
 #include "plugin/converged_step/traced_inputs.h"
-#include "plugin/linearization/linearizer.h"
 #include "plugin/math/replay.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/trajectory/motion.h"
@@ -32,7 +31,7 @@ class Adjoint {
 
   // Passes the motion's point, whose own loss has the gradient `loss`. Points
   // come last first, and the result is complete after point 0.
-  absl::Status Pass(const Motion& motion, const Linearization& step,
+  absl::Status Pass(const Motion& motion, const LinearizedPoint& step,
                     const PointGradient& loss);
 
   // The largest entry of the gradient by any point's state.
@@ -40,20 +39,21 @@ class Adjoint {
 
  private:
   // The part of by_inputs_ that belongs to a group.
-  std::span<double> By(const Linearization& step, InputGroup group);
+  std::span<double> By(const LinearizedPoint& step, InputGroup group);
 
-  absl::Status Replay(const Motion& motion, const Linearization& step,
+  absl::Status Replay(const Motion& motion, const LinearizedPoint& step,
                       const PointGradient& loss);
-  void StoreStep(int point, const Linearization& step);
-  void StoreStart(const Linearization& step);
+  void StoreStep(int point, const LinearizedPoint& step);
+  void StoreStart(const LinearizedPoint& step);
 
   const Policy* policy_ = nullptr;
   const TangentMap* tangents_ = nullptr;
   const RolloutResult* result_ = nullptr;
   SlotValues slots_;
 
-  // The gradient by each input of the tape. A state's is overwritten at each
-  // point, a step's is stored and cleared, and a parameter's adds up.
+  // The gradient by each input of the tape. The state's and the history's pass
+  // through the step that wrote them, a step's own inputs' are stored and
+  // cleared, and the parameters' add up.
   std::vector<double> by_inputs_;
   double largest_slope_ = 0;
 };

@@ -24,13 +24,13 @@ class Checkpoints {
 
   bool Has(int point) const { return stored_[Index(point)] == point; }
 
-  // A point is its time, state, controls and warm start.
+  // A point is its time, state, history, controls and warm start.
   void Save(int point, const mjData* d);
   void Load(int point, mjData* d) const;
 
  private:
-  static constexpr int kFields = mjSTATE_TIME | mjSTATE_QPOS | mjSTATE_QVEL |
-                                 mjSTATE_ACT | mjSTATE_CTRL | mjSTATE_WARMSTART;
+  static constexpr int kFields =
+      mjSTATE_TIME | mjSTATE_PHYSICS | mjSTATE_CTRL | mjSTATE_WARMSTART;
 
   std::size_t Index(int point) const {
     return point % stride_ == 0 ? stride_ - 1 + point / stride_

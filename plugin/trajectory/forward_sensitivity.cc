@@ -8,11 +8,13 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
-#include "plugin/linearization/linearizer.h"
+#include "plugin/converged_step/traced_inputs.h"
 #include "plugin/linearization/products.h"
 #include "plugin/math/replay.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
+#include "plugin/trajectory/delays.h"
+#include "plugin/trajectory/motion.h"
 
 namespace mjgrad {
 
@@ -50,11 +52,11 @@ void ForwardSensitivity::Store(int point, std::span<const double> matrix,
   copy(parameter_columns_, state_size_, by_start);
 }
 
-absl::Status ForwardSensitivity::Pass(int point, const Linearization& step) {
+absl::Status ForwardSensitivity::Pass(int point, const LinearizedPoint& step) {
   Store(point, state_, jacobians_.states_by_parameters,
         jacobians_.states_by_start);
   const std::size_t columns = columns_;
-  if (point == 0) {  // The other inputs' rows never change.
+  if (point == 0) {  // Only the state's and the history's rows will change.
     seeds_.assign(step.tape.num_inputs() * columns, 0);
     for (const auto [input, coordinate, value] : slopes_)
       seeds_[(step.inputs.size() + input) * columns + coordinate] = value;
@@ -62,11 +64,21 @@ absl::Status ForwardSensitivity::Pass(int point, const Linearization& step) {
   std::ranges::copy(state_, seeds_.begin());
   outputs_.assign(step.outputs.begin(), step.outputs.end());
   outputs_.insert(outputs_.end(), step.sensors.begin(), step.sensors.end());
+  for (const HistoryChange& change : step.history)
+    outputs_.push_back(change.value);
   tangents_.resize(outputs_.size() * columns);
   replay_.Propagate(step.tape, seeds_, columns_, outputs_, tangents_);
   std::copy_n(tangents_.begin(), state_.size(), state_.begin());
-  Store(point, std::span(tangents_).subspan(state_.size()),
-        jacobians_.sensors_by_parameters, jacobians_.sensors_by_start);
+  const std::span<const double> sensors = std::span(tangents_).subspan(
+      state_.size(), step.sensors.size() * columns);
+  Store(point, sensors, jacobians_.sensors_by_parameters,
+        jacobians_.sensors_by_start);
+  const double* row = sensors.data() + sensors.size();
+  for (const HistoryChange& change : step.history) {
+    const int input = step.inputs.first(InputGroup::kHistory) + change.entry;
+    std::copy_n(row, columns, &seeds_[input * columns]);
+    row += columns;
+  }
   return ReplayStatus(step);
 }
 

@@ -12,10 +12,10 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
-#include "plugin/linearization/linearizer.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
 #include "plugin/parameters/tangent_map.h"
+#include "plugin/trajectory/motion.h"
 
 namespace mjgrad {
 
@@ -32,7 +32,7 @@ class ForwardSensitivity {
   }
 
   // Writes the matrices of a point, and moves on to the next.
-  absl::Status Pass(int point, const Linearization& step);
+  absl::Status Pass(int point, const LinearizedPoint& step);
 
  private:
   // Copies a point's matrix, of which each array takes its own columns.
@@ -46,7 +46,7 @@ class ForwardSensitivity {
   int columns_ = 0;               // With padding.
   std::vector<double> state_;     // S
   std::vector<double> seeds_;     // A row for each of the tape's inputs.
-  std::vector<Var> outputs_;      // The next state, then the sensors.
+  std::vector<Var> outputs_;      // Next state, sensors, changed history.
   std::vector<double> tangents_;  // A row for each of those.
   JacobianReplay replay_;
 };

@@ -11,12 +11,17 @@
 #include "mjgrad/report.h"
 #include "mjgrad/rollout.h"
 #include "plugin/linearization/linearizer.h"
+#include "plugin/math/tape.h"
+#include "plugin/math/var.h"
 #include "plugin/mujoco_data/state.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/traced_step/coverage.h"
+#include "plugin/trajectory/delays.h"
 #include "plugin/trajectory/input_rows.h"
+#include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
 namespace {
@@ -47,13 +52,17 @@ void NoteLastImpactSensors(const mjModel* m, ReportWriter& reporter) {
 absl::Status Motion::Begin(const mjModel* m, const mjData* start,
                            const RolloutProblem& problem,
                            const LinearizationRequest& request, bool senses,
+                           const SensorCalibration& calibration,
                            ReportWriter& reporter) {
-  m_ = m;
+  m_ = stepped_ = m;
+  calibration_ = calibration;
   start_ = start;
   problem_ = &problem;
   request_ = request;
+  request_.active.history = true;
   reporter_ = &reporter;
   MJGRAD_RETURN_IF_ERROR(RefusePluginState(m));
+  MJGRAD_RETURN_IF_ERROR(CheckDelays(m, start, reporter));
   if (mjcb_control != nullptr) {
     reporter.Add(Note::Kind::kInfo,
                  "rollouts do not call mjcb_control; use a Policy");
@@ -61,7 +70,14 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   MJGRAD_RETURN_IF_ERROR(data_.Fit(m));
   mj_copyState(m, start, d(), mjSTATE_INTEGRATION);
   sensors_.resize(senses || request.sensors ? m->nsensordata : 0);
-  if (!sensors_.empty()) NoteLastImpactSensors(m, reporter);
+  if (sensors_.empty()) return absl::OkStatus();
+  NoteLastImpactSensors(m, reporter);
+  no_history_.assign(2 * m->nsensor, 0);
+  if (!std::equal(no_history_.begin(), no_history_.end(), m->sensor_history)) {
+    undelayed_ = *m;
+    undelayed_.sensor_history = no_history_.data();
+    stepped_ = &undelayed_;
+  }
   return absl::OkStatus();
 }
 
@@ -90,31 +106,52 @@ absl::Status Motion::Arrive(int point) {
 
 absl::Status Motion::Simulate() {
   if (!at_end()) {
-    return linearizer_.Step(m_, d(), problem_->options.time_of_impact,
-                            *reporter_, end_, sensors_);
+    MJGRAD_RETURN_IF_ERROR(linearizer_.Step(stepped_, d(),
+                                            problem_->options.time_of_impact,
+                                            *reporter_, end_, sensors_));
+  } else if (!sensors_.empty()) {
+    MJGRAD_RETURN_IF_ERROR(
+        linearizer_.Sense(stepped_, d(), *reporter_, sensors_));
   }
-  if (sensors_.empty()) return absl::OkStatus();
-  return linearizer_.Sense(m_, d(), *reporter_, sensors_);
-}
-
-absl::Status Motion::Linearize(Linearization& step) {
-  if (!sensors_.empty() && !request_.sensors)
-    MJGRAD_RETURN_IF_ERROR(linearizer_.Sense(m_, d(), *reporter_, sensors_));
-  request_.outputs = !at_end();
-  MJGRAD_RETURN_IF_ERROR(
-      linearizer_.Linearize(m_, d(), request_, *reporter_, step));
-  end_ = step.end;
-  Recall(step);
+  Read(nullptr);
   return absl::OkStatus();
 }
 
-void Motion::Recall(const Linearization& step) {
+absl::Status Motion::Linearize(LinearizedPoint& step) {
+  if (!sensors_.empty() && !request_.sensors)
+    MJGRAD_RETURN_IF_ERROR(
+        linearizer_.Sense(stepped_, d(), *reporter_, sensors_));
+  request_.outputs = !at_end();
+  MJGRAD_RETURN_IF_ERROR(
+      linearizer_.Linearize(stepped_, d(), request_, *reporter_, step));
+  end_ = step.end;
+  const Tape::Recording recording(step.tape);
+  Read(&step);
+  step.history = history_;
+  return absl::OkStatus();
+}
+
+void Motion::Read(LinearizedPoint* step) {
+  const bool traced = step != nullptr;
+  TracedModel model;
+  model.Reset(m_, traced ? request_.model_inputs : nullptr,
+              traced ? step->inputs.size() : 0);
+  readings_.assign(sensors_.begin(), sensors_.end());
+  const std::span<Var> readings =
+      traced && request_.sensors ? step->sensors : readings_;
+  ApplyDelays(model, d(), traced ? &step->inputs : nullptr, readings, history_);
+  calibration_.Apply(model, readings);
+  std::ranges::transform(readings, sensors_.begin(), &Var::value);
+}
+
+void Motion::Recall(const LinearizedPoint& step) {
   for (std::size_t i = 0; i < step.sensors.size(); ++i)
     sensors_[i] = step.sensors[i].value;
 }
 
 void Motion::Advance() {
   end_.WriteTo(d());
+  for (const auto& [entry, value] : history_) d()->history[entry] = value.value;
   std::ranges::copy(linearizer_.warm_start(), d()->qacc_warmstart);
 }
 

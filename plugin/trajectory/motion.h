@@ -13,11 +13,20 @@
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
 #include "plugin/linearization/linearizer.h"
+#include "plugin/math/var.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/reporting/report_writer.h"
+#include "plugin/trajectory/delays.h"
 
 namespace mjgrad {
+
+// One point's step, and what that writes into the history. The sensors are as
+// they are read: delayed and calibrated.
+struct LinearizedPoint : Linearization {
+  std::vector<HistoryChange> history;
+};
 
 class Motion {
  public:
@@ -27,6 +36,7 @@ class Motion {
   absl::Status Begin(const mjModel* m, const mjData* start,
                      const RolloutProblem& problem,
                      const LinearizationRequest& request, bool senses,
+                     const SensorCalibration& calibration,
                      ReportWriter& reporter);
 
   // Takes the state in d() to be this point's, and sets its inputs.
@@ -37,13 +47,13 @@ class Motion {
 
   // Each finds the sensors at this point, and the end of its step.
   absl::Status Simulate();
-  absl::Status Linearize(Linearization& step);
+  absl::Status Linearize(LinearizedPoint& step);
 
   // Then this puts the end of the step into d().
   void Advance();
 
   // Takes the sensors from an earlier Linearize at this point.
-  void Recall(const Linearization& step);
+  void Recall(const LinearizedPoint& step);
 
   // Saves the work of sensors that no derivative needs, from now on.
   void SenseOnlyIfTraced() {
@@ -60,17 +70,29 @@ class Motion {
   RolloutPoint View() const;
 
  private:
+  // Turns sensors_ into readings, and finds the changes to the history. `step`
+  // is null unless it has just been traced.
+  void Read(LinearizedPoint* step);
+
   const mjModel* m_ = nullptr;
   const mjData* start_ = nullptr;
   const RolloutProblem* problem_ = nullptr;
   ReportWriter* reporter_ = nullptr;
   LinearizationRequest request_;
+  SensorCalibration calibration_;
+
+  // What the linearizer steps: m_, or a view of it whose sensors have no delay.
+  const mjModel* stepped_ = nullptr;
+  mjModel undelayed_{};
+  std::vector<int> no_history_;
 
   int point_ = 0;
   ScratchData data_;
   Linearizer linearizer_;
   State end_;
   std::vector<double> sensors_;  // Empty unless they are computed.
+  std::vector<Var> readings_;
+  std::vector<HistoryChange> history_;
 };
 
 // Names the step in an error.

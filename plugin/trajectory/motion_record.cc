@@ -5,18 +5,19 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
-#include "plugin/linearization/linearizer.h"
 #include "plugin/math/var.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/trajectory/delays.h"
 #include "plugin/trajectory/motion.h"
 
 namespace mjgrad {
 namespace {
 
-std::size_t Bytes(const Linearization& step) {
+std::size_t Bytes(const LinearizedPoint& step) {
   return step.tape.bytes() +
          sizeof(Var) * (2 * step.inputs.size() + 2 * step.outputs.size() +
-                        step.sensors.size());
+                        step.sensors.size()) +
+         sizeof(HistoryChange) * step.history.size();
 }
 
 }  // namespace
@@ -28,7 +29,7 @@ void MotionRecord::Reset(const mjModel* m, int steps, std::size_t budget) {
   budget_ = budget;
 }
 
-Linearization* MotionRecord::Save(const Motion& motion) {
+LinearizedPoint* MotionRecord::Save(const Motion& motion) {
   checkpoints_.Save(motion.point(), motion.d());
   if (motion.point() > num_kept_) return nullptr;
   if (num_kept_ > 0) bytes_ += Bytes(kept_[num_kept_ - 1]);
@@ -44,8 +45,8 @@ Linearization* MotionRecord::Save(const Motion& motion) {
   return &kept_[num_kept_++];
 }
 
-absl::StatusOr<const Linearization*> MotionRecord::Revisit(int point,
-                                                           Motion& motion) {
+absl::StatusOr<const LinearizedPoint*> MotionRecord::Revisit(int point,
+                                                             Motion& motion) {
   const int first =
       checkpoints_.Has(point) ? point : checkpoints_.Previous(point);
   checkpoints_.Load(first, motion.d());

@@ -10,7 +10,6 @@
 #include <deque>
 
 #include "absl/status/statusor.h"
-#include "plugin/linearization/linearizer.h"
 #include "plugin/trajectory/checkpoints.h"
 #include "plugin/trajectory/motion.h"
 
@@ -23,19 +22,19 @@ class MotionRecord {
 
   // Saves the point at which `motion` has arrived. Returns the place for its
   // linearisation, which the caller must fill, or null if it is not to be kept.
-  Linearization* Save(const Motion& motion);
+  LinearizedPoint* Save(const Motion& motion);
 
   // Takes `motion` back to a saved point, and gives its linearisation. Points
   // visited last first cost at most one more simulation of the motion.
-  absl::StatusOr<const Linearization*> Revisit(int point, Motion& motion);
+  absl::StatusOr<const LinearizedPoint*> Revisit(int point, Motion& motion);
 
  private:
   Checkpoints checkpoints_;
-  std::deque<Linearization> kept_;  // Of the first num_kept_ steps.
+  std::deque<LinearizedPoint> kept_;  // Of the first num_kept_ steps.
   int num_kept_ = 0;
   std::size_t bytes_ = 0;
   std::size_t budget_ = 0;
-  Linearization redone_;
+  LinearizedPoint redone_;
 };
 
 }  // namespace mjgrad

@@ -10,6 +10,7 @@
 #include "mjgrad/report.h"
 #include "mjgrad/rollout.h"
 #include "plugin/linearization/linearizer.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
@@ -43,7 +44,7 @@ absl::Status RolloutRunner::PassForward(int point,
                                         const RolloutResult& result) {
   const mjModel* m = motion_.m();
   MJGRAD_RETURN_IF_ERROR(motion_.Arrive(point));
-  Linearization* step = adjoint_.wanted() ? record_.Save(motion_) : nullptr;
+  LinearizedPoint* step = adjoint_.wanted() ? record_.Save(motion_) : nullptr;
   if (step == nullptr && sensitivity_.wanted()) step = &unkept_;
   MJGRAD_RETURN_IF_ERROR(step != nullptr ? motion_.Linearize(*step)
                                          : motion_.Simulate());
@@ -63,7 +64,7 @@ absl::Status RolloutRunner::PassForward(int point,
 }
 
 absl::Status RolloutRunner::PassBackward(int point) {
-  const absl::StatusOr<const Linearization*> step =
+  const absl::StatusOr<const LinearizedPoint*> step =
       record_.Revisit(point, motion_);
   MJGRAD_RETURN_IF_ERROR(step.status());
   MJGRAD_RETURN_IF_ERROR(loss_.Add(motion_));
@@ -73,6 +74,7 @@ absl::Status RolloutRunner::PassBackward(int point) {
 absl::Status RolloutRunner::Run(const mjModel* m, const mjData* start,
                                 const RolloutProblem& problem,
                                 const TangentMap* tangents,
+                                const SensorCalibration& calibration,
                                 ReportWriter& reporter, RolloutResult& result) {
   result.loss = result.growth = 0;
   loss_.Reset(problem);
@@ -84,7 +86,8 @@ absl::Status RolloutRunner::Run(const mjModel* m, const mjData* start,
   request.model_inputs = tangents != nullptr ? &tangents->inputs : nullptr;
   request.sensors = problem.uses_sensors || sensitivity_.wants_sensors();
   MJGRAD_RETURN_IF_ERROR(motion_.Begin(m, start, problem, request,
-                                       !result.sensors.empty(), reporter));
+                                       !result.sensors.empty(), calibration,
+                                       reporter));
   if (adjoint_.wanted()) record_.Reset(m, problem.steps, problem.memory_budget);
 
   std::size_t num_events = 0;

@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
-#include "plugin/linearization/linearizer.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/trajectory/adjoint.h"
@@ -26,7 +26,8 @@ class RolloutRunner {
   // the result has derivatives by parameters.
   absl::Status Run(const mjModel* m, const mjData* start,
                    const RolloutProblem& problem, const TangentMap* tangents,
-                   ReportWriter& reporter, RolloutResult& result);
+                   const SensorCalibration& calibration, ReportWriter& reporter,
+                   RolloutResult& result);
 
  private:
   absl::Status CheckPolicy(const Policy& policy) const;
@@ -38,7 +39,7 @@ class RolloutRunner {
   MotionRecord record_;
   Adjoint adjoint_;
   ForwardSensitivity sensitivity_;
-  Linearization unkept_;
+  LinearizedPoint unkept_;
 };
 
 }  // namespace mjgrad

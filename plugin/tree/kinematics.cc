@@ -34,6 +34,13 @@ void Kinematics::Reset(const TracedModel& model, const mjData* d,
     coordinates_[i] = axis.dof >= 0 ? position[axis.dof]
                                     : FrameCoordinate(axis.body, -1 - axis.dof);
   }
+  // A hinge or a slide moves by qpos − qpos0.
+  for (int i = 1; model.has_inputs() && i < tree_.size(); ++i) {
+    if (tree_[i].dof < 0) continue;
+    coordinates_[i] -=
+        model.Tangent(ModelField::kJointReference,
+                      m()->jnt_qposadr[m()->dof_jntid[tree_[i].dof]]);
+  }
   displacements_.Reset(tree_.size());
   geom_poses_.Reset(m()->ngeom);
 }
@@ -117,8 +124,14 @@ Pose<Var> Kinematics::InertialPose(int body) {
 }
 
 Pose<Var> Kinematics::SitePose(int site) {
-  return AttachedPose(m()->site_bodyid[site], d_->site_xpos + 3 * site,
-                      d_->site_xmat + 9 * site);
+  const int body = m()->site_bodyid[site];
+  Pose<Var> pose =
+      AttachedPose(body, d_->site_xpos + 3 * site, d_->site_xmat + 9 * site);
+  if (model_->has_inputs()) {
+    AddOffset(body, model_->Tangent3(ModelField::kSitePos, 3 * site),
+              model_->Tangent3(ModelField::kSiteRotation, 3 * site), pose);
+  }
+  return pose;
 }
 
 const Pose<Var>& Kinematics::GeomPose(int geom) {

@@ -2,6 +2,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <limits>
 #include <random>
 #include <string>
@@ -239,7 +240,8 @@ TEST_F(Api, DelaysAreRefusedByName) {
   const Scene late = Scene::FromXml(
       R"(<mujoco><worldbody><body><joint name="j"/><geom size="1"/></body></worldbody>
     <sensor><jointpos name="encoder" joint="j" delay="0.01" nsample="9"/></sensor></mujoco>)");
-  EXPECT_THAT(Transition(late.m(), late.d(), {}, {}, workspace).message(),
+  std::array<double, 2> c;
+  EXPECT_THAT(Transition(late.m(), late.d(), {}, {.C = c}, workspace).message(),
               HasSubstr("sensor 'encoder'"));
 }
 
