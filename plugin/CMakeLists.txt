@@ -11,7 +11,7 @@ mjgrad_compile_by_folder(mjgrad_objects)
 target_include_directories(mjgrad_objects PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(mjgrad_objects PUBLIC
-  mujoco::mujoco Eigen3::Eigen Threads::Threads
+  mujoco::mujoco Eigen3::Eigen Threads::Threads ${CMAKE_DL_LIBS}
   absl::status absl::statusor absl::strings absl::str_format
   absl::function_ref absl::cleanup)
 

@@ -15,6 +15,7 @@
 #include "mjgrad/workspace.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/impact/step_resolver.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/mujoco_plugins/impact_plugin.h"
 #include "plugin/reporting/element_name.h"
@@ -76,6 +77,7 @@ Status StepToi(const mjModel* m, mjData* d, Workspace& workspace) {
 
     MJGRAD_RETURN_IF_ERROR(StockStep(m, d));
     if (!IsSteppedByOtherLibrary(m)) {
+      const Caller caller(m, d, ControlUnder(m->opt.integrator));
       MJGRAD_RETURN_IF_ERROR(
           buffers.resolver.Resolve(m, d, buffers.start, reporter));
     }

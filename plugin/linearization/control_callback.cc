@@ -6,6 +6,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "mjgrad/report.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
@@ -16,6 +17,7 @@ namespace mjgrad {
 absl::Status ControlCallback::With(const mjModel* m, mjData* d,
                                    ReportWriter& reporter,
                                    absl::FunctionRef<absl::Status()> body) {
+  const Caller caller(m, d);
   const mjfGeneric callback = mjcb_control;
   if (callback == nullptr || Disabled(m, mjDSBL_ACTUATION)) return body();
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "plugin/reporting/error_trap.h"
@@ -63,6 +65,19 @@ absl::Status ScratchData::Fit(const mjModel* m) {
   }
   std::fill_n(data_->warning, mjNWARNING, mjWarningStat{});
   return absl::OkStatus();
+}
+
+absl::Status ScratchData::CopyWhole(const mjModel* m, const mjData* d) {
+  MJGRAD_RETURN_IF_ERROR(Fit(m));
+  if (idle_ == nullptr) idle_ = std::make_unique<mjData>();
+  *idle_ = *d;
+  idle_->pstack = idle_->pbase = 0;
+  idle_->solver[kMarkIndex].nactive = kMark;
+  return TrapErrors(nullptr, [&] { mj_copyData(data_, m, idle_.get()); });
+}
+
+void ScratchData::TradeMarks(mjData* a, mjData* b) {
+  std::swap(a->solver[kMarkIndex], b->solver[kMarkIndex]);
 }
 
 bool ScratchData::Owns(const mjData* d) {

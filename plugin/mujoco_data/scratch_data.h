@@ -5,6 +5,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
@@ -23,14 +24,22 @@ class ScratchData {
   // address says nothing, as another model may be loaded there.
   absl::Status Fit(const mjModel* m);
 
+  // Makes get() a copy of all of `d`, as mj_copyData would if the stack of `d`
+  // were not in use.
+  absl::Status CopyWhole(const mjModel* m, const mjData* d);
+
   mjData* get() const { return data_; }
 
   // True if `d` belongs to some ScratchData. mjgrad's plugins that act on a
   // whole step stay inert there.
   static bool Owns(const mjData* d);
 
+  // For when the two trade everything else too.
+  static void TradeMarks(mjData* a, mjData* b);
+
  private:
   mjData* data_ = nullptr;
+  std::unique_ptr<mjData> idle_;  // A source, without its stack.
   std::string layout_;
   std::string wanted_layout_;
 };

@@ -40,11 +40,37 @@ mjvGeom* AddDecoration(mjvScene* scene, int type, const Vec3d& size,
 }  // namespace
 
 void ImpactHistory::Reset(const mjModel* m) {
-  count_ = 0;
-  last_by_sensor_.assign(m->nsensor, {});
+  last_by_sensor_.resize(m->nsensor);
+  by_sensor_before_.resize(m->nsensor);
+  end_qpos_.resize(m->nq);
+  end_time_ = 0;
+  Forget();
 }
 
-void ImpactHistory::Add(const mjModel* m, std::span<const Event> events) {
+void ImpactHistory::Forget() {
+  count_ = count_before_ = 0;
+  std::ranges::fill(last_by_sensor_, Hit());
+  std::ranges::fill(by_sensor_before_, Hit());
+}
+
+// Finite differences take the same step many times, so one step can be undone.
+// Of any earlier time nothing is known.
+void ImpactHistory::ReturnTo(const mjModel* m, double time) {
+  const double steps_back = (end_time_ - time) / m->opt.timestep;
+  if (steps_back < 0.5) return;
+  if (steps_back > 1.5) Forget();
+  count_ = count_before_;
+  last_by_sensor_ = by_sensor_before_;
+  end_time_ = time;
+}
+
+void ImpactHistory::AddStep(const mjModel* m, const mjData* d,
+                            std::span<const Event> events) {
+  ReturnTo(m, d->time - m->opt.timestep);
+  if (count_before_ != count_) by_sensor_before_ = last_by_sensor_;
+  count_before_ = count_;
+  end_time_ = d->time;
+  std::copy_n(d->qpos, m->nq, end_qpos_.begin());
   for (const Event& event : events) {
     if (event.kind == Event::Kind::kOpening || event.geom[0] < 0) continue;
     const Hit hit = {
@@ -58,8 +84,13 @@ void ImpactHistory::Add(const mjModel* m, std::span<const Event> events) {
   }
 }
 
-void ImpactHistory::WriteSensors(const mjModel* m, mjData* d,
-                                 int instance) const {
+void ImpactHistory::WriteSensors(const mjModel* m, mjData* d, int instance) {
+  // A later time in another pose belongs to another motion.
+  if (d->time > end_time_ + m->opt.timestep / 2 &&
+      !std::equal(end_qpos_.begin(), end_qpos_.end(), d->qpos)) {
+    Forget();
+  }
+  ReturnTo(m, d->time);
   for (int sensor = 0; sensor < m->nsensor; ++sensor) {
     if (m->sensor_type[sensor] != mjSENS_PLUGIN ||
         m->sensor_plugin[sensor] != instance)

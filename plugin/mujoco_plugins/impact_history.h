@@ -22,11 +22,12 @@ class ImpactHistory {
 
   void Reset(const mjModel* m);
 
-  // Keeps the closings and impacts of contacts.
-  void Add(const mjModel* m, std::span<const Event> events);
+  // Keeps the closings and impacts of contacts, from the step that led to `d`.
+  void AddStep(const mjModel* m, const mjData* d,
+               std::span<const Event> events);
 
   // Fills the sensors of this plugin instance.
-  void WriteSensors(const mjModel* m, mjData* d, int instance) const;
+  void WriteSensors(const mjModel* m, mjData* d, int instance);
 
   // Marks each recent point, with an arrow along its normal.
   void Draw(const mjModel* m, double now, mjvScene* scene) const;
@@ -40,9 +41,19 @@ class ImpactHistory {
     bool rigid = false;
   };
 
+  void Forget();
+  void ReturnTo(const mjModel* m, double time);
+
   std::array<Hit, 64> recent_;  // A ring.
   std::size_t count_ = 0;
   std::vector<Hit> last_by_sensor_;
+
+  // The history is no part of MuJoCo's state, so it must notice when the state
+  // is set back. This is where the last step ended, and what it changed.
+  double end_time_ = 0;
+  std::vector<double> end_qpos_;
+  std::size_t count_before_ = 0;
+  std::vector<Hit> by_sensor_before_;
 };
 
 }  // namespace mjgrad

@@ -7,10 +7,7 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -22,9 +19,11 @@
 #include "mjgrad/report.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/impact/step_resolver.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/scratch_data.h"
-#include "plugin/mujoco_data/state.h"
 #include "plugin/mujoco_plugins/impact_history.h"
+#include "plugin/mujoco_plugins/registration.h"
+#include "plugin/mujoco_plugins/step_start.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/exception_trap.h"
@@ -44,30 +43,23 @@ class ImpactPlugin {
 
   void Reset(const mjModel* m) {
     history_.Reset(m);
-    for (State& snapshot : snapshots_)
-      snapshot.time = std::numeric_limits<double>::quiet_NaN();
+    start_.Forget();
     warned_ = false;
   }
 
   void CopyFrom(const ImpactPlugin& other) {
     history_ = other.history_;
-    snapshots_ = other.snapshots_;
-    newest_ = other.newest_;
+    start_.CopyFrom(other.start_);
   }
 
   ImpactHistory& history() { return history_; }
-
-  void TakeSnapshot(const mjModel* m, const mjData* d) {
-    if (snapshots_[newest_].time != d->time)
-      newest_ = (newest_ + 1) % snapshots_.size();
-    snapshots_[newest_].ReadFrom(m, d);
-  }
+  StepStart& start() { return start_; }
 
   void Advance(const mjModel* m, mjData* d) {
     const absl::Status status = TrapExceptions([&] { return Resolve(m, d); });
-    if (status.ok()) {
-      history_.Add(m, reporter_.report().events());
-    } else if (!std::exchange(warned_, true)) {
+    if (!status.ok()) reporter_.Clear();
+    history_.AddStep(m, d, reporter_.report().events());
+    if (!status.ok() && !std::exchange(warned_, true)) {
       mju_warning("%s: MuJoCo's own step was kept: %s",
                   kImpactPluginName.data(),  // NOLINT
                   std::string(status.message()).c_str());
@@ -77,24 +69,16 @@ class ImpactPlugin {
  private:
   absl::Status Resolve(const mjModel* m, mjData* d) {
     reporter_.Clear();
-    for (std::size_t age = 0; age < snapshots_.size(); ++age) {
-      const State& start =
-          snapshots_[(newest_ + snapshots_.size() - age) % snapshots_.size()];
-      if (start.time + m->opt.timestep != d->time) continue;
-      if (m->opt.integrator != mjINT_RK4 || age > 0)
-        return resolver_.Resolve(m, d, start, reporter_);
-      // No inner stages ran: mj_step2 uses Euler in RK4's place.
-      mjModel euler = *m;
-      euler.opt.integrator = mjINT_EULER;
-      return resolver_.Resolve(&euler, d, start, reporter_);
-    }
-    return absl::FailedPreconditionError(
-        "the plugin never saw the step's start; enable the spring, damper or "
-        "sensor flag");
+    MJGRAD_RETURN_IF_ERROR(start_.Find(m, d));
+    const Caller caller(m, d, ControlUnder(start_.integrator()));
+    if (start_.integrator() == m->opt.integrator)
+      return resolver_.Resolve(m, d, start_.state(), reporter_);
+    mjModel stepped = *m;
+    stepped.opt.integrator = start_.integrator();
+    return resolver_.Resolve(&stepped, d, start_.state(), reporter_);
   }
 
-  std::array<State, 4> snapshots_;  // RK4 visits three times in a step.
-  std::size_t newest_ = 0;
+  StepStart start_;
   bool warned_ = false;
   ImpactHistory history_;
   ReportWriter reporter_;
@@ -158,10 +142,18 @@ void ComputeImpact(const mjModel* m, mjData* d, int instance, int capability) {
     ImpactPlugin::Of(d, first)->history().WriteSensors(m, d, instance);
   // mjd_transitionFD and disabled flags each skip some of the capabilities.
   if (instance == first && !IsInert(d))
-    Shielded([&] { plugin->TakeSnapshot(m, d); });
+    Shielded([&] { plugin->start().Note(m, d); });
 }
 
-mjpPlugin Describe() {
+// The plugin in use may belong to another copy of this library.
+bool IsOurs(const mjModel* m, int instance) {
+  return instance >= 0 &&
+         mjp_getPluginAtSlot(m->plugin[instance])->init == InitImpact;
+}
+
+}  // namespace
+
+mjpPlugin DescribeImpactPlugin() {
   mjpPlugin plugin;
   mjp_defaultPlugin(&plugin);
   plugin.name = kImpactPluginName.data();  // NOLINT: it ends in a null.
@@ -210,25 +202,6 @@ mjpPlugin Describe() {
   return plugin;
 }
 
-// The plugin in use may belong to another copy of this library.
-bool IsOurs(const mjModel* m, int instance) {
-  return instance >= 0 &&
-         mjp_getPluginAtSlot(m->plugin[instance])->init == InitImpact;
-}
-
-[[gnu::constructor]] void RegisterImpact() {
-  // Another release has other structures, so nothing of it may be touched.
-  if (const absl::Status status = CheckMujocoVersion(); !status.ok()) {
-    std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());
-    return;
-  }
-  const mjpPlugin plugin = Describe();
-  if (mjp_getPlugin(plugin.name, nullptr) == nullptr)
-    mjp_registerPlugin(&plugin);
-}
-
-}  // namespace
-
 ImpactPluginTakeover::ImpactPluginTakeover(const mjData* d)
     : previous_(std::exchange(taken_over, d)) {}
 
@@ -242,7 +215,7 @@ bool IsSteppedByOtherLibrary(const mjModel* m) {
 void ShowEvents(const mjModel* m, mjData* d, std::span<const Event> events) {
   const int instance = FindImpactPlugin(m);
   if (IsOurs(m, instance))
-    ImpactPlugin::Of(d, instance)->history().Add(m, events);
+    ImpactPlugin::Of(d, instance)->history().AddStep(m, d, events);
 }
 
 }  // namespace mjgrad

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "mjgrad/report.h"
+#include "plugin/mujoco_data/caller.h"
 
 namespace mjgrad {
 
@@ -27,6 +28,12 @@ class ImpactPluginTakeover {
 // True if the model's plugin belongs to another copy of this library, which
 // cannot be taken over.
 bool IsSteppedByOtherLibrary(const mjModel* m);
+
+// RK4 asks mjcb_control at each stage, so the parts of a split step must too.
+inline Caller::Control ControlUnder(int integrator) {
+  return integrator == mjINT_RK4 ? Caller::Control::kCalledAtEachStage
+                                 : Caller::Control::kHeld;
+}
 
 // Shows a step's events in the viewer and the sensors, if `m` has the plugin.
 void ShowEvents(const mjModel* m, mjData* d, std::span<const Event> events);

@@ -6,7 +6,7 @@
 
 #include "mjgrad/whole_body.h"
 #include "plugin/math/vec3.h"
-#include "plugin/mujoco_data/state.h"
+#include "plugin/mujoco_plugins/registration.h"
 #include "plugin/whole_body/frame_terms.h"
 #include "plugin/whole_body/frames.h"
 #include "plugin/whole_body/moving_tree.h"
@@ -107,9 +107,9 @@ void Visualize(const mjModel* m, mjData* d, const mjvOption* /*options*/,
   }
 }
 
-[[gnu::constructor]] void RegisterJacobianRate() {
-  if (!CheckMujocoVersion().ok()) return;
-  if (mjp_getPlugin(kName, nullptr) != nullptr) return;
+}  // namespace
+
+mjpPlugin DescribeJacobianRatePlugin() {
   mjpPlugin plugin;
   mjp_defaultPlugin(&plugin);
   plugin.name = kName;
@@ -121,8 +121,7 @@ void Visualize(const mjModel* m, mjData* d, const mjvOption* /*options*/,
   plugin.reset = [](const mjModel*, mjtNum*, void*, int) {};
   plugin.compute = ComputeJacobianRate;
   plugin.visualize = Visualize;
-  mjp_registerPlugin(&plugin);
+  return plugin;
 }
 
-}  // namespace
 }  // namespace mjgrad

@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "plugin/mujoco_data/state.h"
+#include "plugin/mujoco_plugins/registration.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/exception_trap.h"
@@ -89,27 +89,22 @@ void Advance(const mjModel* m, mjData* /*d*/, int instance) {
   RunOrRaise(m, instance, [m] { return CheckOptions(m->opt); });
 }
 
-[[gnu::constructor]] void RegisterSoft() {
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal.
-  const char* name = kPluginName.data();
-  if (!CheckMujocoVersion().ok() || mjp_getPlugin(name, nullptr) != nullptr) {
-    return;
-  }
-  mjpPlugin plugin;
-  mjp_defaultPlugin(&plugin);
-  plugin.name = name;
-  plugin.nattribute = kAttributes.size();
-  plugin.attributes = kAttributes.data();
-  plugin.capabilityflags = mjPLUGIN_PASSIVE;
-  plugin.nstate = CountStates;
-  plugin.init = InitSoft;
-  plugin.destroy = Destroy;
-  plugin.copy = Copy;
-  plugin.reset = Reset;
-  plugin.compute = ComputeSoft;
-  plugin.advance = Advance;
-  mjp_registerPlugin(&plugin);
-}
-
 }  // namespace
 }  // namespace mjgrad::soft
+
+mjpPlugin mjgrad::DescribeSoftPlugin() {
+  mjpPlugin plugin;
+  mjp_defaultPlugin(&plugin);
+  plugin.name = soft::kPluginName.data();  // NOLINT: it ends in a null.
+  plugin.nattribute = soft::kAttributes.size();
+  plugin.attributes = soft::kAttributes.data();
+  plugin.capabilityflags = mjPLUGIN_PASSIVE;
+  plugin.nstate = soft::CountStates;
+  plugin.init = soft::InitSoft;
+  plugin.destroy = soft::Destroy;
+  plugin.copy = soft::Copy;
+  plugin.reset = soft::Reset;
+  plugin.compute = soft::ComputeSoft;
+  plugin.advance = soft::Advance;
+  return plugin;
+}

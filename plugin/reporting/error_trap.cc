@@ -4,7 +4,9 @@
 
 #include <csetjmp>
 #include <cstddef>
+#include <cstdint>
 #include <string>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -55,6 +57,7 @@ absl::Status TrapErrors(mjData* d, absl::FunctionRef<void()> calls) {
     mjData* d;
     std::size_t pstack = d != nullptr ? d->pstack : 0;
     std::size_t pbase = d != nullptr ? d->pbase : 0;
+    std::uintptr_t pool = d != nullptr ? std::exchange(d->threadpool, 0) : 0;
     Trap* enclosing = innermost;
     mjfLogHandler previous = _mjPRIVATE_setTlsLogHandler(Handle);
     ~Scope() {
@@ -63,6 +66,7 @@ absl::Status TrapErrors(mjData* d, absl::FunctionRef<void()> calls) {
       if (d == nullptr) return;
       d->pstack = pstack;
       d->pbase = pbase;
+      d->threadpool = pool;
     }
   } scope{d};
   Trap trap;

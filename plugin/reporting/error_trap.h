@@ -19,7 +19,8 @@ namespace mjgrad {
 
 // Runs `calls`, and returns the text of any mju_error that they raise in this
 // thread. The stack of `d`, which may be null, is then unwound. An error leaves
-// by longjmp, so `calls` must hold nothing that has a destructor.
+// by longjmp, so `calls` must hold nothing that has a destructor. Nothing could
+// catch an error in a thread pool, so that of `d` stays idle meanwhile.
 absl::Status TrapErrors(mjData* d, absl::FunctionRef<void()> calls);
 
 }  // namespace mjgrad
