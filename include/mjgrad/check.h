@@ -13,9 +13,13 @@
 namespace mjgrad {
 
 struct BlockCheck {
-  // max |candidate − reference| / max(0.01, max |reference|) over the block.
+  // The largest |candidate − reference| in the matrix, each relative to the
+  // largest |reference| among entries of its kind. Rows are of one kind if they
+  // are positions, velocities, activations or one sensor's, and columns
+  // likewise. Where differences cannot resolve 1e-6 of that, the scale is the
+  // smallest on which they can, up to the largest entry of the matrix or 0.01.
   double error = 0;
-  // Where the worst entry is, or -1 if the block is empty.
+  // Where the worst entry is, or -1 if the matrix is empty.
   int row = -1;
   int column = -1;
 };

@@ -13,8 +13,8 @@
 #include "plugin/api/c_call.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/converged_step/traced_inputs.h"
-#include "plugin/finite_difference/differencer.h"
-#include "plugin/linearization/linearizer.h"
+#include "plugin/linearization/inverse_linearizer.h"
+#include "plugin/linearization/linearization.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/state.h"
@@ -24,7 +24,7 @@ namespace mjgrad {
 namespace {
 
 struct InverseBuffers {
-  Linearizer linearizer;
+  InverseLinearizer linearizer;
   Linearization linearization;
   JacobianReplay replay;
   std::array<std::vector<double>, 7> transposes;
@@ -52,15 +52,16 @@ Status InverseDerivative(const mjModel* m, const mjData* d, double eps,
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
     auto& [linearizer, result, replay, transposes] =
         WorkspaceAccess::Get<InverseBuffers>(workspace);
-    MJGRAD_RETURN_IF_ERROR(linearizer.Linearize(
-        m, d,
-        {.function = LinearizationRequest::Function::kInverse,
-         .subtract_actuation = actuation,
-         .inertia = wanted(6),
-         .active = {.state = wanted(0, 1, 3, 4, 6), .acceleration = true},
-         .sensors = wanted(3, 4, 5),
-         .scheme = {eps, DifferenceScheme::Side::kCentered}},
-        WorkspaceAccess::Reporter(workspace), result));
+    MJGRAD_RETURN_IF_ERROR(
+        linearizer.Linearize(m, d,
+                             {.by_position = wanted(0, 3, 6),
+                              .by_velocity = wanted(1, 4),
+                              .by_acceleration = wanted(2, 5),
+                              .subtract_actuation = actuation,
+                              .inertia = wanted(6),
+                              .sensors = wanted(3, 4, 5),
+                              .eps = eps},
+                             WorkspaceAccess::Reporter(workspace), result));
 
     const int nv = static_cast<int>(m->nv);
     const std::array<std::span<const Var>, 3> rows = {

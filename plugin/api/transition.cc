@@ -2,9 +2,11 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "mjgrad/status.h"
@@ -32,6 +34,7 @@ struct DerivativeBuffers {
   Linearization linearization;
   MatrixReplay replay;
   SlotValues slots;
+  std::vector<double> direction;
 };
 
 absl::Status Linearize(const mjModel* m, mjData* d,
@@ -79,6 +82,7 @@ absl::Status LinearizeForProduct(const mjModel* m, mjData* d,
                                  const StepOptions& options,
                                  const StepInputs<const double>& inputs,
                                  const StepOutputs<const double>& outputs,
+                                 bool inputs_are_direction,
                                  Workspace& workspace) {
   MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
   MJGRAD_RETURN_IF_ERROR(CheckSize("state", inputs.state, TangentSize(m)));
@@ -91,6 +95,14 @@ absl::Status LinearizeForProduct(const mjModel* m, mjData* d,
                     .ctrl = !inputs.ctrl.empty()};
   request.outputs = !outputs.next_state.empty();
   request.sensors = !outputs.sensors.empty();
+  if (inputs_are_direction) {
+    std::vector<double>& direction =
+        WorkspaceAccess::Get<DerivativeBuffers>(workspace).direction;
+    direction.assign(TangentSize(m) + m->nu, 0);
+    std::ranges::copy(inputs.state, direction.begin());
+    std::ranges::copy(inputs.ctrl, direction.begin() + TangentSize(m));
+    request.scheme.direction = direction;
+  }
   return Linearize(m, d, request, workspace);
 }
 
@@ -135,9 +147,9 @@ Status TransitionJvp(const mjModel* m, mjData* d, const StepOptions& options,
                      const StepInputs<const double>& direction,
                      const StepOutputs<double>& result, Workspace& workspace) {
   return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
-    MJGRAD_RETURN_IF_ERROR(
-        LinearizeForProduct(m, d, options, direction,
-                            {result.next_state, result.sensors}, workspace));
+    MJGRAD_RETURN_IF_ERROR(LinearizeForProduct(
+        m, d, options, direction, {result.next_state, result.sensors},
+        /*inputs_are_direction=*/true, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
     return ApplyForward(buffers.linearization,
                         {.state = direction.state, .ctrl = direction.ctrl},
@@ -149,8 +161,9 @@ Status TransitionVjp(const mjModel* m, mjData* d, const StepOptions& options,
                      const StepOutputs<const double>& weights,
                      const StepInputs<double>& result, Workspace& workspace) {
   return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
-    MJGRAD_RETURN_IF_ERROR(LinearizeForProduct(
-        m, d, options, {result.state, result.ctrl}, weights, workspace));
+    MJGRAD_RETURN_IF_ERROR(
+        LinearizeForProduct(m, d, options, {result.state, result.ctrl}, weights,
+                            /*inputs_are_direction=*/false, workspace));
     auto& buffers = WorkspaceAccess::Get<DerivativeBuffers>(workspace);
     return ApplyBackward(buffers.linearization, weights, result, buffers.slots);
   });

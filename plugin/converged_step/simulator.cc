@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
@@ -26,6 +27,7 @@ namespace {
 // MuJoCo's tolerance bounds the cost, which is quadratic in the error.
 constexpr double kSolverTolerance = 1e-24;
 constexpr double kLineSearchSlope = 1e-12;
+constexpr double kFlexMetricTolerance = 1e-14;  // Relative force; round-off.
 constexpr int kNewtonIterations = 200;
 constexpr int kConjugateGradientIterations = 5000;
 constexpr double kWorstExpectedResidual = 1e-7;
@@ -44,6 +46,28 @@ bool HasOnlyPlainBodies(const mjModel* m) {
   return m->nflex == 0 && mjcb_contactfilter == nullptr &&
          std::ranges::max(std::span(m->body_geomnum, m->nbody)) <= kFewGeoms &&
          std::ranges::all_of(std::span(m->geom_type, m->ngeom), is_cheap);
+}
+
+// Newton converges furthest, but only CG has the flex metric.
+void ChooseSolver(bool flex_metric, mjOption& option) {
+  option.solver = flex_metric ? mjSOL_CG : mjSOL_NEWTON;
+  option.iterations =
+      flex_metric ? kConjugateGradientIterations : kNewtonIterations;
+}
+
+bool HasFrictionRows(const mjData* d) {
+  return d->nf > 0 ||
+         std::any_of(d->efc_type, d->efc_type + d->nefc, [](int type) {
+           return type == mjCNSTR_CONTACT_PYRAMIDAL ||
+                  type == mjCNSTR_CONTACT_ELLIPTIC;
+         });
+}
+
+// Their code may read any input, whatever its stage.
+bool HasForeignSensors(const mjModel* m) {
+  return std::any_of(m->sensor_type, m->sensor_type + m->nsensor, [](int type) {
+    return type == mjSENS_USER || type == mjSENS_PLUGIN;
+  });
 }
 
 }  // namespace
@@ -72,13 +96,11 @@ absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
   option.tolerance = kSolverTolerance;
   option.ls_tolerance = kLineSearchSlope / kSolverTolerance;
   option.ls_iterations = std::max(option.ls_iterations, 50);
-  option.disableflags &= ~(mjDSBL_WARMSTART | mjDSBL_ISLAND);
-  if (m->ntree == 1) option.disableflags |= mjDSBL_ISLAND;  // Nothing to gain.
-  option.iterations = kConjugateGradientIterations;
-  if (!MayUseFlexMetric(m)) {
-    option.solver = mjSOL_NEWTON;
-    option.iterations = kNewtonIterations;
-  }
+  option.disableflags &= ~mjDSBL_WARMSTART;
+  // Islands change only the time taken, except that noslip stops for each.
+  if (option.noslip_iterations == 0) option.disableflags &= ~mjDSBL_ISLAND;
+  if (m->ntree == 1) option.disableflags |= mjDSBL_ISLAND;
+  ChooseSolver(/*flex_metric=*/false, option);
   Restart(source);
   return absl::OkStatus();
 }
@@ -206,6 +228,7 @@ absl::Status Simulator::Position() {
   if (MayUseFlexMetric(model_)) {
     MJGRAD_RETURN_IF_ERROR(
         TrapErrors(data, [&] { mj_fwdPosition(model_, data); }));
+    ChooseSolver(data->efm_active != 0, private_.opt);
     features_.assign(data->ncon, std::nullopt);
     identified_.assign(data->ncon, true);
     return CheckWarnings();
@@ -240,16 +263,15 @@ absl::Status Simulator::Position() {
   return CheckWarnings();
 }
 
-// Makes the rows' forces, states and cone Hessians those of qacc, and measures
-// how well they balance.
-absl::Status Simulator::UpdateRows(bool keep_forces) {
+absl::Status Simulator::UpdateRows() {
   mjData* data = d();
+  optimum_.assign(data->qacc, data->qacc + model_->nv);
   row_residuals_.resize(data->nefc);
   mj_mulJacVec(model_, data, row_residuals_.data(), data->qacc);
   mju_subFrom(row_residuals_.data(), data->efc_aref, data->nefc);
   if (data->nefc == 0) {
     std::fill_n(data->qfrc_constraint, model_->nv, 0);
-  } else if (!keep_forces) {
+  } else {
     mj_constraintUpdate(model_, data, row_residuals_.data(), nullptr, 1);
   }
 
@@ -275,29 +297,77 @@ absl::Status Simulator::UpdateRows(bool keep_forces) {
   return absl::OkStatus();
 }
 
-absl::Status Simulator::Evaluate(bool sensors, bool solve) {
-  MJGRAD_RETURN_IF_ERROR(Position());
+absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
+  if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(Position());
+  if (kept >= mjSTAGE_POS) ++evaluation_;
+  removed_slip_ = false;
+  // Foreign passive forces may read the controls.
+  if (mjcb_passive != nullptr || model_->nplugin > 0)
+    kept = std::min(kept, mjSTAGE_POS);
+  const int first_sensed = !sensors ? mjSTAGE_ACC
+                           : kept > mjSTAGE_NONE && HasForeignSensors(model_)
+                               ? mjSTAGE_POS
+                               : kept + 1;
+  const bool energy = Enabled(model_, mjENBL_ENERGY);
   mjData* data = d();
-  MJGRAD_RETURN_IF_ERROR(TrapErrors(data, [&] {
-    const bool energy = sensors && Enabled(model_, mjENBL_ENERGY);
-    if (sensors) mj_sensorPos(model_, data);
-    if (energy) mj_energyPos(model_, data);
-    mj_fwdVelocity(model_, data);
-    if (sensors) mj_sensorVel(model_, data);
-    if (energy) mj_energyVel(model_, data);
+  return TrapErrors(data, [&] {
+    if (first_sensed <= mjSTAGE_POS) mj_sensorPos(model_, data);
+    if (first_sensed <= mjSTAGE_POS && energy) mj_energyPos(model_, data);
+    if (kept < mjSTAGE_VEL) mj_fwdVelocity(model_, data);
+    if (first_sensed <= mjSTAGE_VEL) mj_sensorVel(model_, data);
+    if (first_sensed <= mjSTAGE_VEL && energy) mj_energyVel(model_, data);
     mj_fwdActuation(model_, data);
+    // In the flex metric qacc_smooth takes iterations, which Solve runs.
+    const int flex_metric = std::exchange(data->efm_active, 0);
     mj_fwdAcceleration(model_, data);
-    if (solve) mj_fwdConstraint(&private_, data);
-  }));
-  MJGRAD_RETURN_IF_ERROR(
-      UpdateRows(solve && model_->opt.noslip_iterations > 0));
-  if (!sensors) return absl::OkStatus();
-  data->flg_rnepost = false;
-  return TrapErrors(data, [&] { mj_sensorAcc(model_, data); });
+    data->efm_active = flex_metric;
+  });
+}
+
+absl::Status Simulator::Solve() {
+  mjData* data = d();
+  mjOption& option = private_.opt;
+  const mjOption usual = option;
+  const absl::Status status = TrapErrors(data, [&] {
+    if (data->efm_active != 0) {
+      option.tolerance = kFlexMetricTolerance;
+      mj_fwdAcceleration(&private_, data);
+      option.tolerance = usual.tolerance;
+    }
+    option.noslip_iterations = 0;
+    mj_fwdConstraint(&private_, data);
+  });
+  option = usual;
+  return status.ok() ? UpdateRows() : status;
+}
+
+// MuJoCo runs noslip only after a solve, so it gets one that ends at once.
+absl::Status Simulator::RemoveSlip() {
+  mjData* data = d();
+  removed_slip_ = model_->opt.noslip_iterations > 0 && HasFrictionRows(data);
+  if (!removed_slip_) return absl::OkStatus();
+  row_states_.assign(data->efc_state, data->efc_state + data->nefc);
+  std::ranges::copy(optimum_, data->qacc_warmstart);
+  const mjOption usual = private_.opt;
+  private_.opt.iterations = 0;
+  private_.opt.tolerance = mjMAXVAL;
+  const absl::Status status =
+      TrapErrors(data, [&] { mj_fwdConstraint(&private_, data); });
+  private_.opt = usual;
+  std::ranges::copy(row_states_, data->efc_state);
+  return status;
+}
+
+absl::Status Simulator::SenseAcceleration() {
+  d()->flg_rnepost = false;
+  return TrapErrors(d(), [&] { mj_sensorAcc(model_, d()); });
 }
 
 absl::Status Simulator::Forward(bool sensors) {
-  MJGRAD_RETURN_IF_ERROR(Evaluate(sensors, /*solve=*/true));
+  MJGRAD_RETURN_IF_ERROR(SmoothForces(mjSTAGE_NONE, sensors));
+  MJGRAD_RETURN_IF_ERROR(Solve());
+  MJGRAD_RETURN_IF_ERROR(RemoveSlip());
+  if (sensors) MJGRAD_RETURN_IF_ERROR(SenseAcceleration());
   if (d()->efm_active != 0) return absl::OkStatus();  // M is not the metric.
   double residual = 0;
   for (const double force : imbalance_) {
@@ -314,7 +384,9 @@ absl::Status Simulator::Forward(bool sensors) {
 }
 
 absl::Status Simulator::ForwardAtAcceleration(bool sensors) {
-  return Evaluate(sensors, /*solve=*/false);
+  MJGRAD_RETURN_IF_ERROR(SmoothForces(mjSTAGE_NONE, sensors));
+  MJGRAD_RETURN_IF_ERROR(UpdateRows());
+  return sensors ? SenseAcceleration() : absl::OkStatus();
 }
 
 // Runs an integrator from start_, and puts that state back.

@@ -71,6 +71,20 @@ class Simulator {
   // The same with d()->qacc given instead of solved for, as in mj_inverse.
   absl::Status ForwardAtAcceleration(bool sensors);
 
+  // The parts of Forward, for callers that find qacc in their own way. The
+  // first skips the stages up to `kept`, whose inputs must not have changed.
+  absl::Status SmoothForces(mjtStage kept, bool sensors);
+  absl::Status Solve();  // Finds the optimum, then calls UpdateRows.
+  // Makes the rows' forces, states and cone Hessians those of d()->qacc.
+  absl::Status UpdateRows();
+  absl::Status RemoveSlip();  // The noslip solver, if the model has it.
+  absl::Status SenseAcceleration();
+
+  // Whether noslip moved qacc and efc_force on from the optimum. The rows'
+  // states and residuals, and the imbalance, are still the optimum's.
+  bool removed_slip() const { return removed_slip_; }
+  std::span<const double> optimum() const { return optimum_; }
+
   // Called once for each evaluation of the dynamics, while d() holds it: stage
   // 0, then stages 1 to 3 under RK4. Under the implicit integrators, qDeriv is
   // ready too.
@@ -100,12 +114,10 @@ class Simulator {
   std::uint64_t evaluation() const { return evaluation_; }
 
  private:
-  absl::Status Evaluate(bool sensors, bool solve);
   absl::Status FindContacts(const mjModel* m);
   void ForgetFeatures();
   void HoldContact(const Boundary& boundary, int num_found);
   void HoldLimits();
-  absl::Status UpdateRows(bool keep_forces);
   absl::Status CheckWarnings() const;
   absl::Status Integrate(double duration,
                          void (*integrator)(const mjModel*, mjData*),
@@ -124,6 +136,9 @@ class Simulator {
   mutable std::vector<std::optional<ContactFeature>> features_;
   mutable std::vector<bool> identified_;
   CarriedContacts carried_;
+  std::vector<double> optimum_;
+  std::vector<int> row_states_;
+  bool removed_slip_ = false;
   std::vector<double> row_residuals_;
   std::vector<double> imbalance_;
   double force_scale_ = 0;

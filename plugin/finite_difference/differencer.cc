@@ -3,13 +3,17 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_format.h"
 #include "plugin/converged_step/traced_inputs.h"
+#include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
@@ -17,74 +21,188 @@
 namespace mjgrad {
 namespace {
 
-// slope = Σ weight × (f(step) − f(0)). Unused points have zero weight.
-struct StencilPoint {
-  double step = 0;
-  double weight = 0;
-};
-using Stencil = std::array<StencilPoint, 2>;
+// A replay skips the slots that its present inputs do not reach. So a dense row
+// is recorded in runs of this many columns, or replaying it would cost n².
+constexpr int kColumnsPerSlot = 32;
 
-Stencil OneSided(double step, bool second_order) {
-  if (!second_order) return {{{step, 1 / step}}};
-  return {{{step, 2 / step}, {2 * step, -0.5 / step}}};
+// The only sign that a nudge of this input may have, or 0 for either. Nothing
+// if the input is clamped, and so has no effect.
+std::optional<int> InwardSign(const mjModel* m, const TracedInputs& inputs,
+                              int index, double eps) {
+  const int control = index - inputs.first(InputGroup::kCtrl);
+  if (control < 0 || control >= m->nu || !m->actuator_ctrllimited[control] ||
+      Disabled(m, mjDSBL_CLAMPCTRL)) {
+    return 0;
+  }
+  const double value = inputs.all()[index].value;
+  const double above_lower = value - m->actuator_ctrlrange[2 * control];
+  const double below_upper = m->actuator_ctrlrange[2 * control + 1] - value;
+  if (above_lower < 0 || below_upper < 0) return std::nullopt;
+  if (std::min(above_lower, below_upper) >= eps) return 0;
+  return above_lower < below_upper ? 1 : -1;
 }
 
-Stencil StencilFor(const mjModel* m, const TracedInputs& inputs, int index,
-                   const DifferenceScheme& scheme) {
-  using enum DifferenceScheme::Side;
-  const double eps = scheme.eps;
-  const int control = index - inputs.first(InputGroup::kCtrl);
-  if (control >= 0 && control < m->nu && m->actuator_ctrllimited[control] &&
-      !Disabled(m, mjDSBL_CLAMPCTRL)) {
-    const double value = inputs.all()[index].value;
-    const double above_lower = value - m->actuator_ctrlrange[2 * control];
-    const double below_upper = m->actuator_ctrlrange[2 * control + 1] - value;
-    if (above_lower < 0 || below_upper < 0) return {};  // Clamped.
-    if (std::min(above_lower, below_upper) < eps) {
-      return OneSided(above_lower < below_upper ? eps : -eps,
-                      scheme.side == kCentered);
-    }
-  }
-  if (scheme.side == kCentered) return {{{eps, 0.5 / eps}, {-eps, -0.5 / eps}}};
-  return OneSided(eps, false);
+// The last stage of mj_forward that this input does not reach.
+mjtStage StageBefore(const TracedInputs& inputs, int index) {
+  const auto in = [&](InputGroup group) {
+    return index >= inputs.first(group) &&
+           index < inputs.first(group) + inputs.size(group);
+  };
+  if (in(InputGroup::kPosition) || in(InputGroup::kMocap)) return mjSTAGE_NONE;
+  return in(InputGroup::kVelocity) ? mjSTAGE_POS : mjSTAGE_VEL;
 }
 
 }  // namespace
+
+absl::Status CheckScheme(const DifferenceScheme& scheme) {
+  if (scheme.eps > 0 && std::isfinite(scheme.eps)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("eps is %g; it must be positive", scheme.eps));
+}
+
+void RestoreInputs(const mjModel* m, const mjData* nominal, mjData* work) {
+  mj_copyState(m, nominal, work, mjSTATE_INTEGRATION);
+  std::copy_n(nominal->qacc, m->nv, work->qacc);
+}
+
+void Differencer::Begin(std::span<const Var> outputs) {
+  const std::size_t rows = outputs.size();
+  for (std::vector<double>* values : {&nominal_, &other_, &slopes_})
+    values->resize(rows);
+  has_nominal_ = false;
+  num_columns_ = 0;
+  for (std::vector<Sum>* sums : {&recent_, &totals_}) {
+    if (sums->size() < rows) sums->resize(rows);
+    for (Sum& sum : std::span(*sums).first(rows)) sum.Clear();
+  }
+}
+
+void Differencer::AddColumn(const Var& input) {
+  for (std::size_t row = 0; row < slopes_.size(); ++row)
+    recent_[row].AddTangent(slopes_[row], input);
+  if (++num_columns_ % kColumnsPerSlot != 0) return;
+  for (std::size_t row = 0; row < slopes_.size(); ++row) {
+    totals_[row].Add(recent_[row].Total());
+    recent_[row].Clear();
+  }
+}
+
+void Differencer::End(std::span<Var> outputs) {
+  for (std::size_t row = 0; row < outputs.size(); ++row) {
+    totals_[row].Add(recent_[row].Total());
+    outputs[row] = WithValue(outputs[row].value, totals_[row].Total());
+  }
+}
+
+absl::Status Differencer::FindSlopes(const DifferenceScheme& scheme, int inward,
+                                     Line line) {
+  const bool second_order = scheme.side == DifferenceScheme::Side::kCentered;
+  const bool both_sides = second_order && inward == 0;
+  const double step = inward < 0 ? -scheme.eps : scheme.eps;
+  if (!both_sides && !std::exchange(has_nominal_, true))
+    MJGRAD_RETURN_IF_ERROR(line(0, nominal_));
+  MJGRAD_RETURN_IF_ERROR(line(step, slopes_));
+  if (second_order)
+    MJGRAD_RETURN_IF_ERROR(line(both_sides ? -step : 2 * step, other_));
+
+  const double rate = 1 / step;
+  for (std::size_t row = 0; row < slopes_.size(); ++row) {
+    double change = slopes_[row] - (both_sides ? other_ : nominal_)[row];
+    if (both_sides) {
+      change /= 2;
+    } else if (second_order) {
+      change = 2 * change - (other_[row] - nominal_[row]) / 2;
+    }
+    slopes_[row] = rate * change;
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Differencer::Trace(const mjModel* m, const mjData* nominal,
                                 mjData* work, const TracedInputs& inputs,
                                 const DifferenceScheme& scheme,
                                 Function function, std::span<Var> outputs) {
-  const auto evaluate = [&](int index, double step, std::vector<double>& out) {
-    mj_copyState(m, nominal, work, mjSTATE_INTEGRATION);
-    std::copy_n(nominal->qacc, m->nv, work->qacc);
-    if (index >= 0) inputs.Nudge(m, work, index, step);
-    out.resize(outputs.size());
-    return function(index, step, out);
-  };
-  MJGRAD_RETURN_IF_ERROR(evaluate(-1, 0, nominal_));
-
-  if (tangents_.size() < outputs.size()) tangents_.resize(outputs.size());
-  for (std::size_t row = 0; row < outputs.size(); ++row) tangents_[row].Clear();
+  Begin(outputs);
+  RestoreInputs(m, nominal, work);
+  MJGRAD_RETURN_IF_ERROR(function(-1, 0, nominal_));
+  has_nominal_ = true;
   for (int index = 0; index < inputs.size(); ++index) {
     const Var& input = inputs.all()[index];
-    if (!input.active()) continue;
-    slopes_.assign(outputs.size(), 0);
-    for (const auto [step, weight] : StencilFor(m, inputs, index, scheme)) {
-      if (weight == 0) continue;
-      MJGRAD_RETURN_IF_ERROR(evaluate(index, step, result_));
-      for (std::size_t row = 0; row < outputs.size(); ++row) {
-        slopes_[row] += weight * (result_[row] - nominal_[row]);
-      }
-    }
-    for (std::size_t row = 0; row < outputs.size(); ++row) {
-      tangents_[row].AddTangent(slopes_[row], input);
-    }
+    const std::optional<int> inward = InwardSign(m, inputs, index, scheme.eps);
+    if (!input.active() || !inward.has_value()) continue;
+    MJGRAD_RETURN_IF_ERROR(
+        FindSlopes(scheme, *inward, [&](double step, std::span<double> result) {
+          RestoreInputs(m, nominal, work);
+          inputs.Nudge(m, work, index, step);
+          return function(index, step, result);
+        }));
+    AddColumn(input);
   }
-  for (std::size_t row = 0; row < outputs.size(); ++row) {
-    outputs[row] = WithValue(outputs[row].value, tangents_[row].Total());
-  }
+  End(outputs);
   return absl::OkStatus();
+}
+
+// The direction is split in up to three parts: the inputs that may move both
+// ways, and the controls that may move only with it, or only against it.
+absl::Status Differencer::TraceDirection(const mjModel* m,
+                                         const mjData* nominal, mjData* work,
+                                         const TracedInputs& inputs,
+                                         const DifferenceScheme& scheme,
+                                         StagedFunction function,
+                                         std::span<Var> outputs) {
+  const Tape& tape = Tape::Current();
+  tangents_.Reset(tape);
+  std::ranges::copy(scheme.direction, tangents_.inputs(tape).begin());
+  tangents_.Forward(tape, tape.num_inputs());
+  // The result is recorded as a slope by the direction's largest entry.
+  const auto pivot = std::ranges::max_element(
+      scheme.direction, {}, [](double x) { return std::abs(x); });
+  const Var carrier =
+      Var::Input(0, static_cast<int>(pivot - scheme.direction.begin()));
+
+  Begin(outputs);
+  for (const int part : {0, 1, -1}) {
+    const auto rate = [&](int index) {
+      const double tangent = tangents_.Tangent(inputs.all()[index]);
+      return InwardSign(m, inputs, index, scheme.eps) ==
+                     (tangent < 0 ? -part : part)
+                 ? tangent
+                 : 0;
+    };
+    double largest = 0;
+    for (int i = 0; i < inputs.size(); ++i)
+      largest = std::max(largest, std::abs(rate(i)));
+    if (largest == 0) continue;
+    MJGRAD_RETURN_IF_ERROR(
+        FindSlopes(scheme, part, [&](double step, std::span<double> result) {
+          RestoreInputs(m, nominal, work);
+          for (int i = 0; i < inputs.size(); ++i) {
+            if (const double nudge = step * (rate(i) / largest); nudge != 0)
+              inputs.Nudge(m, work, i, nudge);
+          }
+          return function(mjSTAGE_NONE, result);
+        }));
+    AddColumn(largest / *pivot * carrier);
+  }
+  End(outputs);
+  return absl::OkStatus();
+}
+
+absl::Status Differencer::TraceStaged(const mjModel* m, const mjData* nominal,
+                                      mjData* work, const TracedInputs& inputs,
+                                      const DifferenceScheme& scheme,
+                                      StagedFunction function,
+                                      std::span<Var> outputs) {
+  if (!scheme.direction.empty())
+    return TraceDirection(m, nominal, work, inputs, scheme, function, outputs);
+  mjtStage before = mjSTAGE_NONE;
+  return Trace(
+      m, nominal, work, inputs, scheme,
+      [&](int index, double, std::span<double> result) {
+        const mjtStage now = StageBefore(inputs, index);
+        return function(std::min(std::exchange(before, now), now), result);
+      },
+      outputs);
 }
 
 }  // namespace mjgrad

@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "mjgrad/transition.h"
 #include "plugin/converged_step/traced_inputs.h"
+#include "plugin/math/replay.h"
 #include "plugin/math/var.h"
 
 namespace mjgrad {
@@ -22,12 +23,22 @@ struct DifferenceScheme {
 
   double eps = 1e-6;
   Side side = Side::kCentered;
+
+  // Difference forward wherever a column needs most of MuJoCo's pipeline, so as
+  // to cost no more than mjd_inverseFD, which has no centred form.
+  bool frugal = false;
+
+  // If not empty, the tape will be applied to this tangent of its first inputs
+  // and to nothing else.
+  std::span<const double> direction;
 };
 
 inline DifferenceScheme SchemeOf(const StepOptions& options) {
   using enum DifferenceScheme::Side;
   return {options.eps, options.centered ? kCentered : kForward};
 }
+
+absl::Status CheckScheme(const DifferenceScheme& scheme);
 
 class Differencer {
  public:
@@ -43,12 +54,44 @@ class Differencer {
                      const TracedInputs& inputs, const DifferenceScheme& scheme,
                      Function function, std::span<Var> outputs);
 
+  // Fills `result` from the work data, however it was nudged. The stages of
+  // mj_forward up to `kept` have the same inputs as in the call before.
+  using StagedFunction =
+      absl::FunctionRef<absl::Status(mjtStage kept, std::span<double> result)>;
+
+  // Like Trace, but along the scheme's direction alone if it has one.
+  absl::Status TraceStaged(const mjModel* m, const mjData* nominal,
+                           mjData* work, const TracedInputs& inputs,
+                           const DifferenceScheme& scheme,
+                           StagedFunction function, std::span<Var> outputs);
+
  private:
+  // Evaluates the function `step` away from the nominal point.
+  using Line =
+      absl::FunctionRef<absl::Status(double step, std::span<double> result)>;
+
+  absl::Status FindSlopes(const DifferenceScheme& scheme, int inward,
+                          Line line);
+  absl::Status TraceDirection(const mjModel* m, const mjData* nominal,
+                              mjData* work, const TracedInputs& inputs,
+                              const DifferenceScheme& scheme,
+                              StagedFunction function, std::span<Var> outputs);
+  void Begin(std::span<const Var> outputs);
+  void AddColumn(const Var& input);
+  void End(std::span<Var> outputs);
+
   std::vector<double> nominal_;
-  std::vector<double> result_;
+  bool has_nominal_ = false;
+  std::vector<double> other_;
   std::vector<double> slopes_;
-  std::vector<Sum> tangents_;
+  int num_columns_ = 0;
+  std::vector<Sum> recent_;  // By row: the columns not yet in totals_.
+  std::vector<Sum> totals_;
+  SlotValues tangents_;
 };
+
+// Puts the state, inputs and qacc of `nominal` back in `work`.
+void RestoreInputs(const mjModel* m, const mjData* nominal, mjData* work);
 
 }  // namespace mjgrad
 

@@ -3,108 +3,68 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <span>
-#include <string_view>
 
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
-#include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
-#include "plugin/impact/impact_settings.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/finite_difference/differencer.h"
 #include "plugin/impact/split_step.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
-#include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/traced_step/coverage.h"
 #include "plugin/traced_step/dynamics.h"
-#include "plugin/traced_step/local_differences.h"
-#include "plugin/traced_step/stage.h"
+#include "plugin/traced_step/soft_forces.h"
+#include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
+
 namespace {
 
 using Function = LinearizationRequest::Function;
 
-mjtSize OutputCount(const mjModel* m, const LinearizationRequest& request) {
-  switch (request.function) {
-    case Function::kStep:
-      return TangentSize(m);
-    case Function::kForward:
-      return m->nv + m->na;
-    case Function::kInverse:
-      break;
-  }
-  return m->nv + (request.inertia ? m->nC : 0);
-}
-
-// mj_inverse does not run the actuators, so their force sensors do not move.
-void FreezeActuatorForces(const mjModel* m, std::span<Var> sensors) {
-  for (int id = 0; id < m->nsensor; ++id) {
-    const int type = m->sensor_type[id];
-    if (type != mjSENS_ACTUATORFRC && type != mjSENS_JOINTACTFRC &&
-        type != mjSENS_TENDONACTFRC)
-      continue;
-    for (Var& entry : sensors.subspan(m->sensor_adr[id], m->sensor_dim[id]))
-      entry = entry.value;
-  }
-}
-
 }  // namespace
 
-absl::Status Linearizer::Begin(const mjModel* m, const mjData* d,
-                               const LinearizationRequest& request,
-                               ReportWriter& reporter) {
-  request_ = request;
-  request_.time_of_impact =
-      request.function == Function::kStep &&
-      (request.time_of_impact || FindImpactPlugin(m) >= 0);
-  MJGRAD_RETURN_IF_ERROR(RefuseDelays(m, /*sensors=*/true));
-  if (request_.time_of_impact) {
-    const absl::StatusOr<ImpactSettings> settings = ImpactSettings::Of(m);
-    MJGRAD_RETURN_IF_ERROR(settings.status());
-    settings_ = *settings;
-  }
-  return simulator_.Bind(m, d, reporter);
+absl::Status Linearizer::CheckDelays(const mjModel* m, bool sensors) const {
+  if (carries_history_ && !stepper_.time_of_impact()) return absl::OkStatus();
+  return RefuseDelays(m, sensors && !carries_history_);
 }
 
-void Linearizer::ResetResult(const mjModel* m, const mjData* d,
-                             Linearization& result) const {
+void Linearizer::ResetResult(const mjData* d, Linearization& result) const {
+  const mjModel* m = stepper_.simulator().m();
   result.inputs.Reset(m, d, request_.active);
   result.tape.Reset(result.inputs.size() + (request_.model_inputs != nullptr
                                                 ? request_.model_inputs->size()
                                                 : 0));
-  result.outputs.assign(OutputCount(m, request_), Var());
+  result.outputs.assign(
+      request_.function == Function::kStep ? TangentSize(m) : m->nv + m->na,
+      Var());
   result.sensors.assign(request_.sensors ? m->nsensordata : 0, Var());
 }
 
-absl::Status Linearizer::TraceStep(const mjData* d, Linearization& result) {
-  const mjModel* m = simulator_.m();
-  if (request_.time_of_impact) {
-    MJGRAD_RETURN_IF_ERROR(split_.Run(simulator_, settings_, &tracer_,
-                                      SplitStep::TieOrder::kFirst, result.end));
-  } else {
-    MJGRAD_RETURN_IF_ERROR(tracer_.Advance(m->opt.timestep, result.end));
-  }
+absl::Status Linearizer::TraceStep(const mjData* d,
+                                   const ModelInputs* model_inputs,
+                                   Linearization& result) {
+  MJGRAD_RETURN_IF_ERROR(stepper_.Advance(result.end, &tracer_));
   std::ranges::copy(tracer_.state(), result.outputs.begin());
-  if (!request_.time_of_impact || !split_.met_tie()) return absl::OkStatus();
+  if (!stepper_.met_tie()) return absl::OkStatus();
 
   // For two events this mean is the limit of central differences.
-  ReportWriter& reporter = simulator_.reporter();
+  Simulator& simulator = stepper_.simulator();
+  ReportWriter& reporter = simulator.reporter();
   reporter.Add(Note::Kind::kKink,
                "events coincide; the slope is the mean over their order and "
                "its reverse");
   const std::size_t num_events = reporter.report().events().size();
-  simulator_.Restart(d);
-  MJGRAD_RETURN_IF_ERROR(simulator_.Forward(/*sensors=*/false));
-  tracer_.Reset(simulator_, result.inputs, request_.model_inputs,
-                request_.scheme);
-  MJGRAD_RETURN_IF_ERROR(split_.Run(simulator_, settings_, &tracer_,
-                                    SplitStep::TieOrder::kLast, nudged_end_));
+  simulator.Restart(d);
+  MJGRAD_RETURN_IF_ERROR(simulator.Forward(/*sensors=*/false));
+  tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
+  MJGRAD_RETURN_IF_ERROR(
+      stepper_.Advance(other_end_, &tracer_, SplitStep::TieOrder::kLast));
   reporter.KeepEvents(num_events);
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {
     Var& output = result.outputs[i];
@@ -113,38 +73,16 @@ absl::Status Linearizer::TraceStep(const mjData* d, Linearization& result) {
   return absl::OkStatus();
 }
 
-absl::Status Linearizer::TraceInverse(Linearization& result) {
-  const mjModel* m = simulator_.m();
-  if (Enabled(m, mjENBL_INVDISCRETE)) {
-    return absl::UnimplementedError("<flag invdiscrete> has no analytic form");
-  }
-  MJGRAD_RETURN_IF_ERROR(simulator_.ForwardAtAcceleration(request_.sensors));
-  Stage& stage = tracer_.BeginStage();
-  Dynamics& dynamics = tracer_.dynamics();
-  MJGRAD_RETURN_IF_ERROR(dynamics.TraceInverse(
-      stage, request_.subtract_actuation, result.outputs));
-  // Row i of M is M eᵢ.
-  for (int i = 0; request_.inertia && i < m->nv; ++i) {
-    scratch_.assign(m->nv, Var());
-    scratch_[i] = 1;
-    dynamics.forces().Reset(stage.kinematics());
-    dynamics.inertia().AddProduct(1, stage, scratch_, dynamics.forces());
-    const std::span<Sum> row = dynamics.forces().Project();
-    for (int k = m->M_rowadr[i]; k < m->M_rowadr[i] + m->M_rownnz[i]; ++k) {
-      result.outputs[m->nv + k] = row[m->M_colind[k]].Total();
-    }
-  }
-  if (!request_.sensors) return absl::OkStatus();
-  MJGRAD_RETURN_IF_ERROR(sensor_tracer_.Trace(stage, dynamics, result.sensors));
-  if (!request_.subtract_actuation) FreezeActuatorForces(m, result.sensors);
-  return absl::OkStatus();
-}
-
-absl::Status Linearizer::Trace(const mjData* d, Linearization& result) {
-  tracer_.Reset(simulator_, result.inputs, request_.model_inputs,
-                request_.scheme);
-  if (request_.function == Function::kInverse) return TraceInverse(result);
-  MJGRAD_RETURN_IF_ERROR(simulator_.Forward(request_.sensors));
+absl::Status Linearizer::Trace(const mjData* d, const ModelInputs* model_inputs,
+                               Linearization& result) {
+  if (request_.by_differences)
+    return absl::UnimplementedError("finite differences were asked for");
+  Simulator& simulator = stepper_.simulator();
+  MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(simulator.m(), simulator.d()));
+  ResetResult(d, result);
+  std::copy_n(d->qacc, simulator.m()->nv, simulator.d()->qacc);
+  tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
+  MJGRAD_RETURN_IF_ERROR(simulator.Forward(request_.sensors));
   if (request_.sensors || request_.function == Function::kForward) {
     MJGRAD_RETURN_IF_ERROR(tracer_.TraceDynamics());
   }
@@ -154,7 +92,8 @@ absl::Status Linearizer::Trace(const mjData* d, Linearization& result) {
         sensor_tracer_.Trace(tracer_.stage(), dynamics, result.sensors));
   }
   if (request_.function == Function::kStep) {
-    return request_.outputs ? TraceStep(d, result) : absl::OkStatus();
+    return request_.outputs ? TraceStep(d, model_inputs, result)
+                            : absl::OkStatus();
   }
   std::ranges::copy(
       dynamics.actuation().act_dot(),
@@ -162,117 +101,64 @@ absl::Status Linearizer::Trace(const mjData* d, Linearization& result) {
   return absl::OkStatus();
 }
 
-absl::Status Linearizer::EvaluateStep(State& end,
-                                      std::span<double> sensordata) {
-  simulator_.Release();
-  MJGRAD_RETURN_IF_ERROR(simulator_.Forward(!sensordata.empty()));
-  std::copy_n(simulator_.d()->sensordata, sensordata.size(),
-              sensordata.begin());
-  if (request_.function != Function::kStep || !request_.outputs)
-    return absl::OkStatus();
-  if (!request_.time_of_impact)
-    return simulator_.Advance(simulator_.m()->opt.timestep, end);
-  return split_.Run(simulator_, settings_, nullptr, SplitStep::TieOrder::kFirst,
-                    end);
-}
-
-absl::Status Linearizer::EvaluateInverse(std::span<double> outputs) {
-  const mjModel* m = simulator_.m();
-  mjData* d = simulator_.d();
-  MJGRAD_RETURN_IF_ERROR(simulator_.Position());
-  return TrapErrors(d, [&] {
-    if (request_.sensors) mj_sensorPos(m, d);
-    if (request_.subtract_actuation) {
-      mj_fwdVelocity(m, d);
-      mj_fwdActuation(m, d);
-    }
-    mj_inverseSkip(m, d, mjSTAGE_POS, request_.sensors ? 0 : 1);
-    for (int i = 0; i < m->nv; ++i) {
-      outputs[i] = d->qfrc_inverse[i] -
-                   (request_.subtract_actuation ? d->qfrc_actuator[i] : 0);
-    }
-    double* next = outputs.data() + m->nv;
-    if (request_.inertia) next = std::copy_n(d->M, m->nC, next);
-    if (request_.sensors) std::copy_n(d->sensordata, m->nsensordata, next);
-  });
-}
-
-absl::Status Linearizer::Difference(const mjData* d, Linearization& result) {
-  const mjModel* m = simulator_.m();
-  ReportWriter& reporter = simulator_.reporter();
-  const std::size_t count = result.outputs.size();
-  const auto evaluate = [&](int index, double, std::span<double> values) {
-    // Only the nominal step's events and notes are the caller's concern.
-    nudged_reporter_.Clear();
-    simulator_.set_reporter(index < 0 ? reporter : nudged_reporter_);
-    if (request_.function == Function::kInverse) return EvaluateInverse(values);
-    State& end = index < 0 ? result.end : nudged_end_;
-    MJGRAD_RETURN_IF_ERROR(EvaluateStep(end, values.subspan(count)));
-    if (request_.function == Function::kForward) {
-      const mjData* data = simulator_.d();
-      std::copy_n(data->act_dot, m->na,
-                  std::copy_n(data->qacc, m->nv, values.begin()));
-    } else if (request_.outputs) {
-      StateDifference(m, result.end, end, values);
-    }
-    for (std::size_t i = 0; index < 0 && i < result.sensors.size(); ++i) {
-      scratch_[count + i] = values[count + i];
-    }
-    return absl::OkStatus();
-  };
-  scratch_.assign(count + result.sensors.size(), Var());
-  MJGRAD_RETURN_IF_ERROR(differencer_.Trace(m, d, simulator_.d(), result.inputs,
-                                            request_.scheme, evaluate,
-                                            scratch_));
-  std::copy_n(scratch_.begin(), count, result.outputs.begin());
-  std::ranges::copy(std::span(scratch_).subspan(count), result.sensors.begin());
-  return absl::OkStatus();
-}
-
 absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
                                    const LinearizationRequest& request,
                                    ReportWriter& reporter,
                                    Linearization& result) {
-  if (!(request.scheme.eps > 0 && std::isfinite(request.scheme.eps))) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("eps is %g; it must be positive", request.scheme.eps));
-  }
-  MJGRAD_RETURN_IF_ERROR(Begin(m, d, request, reporter));
+  MJGRAD_RETURN_IF_ERROR(CheckScheme(request.scheme));
+  request_ = request;
+  MJGRAD_RETURN_IF_ERROR(
+      request.function == Function::kStep
+          ? stepper_.Bind(m, d, request.time_of_impact, reporter)
+          : stepper_.BindDynamics(m, d, reporter));
+  MJGRAD_RETURN_IF_ERROR(CheckDelays(m, request.sensors));
+  // RK4's later stages move with an event's time, which is found only later.
+  if (stepper_.time_of_impact() && m->opt.integrator == mjINT_RK4)
+    request_.scheme.direction = {};
   const Tape::Recording recording(result.tape);
   const std::size_t num_events = reporter.report().events().size();
-  absl::Status status;
-  if (!request.by_differences) {
-    ResetResult(m, d, result);
-    std::copy_n(d->qacc, m->nv, simulator_.d()->qacc);
-    status = Trace(d, result);
-    if (!absl::IsUnimplemented(status)) return status;
+  const auto restart = [&] {
+    reporter.KeepEvents(num_events);
+    stepper_.simulator().Restart(d);
+  };
+
+  absl::Status status = Trace(d, request.model_inputs, result);
+  const bool differences_parameters = absl::IsUnimplemented(status) &&
+                                      request.model_inputs != nullptr &&
+                                      request.model_inputs->size() > 0;
+  if (differences_parameters) {
+    reporter.Add(Note::Kind::kFallback,
+                 "%s, so the slopes by parameters were differenced",
+                 status.message());
+    restart();
+    status = Trace(d, /*model_inputs=*/nullptr, result);
   }
-  const std::string_view reason =
-      status.ok() ? "finite differences were asked for" : status.message();
-  if (request.model_inputs != nullptr && request.model_inputs->size() > 0) {
-    return RefuseWithParameters(reason);
+  if (absl::IsUnimplemented(status)) {
+    reporter.Add(Note::Kind::kFallback, "%s, so the whole step was differenced",
+                 status.message());
+    restart();
+    ResetResult(d, result);
+    status = differences_.TraceInputs(stepper_, d, request, result);
   }
-  reporter.KeepEvents(num_events);
-  reporter.Add(Note::Kind::kFallback, "%s, so the whole step was differenced",
-               reason);
-  ResetResult(m, d, result);
-  simulator_.Restart(d);
-  return Difference(d, result);
+  if (!status.ok() || !differences_parameters) return status;
+  return differences_.AddParameters(m, d, request, result);
 }
 
 absl::Status Linearizer::Step(const mjModel* m, const mjData* d,
                               bool time_of_impact, ReportWriter& reporter,
                               State& end, std::span<double> sensordata) {
-  MJGRAD_RETURN_IF_ERROR(
-      Begin(m, d, {.time_of_impact = time_of_impact}, reporter));
-  return EvaluateStep(end, sensordata);
+  MJGRAD_RETURN_IF_ERROR(stepper_.Bind(m, d, time_of_impact, reporter));
+  MJGRAD_RETURN_IF_ERROR(CheckDelays(m, !sensordata.empty()));
+  MJGRAD_RETURN_IF_ERROR(stepper_.Forward(sensordata));
+  return stepper_.Advance(end);
 }
 
 absl::Status Linearizer::Sense(const mjModel* m, const mjData* d,
                                ReportWriter& reporter,
                                std::span<double> sensordata) {
-  MJGRAD_RETURN_IF_ERROR(Begin(m, d, {.outputs = false}, reporter));
-  return EvaluateStep(nudged_end_, sensordata);
+  MJGRAD_RETURN_IF_ERROR(stepper_.BindDynamics(m, d, reporter));
+  MJGRAD_RETURN_IF_ERROR(CheckDelays(m, !sensordata.empty()));
+  return stepper_.Forward(sensordata);
 }
 
 }  // namespace mjgrad

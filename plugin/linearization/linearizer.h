@@ -7,17 +7,12 @@
 #include <mujoco/mujoco.h>
 
 #include <span>
-#include <vector>
 
 #include "absl/status/status.h"
-#include "mjgrad/transition.h"
 #include "plugin/converged_step/simulator.h"
-#include "plugin/converged_step/traced_inputs.h"
-#include "plugin/finite_difference/differencer.h"
-#include "plugin/impact/impact_settings.h"
-#include "plugin/impact/split_step.h"
-#include "plugin/math/tape.h"
-#include "plugin/math/var.h"
+#include "plugin/linearization/linearization.h"  // IWYU pragma: export
+#include "plugin/linearization/step_differences.h"
+#include "plugin/linearization/stepper.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/sensors/sensor_tracer.h"
@@ -25,46 +20,6 @@
 #include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
-
-struct LinearizationRequest {
-  enum class Function {
-    kStep,     // Outputs: the next state's tangent.
-    kForward,  // qacc, then act_dot.
-    kInverse,  // qfrc_inverse, then M's stored entries if `inertia`.
-  };
-
-  Function function = Function::kStep;
-  bool time_of_impact = false;
-  bool smooth = false;
-  double reach = 0;  // m
-  bool subtract_actuation = false;
-  bool inertia = false;
-
-  ActiveInputs active;
-  const ModelInputs* model_inputs = nullptr;  // They follow the data's inputs.
-  bool outputs = true;                        // If false, they may be left out.
-  bool sensors = false;
-
-  bool by_differences = false;
-  DifferenceScheme scheme;
-};
-
-// A request for the step that `options` describe, with no input active yet.
-inline LinearizationRequest RequestFor(const StepOptions& options) {
-  return {.time_of_impact = options.time_of_impact,
-          .smooth = options.smooth,
-          .reach = options.reach,
-          .outputs = false,
-          .scheme = SchemeOf(options)};
-}
-
-struct Linearization {
-  Tape tape;
-  TracedInputs inputs;
-  std::vector<Var> outputs;
-  std::vector<Var> sensors;  // Empty unless requested.
-  State end;                 // Of a step.
-};
 
 class Linearizer {
  public:
@@ -83,36 +38,34 @@ class Linearizer {
   absl::Status Sense(const mjModel* m, const mjData* d, ReportWriter& reporter,
                      std::span<double> sensordata);
 
+  // Says that the caller advances mjData::history between steps, so that delays
+  // need not be refused.
+  void CarryHistory() { carries_history_ = true; }
+
   // For the step after the last one taken or linearised.
   std::span<const double> warm_start() const {
-    return std::span(simulator_.d()->qacc_warmstart, simulator_.m()->nv);
+    const Simulator& simulator = stepper_.simulator();
+    return std::span(simulator.d()->qacc_warmstart, simulator.m()->nv);
   }
 
  private:
-  absl::Status Begin(const mjModel* m, const mjData* d,
-                     const LinearizationRequest& request,
-                     ReportWriter& reporter);
-  void ResetResult(const mjModel* m, const mjData* d,
-                   Linearization& result) const;
+  absl::Status CheckDelays(const mjModel* m, bool sensors) const;
+  void ResetResult(const mjData* d, Linearization& result) const;
 
-  absl::Status Trace(const mjData* d, Linearization& result);
-  absl::Status TraceStep(const mjData* d, Linearization& result);
-  absl::Status TraceInverse(Linearization& result);
-
-  absl::Status Difference(const mjData* d, Linearization& result);
-  absl::Status EvaluateStep(State& end, std::span<double> sensordata);
-  absl::Status EvaluateInverse(std::span<double> outputs);
+  // Unimplemented, with the reason, if there is no analytic form. The model is
+  // constant unless `model_inputs` is given.
+  absl::Status Trace(const mjData* d, const ModelInputs* model_inputs,
+                     Linearization& result);
+  absl::Status TraceStep(const mjData* d, const ModelInputs* model_inputs,
+                         Linearization& result);
 
   LinearizationRequest request_;
-  ImpactSettings settings_;
-  Simulator simulator_;
+  bool carries_history_ = false;
+  Stepper stepper_;
   StepTracer tracer_;
   SensorTracer sensor_tracer_;
-  SplitStep split_;
-  Differencer differencer_;
-  ReportWriter nudged_reporter_;
-  State nudged_end_;
-  std::vector<Var> scratch_;
+  StepDifferences differences_;
+  State other_end_;
 };
 
 }  // namespace mjgrad

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "plugin/tree/traced_model.h"
+#include "plugin/finite_difference/parameter_inputs.h"
 
 namespace mjgrad {
 
@@ -16,7 +16,7 @@ struct TangentMap {
     double value;  // ∂input/∂coordinate.
   };
 
-  ModelInputs inputs;
+  ParameterInputs inputs;
   std::vector<Slope> slopes;  // Those that are not zero.
   int num_coordinates = 0;
 };

@@ -2,20 +2,14 @@
 
 #include <algorithm>
 #include <span>
-#include <string_view>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "plugin/math/var.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
-
-absl::Status RefuseWithParameters(std::string_view fallback) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "derivatives by model parameters need an analytic step, but ", fallback));
-}
 
 absl::Status LocalDifferences::BindCopy(const Stage& stage) {
   return copy_.Bind(stage.m(), stage.d(), stage.simulator().reporter());
@@ -24,16 +18,20 @@ absl::Status LocalDifferences::BindCopy(const Stage& stage) {
 absl::Status LocalDifferences::Trace(const Stage& stage, Function function,
                                      std::span<Var> outputs, double max_eps) {
   if (stage.model().has_inputs()) {
-    // The caller has just reported why it differences.
-    return RefuseWithParameters(
-        stage.simulator().reporter().report().notes().back().text);
+    return absl::UnimplementedError("part of the step has no analytic form");
   }
   MJGRAD_RETURN_IF_ERROR(BindCopy(stage));
   DifferenceScheme scheme = scheme_;
   scheme.eps = std::min(scheme.eps, max_eps);
+  const absl::Cleanup stop = [&] { copy_.carried().Stop(); };
   return differencer_.Trace(
       stage.m(), stage.d(), copy_.d(), stage.inputs(), scheme,
       [&](int index, double step, std::span<double> result) {
+        if (index < 0) {
+          copy_.carried().Record();
+        } else {
+          copy_.carried().Replay();
+        }
         return function(copy_, index, step, result);
       },
       outputs);

@@ -5,7 +5,6 @@
 #define MJGRAD_PLUGIN_TRACED_STEP_LOCAL_DIFFERENCES_H_
 
 #include <span>
-#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -25,7 +24,7 @@ class LocalDifferences {
       Simulator& copy, int index, double step, std::span<double> result)>;
 
   // Gives `outputs` their tangents; their values stay. No nudge exceeds
-  // `max_eps`.
+  // `max_eps`. Unimplemented if the model has inputs, which this cannot move.
   absl::Status Trace(const Stage& stage, Function function,
                      std::span<Var> outputs, double max_eps = mjMAXVAL);
 
@@ -38,9 +37,6 @@ class LocalDifferences {
   Simulator copy_;
   Differencer differencer_;
 };
-
-// Differences cannot move the model, so model parameters rule them out.
-absl::Status RefuseWithParameters(std::string_view fallback);
 
 }  // namespace mjgrad
 

@@ -87,6 +87,17 @@ void CheckModelInputs(Stage& stage, const soft::Binding& binding) {
   }
 }
 
+absl::Status CheckFlexContacts(const mjModel* m, const mjData* d) {
+  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
+    if (contact.flex[0] < 0 && contact.flex[1] < 0) continue;
+    return absl::UnimplementedError(absl::StrFormat(
+        "MuJoCo's contact of %v with %v has no analytic form; use the key "
+        "contact of mjgrad.soft",
+        ContactSide(m, contact, 0), ContactSide(m, contact, 1)));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 bool IsSoftBody(const mjData* d, int instance) {
@@ -101,7 +112,6 @@ bool HasSoftBodies(const mjData* d) {
 }
 
 absl::Status CheckFlexesAreSoft(const mjModel* m, const mjData* d) {
-  if (m->nflex == 0) return absl::OkStatus();
   for (int flex = 0; flex < m->nflex; ++flex) {
     bool owned = false;
     for (int instance = 0; instance < d->nplugin; ++instance) {
@@ -109,16 +119,11 @@ absl::Status CheckFlexesAreSoft(const mjModel* m, const mjData* d) {
       owned = owned || (body != nullptr && body->binding().flex == flex);
     }
     if (owned) continue;
+    const bool solid = m->flex_dim[flex] == 3 && !m->flex_rigid[flex] &&
+                       m->flex_interp[flex] == 0;
     return absl::UnimplementedError(absl::StrFormat(
-        "%v has no analytic form; the plugin mjgrad.soft would give it one",
-        Element{m, mjOBJ_FLEX, flex}));
-  }
-  for (const mjContact& contact : std::span(d->contact, d->ncon)) {
-    if (contact.flex[0] < 0 && contact.flex[1] < 0) continue;
-    return absl::UnimplementedError(absl::StrFormat(
-        "MuJoCo's contact of %v with %v has no analytic form; use the key "
-        "contact of mjgrad.soft",
-        ContactSide(m, contact, 0), ContactSide(m, contact, 1)));
+        "%v has no analytic form%s", Element{m, mjOBJ_FLEX, flex},
+        solid ? " unless mjgrad.soft replaces its elasticity" : ""));
   }
   return absl::OkStatus();
 }
@@ -126,6 +131,7 @@ absl::Status CheckFlexesAreSoft(const mjModel* m, const mjData* d) {
 absl::Status SoftForces::Trace(Stage& stage, JointSpaceInertia& inertia,
                                ForceSum& forces) {
   const mjModel* m = stage.m();
+  MJGRAD_RETURN_IF_ERROR(CheckFlexContacts(m, stage.d()));
   for (int id = 0; id < m->ntendon; ++id) {
     if (TendonArmature(stage.model(), id).value == 0) continue;
     return absl::UnimplementedError(absl::StrFormat(

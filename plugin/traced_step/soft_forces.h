@@ -28,7 +28,7 @@ class SoftBody;
 bool IsSoftBody(const mjData* d, int instance);
 bool HasSoftBodies(const mjData* d);
 
-// Unimplemented if a flex is not mjgrad.soft's, or has contacts from MuJoCo.
+// Unimplemented if a flex is not mjgrad.soft's.
 absl::Status CheckFlexesAreSoft(const mjModel* m, const mjData* d);
 
 class SoftForces {

@@ -1,0 +1,155 @@
+#include "plugin/linearization/inverse_linearizer.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "mjgrad/report.h"
+#include "plugin/converged_step/traced_inputs.h"
+#include "plugin/finite_difference/differencer.h"
+#include "plugin/linearization/linearization.h"
+#include "plugin/math/tape.h"
+#include "plugin/math/var.h"
+#include "plugin/mujoco_data/flags.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/report_writer.h"
+#include "plugin/traced_step/coverage.h"
+#include "plugin/traced_step/dynamics.h"
+#include "plugin/traced_step/soft_forces.h"
+#include "plugin/traced_step/stage.h"
+
+namespace mjgrad {
+namespace {
+
+// mj_inverse does not run the actuators, so their force sensors do not move.
+void FreezeActuatorForces(const mjModel* m, std::span<Var> sensors) {
+  for (int id = 0; id < m->nsensor; ++id) {
+    const int type = m->sensor_type[id];
+    if (type != mjSENS_ACTUATORFRC && type != mjSENS_JOINTACTFRC &&
+        type != mjSENS_TENDONACTFRC)
+      continue;
+    for (Var& entry : sensors.subspan(m->sensor_adr[id], m->sensor_dim[id]))
+      entry = entry.value;
+  }
+}
+
+}  // namespace
+
+void InverseLinearizer::Restart(const mjData* d, Linearization& result) {
+  const mjModel* m = simulator_.m();
+  simulator_.Restart(d);
+  std::copy_n(d->qacc, m->nv, simulator_.d()->qacc);
+  result.inputs.Reset(m, d, {.state = true, .acceleration = true});
+  using enum InputGroup;
+  for (const auto& [group, wanted] :
+       {std::pair(kPosition, request_.by_position),
+        std::pair(kVelocity, request_.by_velocity), std::pair(kAct, false),
+        std::pair(kAcceleration, request_.by_acceleration)}) {
+    if (wanted) continue;
+    for (Var& input : result.inputs[group]) input = input.value;
+  }
+  result.tape.Reset(result.inputs.size());
+  result.outputs.assign(m->nv + (request_.inertia ? m->nC : 0), Var());
+  result.sensors.assign(request_.sensors ? m->nsensordata : 0, Var());
+}
+
+absl::Status InverseLinearizer::Trace(Linearization& result) {
+  const mjModel* m = simulator_.m();
+  MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(m, simulator_.d()));
+  if (Enabled(m, mjENBL_INVDISCRETE))
+    return absl::UnimplementedError("<flag invdiscrete> has no analytic form");
+  MJGRAD_RETURN_IF_ERROR(simulator_.ForwardAtAcceleration(request_.sensors));
+
+  tracer_.Reset(simulator_, result.inputs, /*model_inputs=*/nullptr,
+                {.eps = request_.eps, .frugal = true});
+  Stage& stage = tracer_.BeginStage();
+  Dynamics& dynamics = tracer_.dynamics();
+  MJGRAD_RETURN_IF_ERROR(dynamics.TraceInverse(
+      stage, request_.subtract_actuation, result.outputs));
+  // Row i of M is M eᵢ.
+  for (int i = 0; request_.inertia && i < m->nv; ++i) {
+    traced_.assign(m->nv, Var());
+    traced_[i] = 1;
+    dynamics.forces().Reset(stage.kinematics());
+    dynamics.inertia().AddProduct(1, stage, traced_, dynamics.forces());
+    const std::span<Sum> row = dynamics.forces().Project();
+    for (int k = m->M_rowadr[i]; k < m->M_rowadr[i] + m->M_rownnz[i]; ++k) {
+      result.outputs[m->nv + k] = row[m->M_colind[k]].Total();
+    }
+  }
+  if (!request_.sensors) return absl::OkStatus();
+  MJGRAD_RETURN_IF_ERROR(sensor_tracer_.Trace(stage, dynamics, result.sensors));
+  if (!request_.subtract_actuation) FreezeActuatorForces(m, result.sensors);
+  return absl::OkStatus();
+}
+
+absl::Status InverseLinearizer::Evaluate(mjtStage kept,
+                                         std::span<double> values) {
+  const mjModel* m = simulator_.m();
+  mjData* d = simulator_.d();
+  const bool sensors = request_.sensors;
+  if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(simulator_.Position());
+  return TrapErrors(d, [&] {
+    if (sensors && kept < mjSTAGE_POS) mj_sensorPos(m, d);
+    if (kept < mjSTAGE_VEL) {
+      mj_fwdVelocity(m, d);
+      if (sensors) mj_sensorVel(m, d);
+      if (request_.subtract_actuation) mj_fwdActuation(m, d);
+    }
+    mj_inverseSkip(m, d, mjSTAGE_VEL, sensors ? 0 : 1);
+    for (int i = 0; i < m->nv; ++i) {
+      values[i] = d->qfrc_inverse[i] -
+                  (request_.subtract_actuation ? d->qfrc_actuator[i] : 0);
+    }
+    double* next = values.data() + m->nv;
+    if (request_.inertia) next = std::copy_n(d->M, m->nC, next);
+    if (sensors) std::copy_n(d->sensordata, m->nsensordata, next);
+  });
+}
+
+absl::Status InverseLinearizer::Difference(const mjData* d,
+                                           Linearization& result) {
+  traced_.assign(result.outputs.size() + result.sensors.size(), Var());
+  const absl::Cleanup stop = [&] { simulator_.carried().Stop(); };
+  bool nominal = true;
+  MJGRAD_RETURN_IF_ERROR(differencer_.TraceStaged(
+      simulator_.m(), d, simulator_.d(), result.inputs,
+      {request_.eps, DifferenceScheme::Side::kCentered},
+      [&](mjtStage kept, std::span<double> values) {
+        if (std::exchange(nominal, false)) {
+          simulator_.carried().Record();
+        } else {
+          simulator_.carried().Replay();
+        }
+        return Evaluate(kept, values);
+      },
+      traced_));
+  std::copy_n(traced_.begin(), result.outputs.size(), result.outputs.begin());
+  std::ranges::copy(std::span(traced_).last(result.sensors.size()),
+                    result.sensors.begin());
+  return absl::OkStatus();
+}
+
+absl::Status InverseLinearizer::Linearize(const mjModel* m, const mjData* d,
+                                          const InverseRequest& request,
+                                          ReportWriter& reporter,
+                                          Linearization& result) {
+  MJGRAD_RETURN_IF_ERROR(CheckScheme({.eps = request.eps}));
+  MJGRAD_RETURN_IF_ERROR(RefuseDelays(m, request.sensors));
+  MJGRAD_RETURN_IF_ERROR(simulator_.Bind(m, d, reporter));
+  request_ = request;
+  const Tape::Recording recording(result.tape);
+  Restart(d, result);
+  absl::Status status = Trace(result);
+  if (!absl::IsUnimplemented(status)) return status;
+  reporter.Add(Note::Kind::kFallback, "%s, so the whole step was differenced",
+               status.message());
+  Restart(d, result);
+  return Difference(d, result);
+}
+
+}  // namespace mjgrad

@@ -1,0 +1,86 @@
+#include "plugin/linearization/nearby_solver.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/reporting/error_trap.h"
+
+namespace mjgrad {
+
+absl::Status NearbySolver::InverseDynamics(mjData* d) {
+  return TrapErrors(d, [&] {
+    mj_inverseSkip(&continuous_, d, mjSTAGE_VEL, /*skipsensor=*/1);
+  });
+}
+
+absl::Status NearbySolver::Reset(Simulator& simulator) {
+  const mjModel* m = simulator.m();
+  mjData* d = simulator.d();
+  continuous_ = *m;
+  continuous_.opt.enableflags &= ~mjENBL_INVDISCRETE;
+  MJGRAD_RETURN_IF_ERROR(simulator.SmoothForces(mjSTAGE_NONE, false));
+  MJGRAD_RETURN_IF_ERROR(simulator.Solve());
+  optimum_.assign(d->qacc, d->qacc + m->nv);
+  row_states_.assign(d->efc_state, d->efc_state + d->nefc);
+  inertial_force_.resize(m->nv);
+  factored_ = d->nefc > 0 && d->efm_active == 0 && hessian_.Factor(m, d);
+  // Other rows are linear in qacc, but a slipping cone curves sharply.
+  num_steps_ = std::ranges::count(row_states_, mjCNSTRSTATE_CONE) > 0 ? 2 : 1;
+  return absl::OkStatus();
+}
+
+bool NearbySolver::HasSameRows(const mjData* d) const {
+  return std::ranges::equal(row_states_, std::span(d->efc_state, d->nefc));
+}
+
+// Needs the rows up to date, and leaves them so.
+absl::Status NearbySolver::NewtonStep(Simulator& simulator) {
+  mjData* d = simulator.d();
+  force_.assign(simulator.imbalance().begin(), simulator.imbalance().end());
+  if (d->efm_active != 0) {
+    MJGRAD_RETURN_IF_ERROR(InverseDynamics(d));
+    for (int i = 0; i < std::ssize(force_); ++i) {
+      force_[i] = d->qfrc_smooth[i] + d->qfrc_bias[i] - d->qfrc_passive[i] -
+                  d->qfrc_inverse[i];
+    }
+  }
+  hessian_.solver().Solve(force_);
+  mju_addTo(d->qacc, force_.data(), static_cast<int>(force_.size()));
+  return simulator.UpdateRows();
+}
+
+absl::Status NearbySolver::Solve(Simulator& simulator) {
+  mjData* d = simulator.d();
+  std::ranges::copy(optimum_, d->qacc_warmstart);
+  if (!factored_ || d->nefc != std::ssize(row_states_))
+    return simulator.Solve();
+  std::ranges::copy(optimum_, d->qacc);
+  MJGRAD_RETURN_IF_ERROR(simulator.UpdateRows());
+  for (int step = 0; step < num_steps_; ++step) {
+    if (!HasSameRows(d)) return simulator.Solve();
+    MJGRAD_RETURN_IF_ERROR(NewtonStep(simulator));
+  }
+  if (!HasSameRows(d)) return simulator.Solve();
+  // The integrators read forces. Stiff rows would magnify what error is left.
+  if (d->efm_active == 0) {
+    mju_subFrom(d->qfrc_constraint, simulator.imbalance().data(),
+                static_cast<int>(optimum_.size()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NearbySolver::Forward(Simulator& simulator, mjtStage kept,
+                                   bool sensors) {
+  MJGRAD_RETURN_IF_ERROR(simulator.SmoothForces(kept, sensors));
+  MJGRAD_RETURN_IF_ERROR(Solve(simulator));
+  MJGRAD_RETURN_IF_ERROR(simulator.RemoveSlip());
+  return sensors ? simulator.SenseAcceleration() : absl::OkStatus();
+}
+
+}  // namespace mjgrad
