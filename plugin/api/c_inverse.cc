@@ -17,6 +17,7 @@
 #include "plugin/linearization/linearization.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 
@@ -32,7 +33,7 @@ struct InverseBuffers {
 
 // `arrays` is in mjd_inverseFD's order: force by q, v and a, sensors likewise,
 // and inertia by q.
-Status InverseDerivative(const mjModel* m, const mjData* d, double eps,
+Status InverseDerivative(const mjModel* m, mjData* d, double eps,
                          bool actuation, const std::array<mjtNum*, 7>& arrays,
                          Workspace& workspace) {
   constexpr std::array kNames = {"DfDq", "DfDv", "DfDa", "DsDq",
@@ -50,6 +51,7 @@ Status InverseDerivative(const mjModel* m, const mjData* d, double eps,
   };
   return WorkspaceAccess::Call(workspace, outputs, [&] {
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
+    const Caller caller(m, d);
     auto& [linearizer, result, replay, transposes] =
         WorkspaceAccess::Get<InverseBuffers>(workspace);
     MJGRAD_RETURN_IF_ERROR(

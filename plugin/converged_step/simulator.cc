@@ -14,6 +14,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/converged_step/carried_contacts.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/element_name.h"
@@ -215,7 +216,7 @@ absl::Status Simulator::Collide() {
 }
 
 absl::Status Simulator::FindContacts(const mjModel* m) {
-  MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [&] { mj_collision(m, d()); }));
+  MJGRAD_RETURN_IF_ERROR(Caller::Run(m, d(), mj_collision));
   return CheckWarnings();
 }
 
@@ -226,8 +227,7 @@ absl::Status Simulator::Position() {
   data->flg_energypos = data->flg_energyvel = false;
   data->efm_active = 0;
   if (MayUseFlexMetric(model_)) {
-    MJGRAD_RETURN_IF_ERROR(
-        TrapErrors(data, [&] { mj_fwdPosition(model_, data); }));
+    MJGRAD_RETURN_IF_ERROR(Caller::Run(model_, data, mj_fwdPosition));
     ChooseSolver(data->efm_active != 0, private_.opt);
     features_.assign(data->ncon, std::nullopt);
     identified_.assign(data->ncon, true);
@@ -309,18 +309,18 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
                                ? mjSTAGE_POS
                                : kept + 1;
   const bool energy = Enabled(model_, mjENBL_ENERGY);
-  mjData* data = d();
-  return TrapErrors(data, [&] {
-    if (first_sensed <= mjSTAGE_POS) mj_sensorPos(model_, data);
-    if (first_sensed <= mjSTAGE_POS && energy) mj_energyPos(model_, data);
-    if (kept < mjSTAGE_VEL) mj_fwdVelocity(model_, data);
-    if (first_sensed <= mjSTAGE_VEL) mj_sensorVel(model_, data);
-    if (first_sensed <= mjSTAGE_VEL && energy) mj_energyVel(model_, data);
-    mj_fwdActuation(model_, data);
+  return Caller::Run(model_, d(), [&](const mjModel* m, mjData* d) {
+    if (first_sensed <= mjSTAGE_POS) mj_sensorPos(m, d);
+    if (first_sensed <= mjSTAGE_POS && energy) mj_energyPos(m, d);
+    if (kept < mjSTAGE_VEL) mj_fwdVelocity(m, d);
+    if (first_sensed <= mjSTAGE_VEL) mj_sensorVel(m, d);
+    if (first_sensed <= mjSTAGE_VEL && energy) mj_energyVel(m, d);
+    Caller::CallControl(m, d);
+    mj_fwdActuation(m, d);
     // In the flex metric qacc_smooth takes iterations, which Solve runs.
-    const int flex_metric = std::exchange(data->efm_active, 0);
-    mj_fwdAcceleration(model_, data);
-    data->efm_active = flex_metric;
+    const int flex_metric = std::exchange(d->efm_active, 0);
+    mj_fwdAcceleration(m, d);
+    d->efm_active = flex_metric;
   });
 }
 
@@ -360,7 +360,7 @@ absl::Status Simulator::RemoveSlip() {
 
 absl::Status Simulator::SenseAcceleration() {
   d()->flg_rnepost = false;
-  return TrapErrors(d(), [&] { mj_sensorAcc(model_, d()); });
+  return Caller::Run(model_, d(), mj_sensorAcc);
 }
 
 absl::Status Simulator::Forward(bool sensors) {

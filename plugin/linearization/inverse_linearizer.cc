@@ -14,6 +14,7 @@
 #include "plugin/linearization/linearization.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
@@ -89,11 +90,9 @@ absl::Status InverseLinearizer::Trace(Linearization& result) {
 
 absl::Status InverseLinearizer::Evaluate(mjtStage kept,
                                          std::span<double> values) {
-  const mjModel* m = simulator_.m();
-  mjData* d = simulator_.d();
   const bool sensors = request_.sensors;
   if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(simulator_.Position());
-  return TrapErrors(d, [&] {
+  const auto stages = [&](const mjModel* m, mjData* d) {
     if (sensors && kept < mjSTAGE_POS) mj_sensorPos(m, d);
     if (kept < mjSTAGE_VEL) {
       mj_fwdVelocity(m, d);
@@ -108,7 +107,8 @@ absl::Status InverseLinearizer::Evaluate(mjtStage kept,
     double* next = values.data() + m->nv;
     if (request_.inertia) next = std::copy_n(d->M, m->nC, next);
     if (sensors) std::copy_n(d->sensordata, m->nsensordata, next);
-  });
+  };
+  return Caller::Run(simulator_.m(), simulator_.d(), stages);
 }
 
 absl::Status InverseLinearizer::Difference(const mjData* d,
