@@ -109,7 +109,7 @@ struct RolloutResult {
   double loss = 0;
 
   // The largest entry of the gradient by any step's state, over the largest
-  // that the losses put in. Beyond about 1e6 the gradient is exact but of
+  // that the losses put in. Beyond about 1e5 the gradient is exact but of
   // little use, and the report says so.
   double growth = 0;
 
@@ -142,7 +142,14 @@ MJGRAD_API Status AddQposGradient(const mjModel* m,
 // The batches below use one thread for each workspace, and their results do not
 // depend on how many there are. Callbacks must be safe to call from any of
 // them. The first workspace's report gets every item's notes. If items fail,
-// the error is the first one's, and the others still run.
+// the error is the first one's, and the others still run. The first workspace
+// keeps the threads for its next batch.
+
+// Calls run(item, thread) once for each of `count` items. `thread` is the index
+// of the workspace that the call may use.
+MJGRAD_API Status ForEachInBatch(
+    std::size_t count, std::span<Workspace> workspaces,
+    const std::function<void(std::size_t item, std::size_t thread)>& run);
 
 // `starts`, `problems` and `results` have one entry for each rollout.
 MJGRAD_API Status RolloutBatch(const mjModel* m,

@@ -3,17 +3,12 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
-#include <exception>
+#include <functional>
 #include <limits>
 #include <span>
 #include <string>
-#include <thread>
-#include <utility>
-#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/rollout.h"
@@ -21,86 +16,20 @@
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "plugin/api/memory_limit.h"
+#include "plugin/api/parallel.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/exception_trap.h"
-#include "plugin/reporting/report_writer.h"
 #include "plugin/trajectory/input_rows.h"
 
 namespace mjgrad {
 namespace {
 
-struct BatchBuffers {
+struct KnotBuffers {
   ScratchData knot;
-  ReportWriter notes;  // Of all the items that this workspace ran.
-  std::size_t failed_item = 0;
-  absl::Status failure;
 };
-
-using Item = absl::FunctionRef<Status(std::size_t, Workspace&)>;
-
-// Takes items until none is left. It runs on its own thread, so must not throw.
-void Work(std::atomic<std::size_t>& next, std::size_t count, Item run,
-          Workspace& workspace) {
-  auto& buffers = WorkspaceAccess::Get<BatchBuffers>(workspace);
-  for (std::size_t item = next++; item < count; item = next++) {
-    absl::Status failure = TrapExceptions([&] {
-      const Status status = run(item, workspace);
-      buffers.notes.AddNotesOf(workspace.report());
-      return status.ok() ? absl::OkStatus()
-                         : absl::AbortedError(status.message());
-    });
-    if (failure.ok() || buffers.failed_item < count) continue;
-    buffers.failed_item = item;
-    buffers.failure = std::move(failure);
-  }
-}
-
-// Each item depends on its own inputs alone, so the schedule cannot show.
-absl::Status RunItems(const char* noun, std::size_t count,
-                      std::span<Workspace> workspaces, Item run) {
-  for (Workspace& workspace : workspaces) {
-    auto& buffers = WorkspaceAccess::Get<BatchBuffers>(workspace);
-    buffers.notes.Clear();
-    buffers.failed_item = count;
-  }
-  std::atomic<std::size_t> next = 0;
-  {
-    std::vector<std::jthread> threads;
-    try {
-      for (Workspace& workspace : workspaces.subspan(1))
-        threads.emplace_back([&] { Work(next, count, run, workspace); });
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // The threads that did start take the work.
-    }
-    Work(next, count, run, workspaces[0]);
-  }
-
-  ReportWriter& reporter = WorkspaceAccess::Reporter(workspaces[0]);
-  reporter.Clear();
-  const BatchBuffers* first = nullptr;
-  for (Workspace& workspace : workspaces) {
-    const auto& buffers = WorkspaceAccess::Get<BatchBuffers>(workspace);
-    reporter.AddNotesOf(buffers.notes.report());
-    if (first == nullptr || buffers.failed_item < first->failed_item)
-      first = &buffers;
-  }
-  if (first->failed_item == count) return absl::OkStatus();
-  return absl::AbortedError(absl::StrFormat(
-      "%s %d: %s", noun, first->failed_item, first->failure.message()));
-}
-
-Status RunBatch(const char* noun, std::size_t count,
-                std::span<Workspace> workspaces, Item run) {
-  if (workspaces.empty()) return Status("a batch needs at least one Workspace");
-  workspaces =
-      workspaces.first(std::clamp<std::size_t>(count, 1, workspaces.size()));
-  const absl::Status status =
-      TrapExceptions([&] { return RunItems(noun, count, workspaces, run); });
-  return status.ok() ? Status() : Status(std::string(status.message()));
-}
 
 template <typename Visit>
 void ForEachArray(TransitionJacobians& j, const Visit& visit) {
@@ -139,6 +68,17 @@ absl::Status CountKnots(const mjModel* m, const mjData* d,
 }
 
 }  // namespace
+
+Status ForEachInBatch(
+    std::size_t count, std::span<Workspace> workspaces,
+    const std::function<void(std::size_t, std::size_t)>& run) {
+  return RunBatch("item", count, workspaces,
+                  [&](std::size_t i, Workspace& workspace) {
+                    WorkspaceAccess::Reporter(workspace).Clear();
+                    run(i, &workspace - workspaces.data());
+                    return Status();
+                  });
+}
 
 Status RolloutBatch(const mjModel* m, std::span<const mjData* const> starts,
                     std::span<const RolloutProblem> problems,
@@ -188,7 +128,7 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
               array.subspan(k * (array.size() / knots), array.size() / knots);
         });
         ScratchData& scratch =
-            WorkspaceAccess::Get<BatchBuffers>(workspace).knot;
+            WorkspaceAccess::Get<KnotBuffers>(workspace).knot;
         const absl::Status fitted =
             TrapExceptions([&] { return scratch.Fit(m); });
         if (!fitted.ok()) return fail(own, fitted);

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -31,17 +30,10 @@
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/trajectory/gradient_difference.h"
+#include "plugin/trajectory/loss_sum.h"
 
 namespace mjgrad {
 namespace {
-
-// The largest entry, or one that is not finite.
-double DirectionSize(std::span<const double> direction) {
-  double size = 0;
-  for (const double entry : direction)
-    size = std::isfinite(entry) ? std::max(size, std::abs(entry)) : HUGE_VAL;
-  return size;
-}
 
 // Adds ½ scale δ × g to each rotation's part of the gradient g.
 void Transport(const mjModel* m, double scale, std::span<const double> delta,
@@ -84,7 +76,7 @@ class HessianLine {
     product_.resize(nx + controls_.size());
     MJGRAD_RETURN_IF_ERROR(difference_.Compute(
         options,
-        std::max(DirectionSize(direction.state), DirectionSize(direction.ctrl)),
+        std::max(LargestEntry(direction.state), LargestEntry(direction.ctrl)),
         [&](double step, std::span<double> values) {
           Move(m, d, controls, direction, step);
           MJGRAD_RETURN_IF_ERROR(

@@ -17,10 +17,7 @@
 #include "plugin/trajectory/motion.h"
 
 namespace mjgrad {
-namespace {
 
-// The last-impact sensor remembers earlier steps, and that memory is no part of
-// the state that a rollout carries.
 absl::Status RefuseLossOnLastImpact(const mjModel* m,
                                     std::span<const double> by_sensors) {
   for (int id = 0; id < m->nsensor; ++id) {
@@ -35,8 +32,6 @@ absl::Status RefuseLossOnLastImpact(const mjModel* m,
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 void LossSum::Reset(const RolloutProblem& problem) {
   problem_ = &problem;

@@ -3,6 +3,8 @@
 #ifndef MJGRAD_PLUGIN_TRAJECTORY_LOSS_SUM_H_
 #define MJGRAD_PLUGIN_TRAJECTORY_LOSS_SUM_H_
 
+#include <mujoco/mujoco.h>
+
 #include <span>
 #include <vector>
 
@@ -36,6 +38,11 @@ class LossSum {
   std::vector<double> by_ctrl_;
   std::vector<double> by_sensors_;
 };
+
+// The last-impact sensor remembers earlier steps, and that memory is no part of
+// the state that a rollout carries.
+absl::Status RefuseLossOnLastImpact(const mjModel* m,
+                                    std::span<const double> by_sensors);
 
 // The largest size of an entry. Infinite if one is not finite.
 double LargestEntry(std::span<const double> values);

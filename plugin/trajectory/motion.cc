@@ -49,6 +49,13 @@ void NoteLastImpactSensors(const mjModel* m, ReportWriter& reporter) {
 
 }  // namespace
 
+std::size_t LinearizedPoint::bytes() const {
+  return tape.bytes() +
+         sizeof(Var) *
+             (2 * inputs.size() + 2 * outputs.size() + sensors.size()) +
+         sizeof(HistoryChange) * history.size();
+}
+
 absl::Status Motion::Begin(const mjModel* m, const mjData* start,
                            const RolloutProblem& problem,
                            const LinearizationRequest& request, bool senses,

@@ -7,6 +7,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,8 @@ namespace mjgrad {
 // One point's step, and what that writes into the history. The sensors are as
 // they are read: delayed and calibrated.
 struct LinearizedPoint : Linearization {
+  std::size_t bytes() const;
+
   std::vector<HistoryChange> history;
 };
 
@@ -58,6 +61,13 @@ class Motion {
   // Saves the work of sensors that no derivative needs, from now on.
   void SenseOnlyIfTraced() {
     if (!request_.sensors) sensors_.clear();
+  }
+
+  // Computes and traces the sensors, or does neither, from now on. They can be
+  // turned on only if Begin had them.
+  void TraceSensors(bool on) {
+    request_.sensors = on;
+    sensors_.resize(on ? m_->nsensordata : 0);
   }
 
   const mjModel* m() const { return m_; }

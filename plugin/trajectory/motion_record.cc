@@ -5,22 +5,10 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
-#include "plugin/math/var.h"
 #include "plugin/reporting/error_trap.h"
-#include "plugin/trajectory/delays.h"
 #include "plugin/trajectory/motion.h"
 
 namespace mjgrad {
-namespace {
-
-std::size_t Bytes(const LinearizedPoint& step) {
-  return step.tape.bytes() +
-         sizeof(Var) * (2 * step.inputs.size() + 2 * step.outputs.size() +
-                        step.sensors.size()) +
-         sizeof(HistoryChange) * step.history.size();
-}
-
-}  // namespace
 
 void MotionRecord::Reset(const mjModel* m, int steps, std::size_t budget) {
   checkpoints_.Reset(m, steps, budget / 2);
@@ -32,7 +20,7 @@ void MotionRecord::Reset(const mjModel* m, int steps, std::size_t budget) {
 LinearizedPoint* MotionRecord::Save(const Motion& motion) {
   checkpoints_.Save(motion.point(), motion.d());
   if (motion.point() > num_kept_) return nullptr;
-  if (num_kept_ > 0) bytes_ += Bytes(kept_[num_kept_ - 1]);
+  if (num_kept_ > 0) bytes_ += kept_[num_kept_ - 1].bytes();
   if (bytes_ >= budget_) {
     kept_.resize(num_kept_);  // Frees what an earlier motion kept beyond them.
     return nullptr;

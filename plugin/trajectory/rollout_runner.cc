@@ -17,14 +17,17 @@
 #include "plugin/trajectory/motion.h"
 
 namespace mjgrad {
-namespace {
 
-constexpr std::size_t kMaxReportedEvents = 4096;
-
-// A gradient that grew more holds only for changes too small to be of use.
-constexpr double kUsefulGrowth = 1e6;
-
-}  // namespace
+void NoteGrowth(double growth, ReportWriter& reporter) {
+  // A gradient that grew more holds only for changes too small to be of use.
+  constexpr double kUsefulGrowth = 1e5;
+  if (growth > kUsefulGrowth) {
+    reporter.Add(Note::Kind::kInfo,
+                 "the gradient grew by %.1e on its way back; it holds only for "
+                 "tiny changes, so differentiate a shorter motion",
+                 growth);
+  }
+}
 
 absl::Status RolloutRunner::CheckPolicy(const Policy& policy) const {
   if (!policy.control) return absl::OkStatus();
@@ -106,12 +109,7 @@ absl::Status RolloutRunner::Run(const mjModel* m, const mjData* start,
   result.loss = loss_.total();
   result.growth = adjoint_.largest_slope();
   if (loss_.largest_slope() > 0) result.growth /= loss_.largest_slope();
-  if (result.growth > kUsefulGrowth) {
-    reporter.Add(Note::Kind::kInfo,
-                 "the gradient grew by %.1e on its way back; it holds only for "
-                 "tiny changes, so differentiate a shorter motion",
-                 result.growth);
-  }
+  NoteGrowth(result.growth, reporter);
   return absl::OkStatus();
 }
 

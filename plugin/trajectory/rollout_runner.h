@@ -7,6 +7,8 @@
 
 #include <mujoco/mujoco.h>
 
+#include <cstddef>
+
 #include "absl/status/status.h"
 #include "mjgrad/rollout.h"
 #include "plugin/parameters/sensor_calibration.h"
@@ -19,6 +21,11 @@
 #include "plugin/trajectory/motion_record.h"
 
 namespace mjgrad {
+
+inline constexpr std::size_t kMaxReportedEvents = 4096;  // For each motion.
+
+// Adds a note if a gradient grew too much on its way back to be of use.
+void NoteGrowth(double growth, ReportWriter& reporter);
 
 class RolloutRunner {
  public:

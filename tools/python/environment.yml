@@ -12,4 +12,6 @@ dependencies:
   - pytest
   - mypy  # Here, so that it sees the types of what the code imports.
   - pytorch-cpu
+  - jax
+  - jaxlib=*=cpu*
   - distributed

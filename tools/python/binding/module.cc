@@ -70,6 +70,7 @@ void Bind(nb::module_& module) {
   Define(module, "attach_impact_plugin", AttachImpact);
   BindTransition(module);
   BindRollout(module);
+  BindBatch(module);
   BindWholeBody(module);
   BindParameters(module);
 }

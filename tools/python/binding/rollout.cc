@@ -7,15 +7,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstddef>
-#include <functional>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
-#include <system_error>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -32,34 +28,6 @@
 
 namespace mjgrad::python {
 namespace {
-
-// An MjModel, or a Parameters, which cannot change while this lives.
-class Subject {
- public:
-  explicit Subject(nb::handle object) {
-    if (nb::isinstance<SharedParameters>(object)) {
-      shared_ = nb::cast<SharedParameters*>(object);
-      m_ = shared_->Read().model();
-      ++shared_->users;
-    } else {
-      m_ = ModelOf(object);
-    }
-  }
-  ~Subject() {
-    if (shared_ != nullptr) --shared_->users;
-  }
-  Subject(const Subject&) = delete;
-  Subject& operator=(const Subject&) = delete;
-
-  const mjModel* model() const { return m_; }
-  const Parameters* parameters() const {
-    return shared_ != nullptr ? &shared_->parameters : nullptr;
-  }
-
- private:
-  SharedParameters* shared_ = nullptr;
-  const mjModel* m_ = nullptr;
-};
 
 // The caller's arrays. Those without a batch axis are shared.
 struct Inputs {
@@ -179,23 +147,6 @@ void ToStateGradient(const mjModel* m, const double* qpos,
   std::ranges::copy(by_tangent.subspan(m->nv), by_state.begin() + m->nq);
 }
 
-// Calls run(item, thread) for each item. RolloutBatch would need an mjData for
-// each start, where this needs one for each thread.
-void Spread(mjtSize items, std::size_t threads,
-            const std::function<void(mjtSize, std::size_t)>& run) {
-  std::atomic<mjtSize> next = 0;
-  const auto work = [&](std::size_t thread) {
-    for (mjtSize item = next++; item < items; item = next++) run(item, thread);
-  };
-  std::vector<std::jthread> helpers;
-  try {
-    for (std::size_t i = 1; i < threads; ++i) helpers.emplace_back(work, i);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-    // The threads that did start take the work.
-  }
-  work(0);
-}
-
 // The arrays of a whole batch.
 struct Results {
   Outputs Choose(const mjModel* m, mjtSize np, const Inputs& inputs,
@@ -312,8 +263,9 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle rows,
   for (mjData* start : starts) mj_copyState(m, d, start, mjSTATE_INTEGRATION);
 
   std::vector<Status> statuses(inputs.count());
-  std::vector<Report> reports(inputs.batch.empty() ? 0 : inputs.count());
-  const auto run = [&](mjtSize item, std::size_t thread) {
+  std::vector<Report> reports(inputs.count());
+  const auto run = [&](std::size_t index, std::size_t thread) {
+    const auto item = static_cast<mjtSize>(index);
     const auto row = [&](Inputs::Row i) {
       return inputs.Of(inputs.rows[i], item);
     };
@@ -334,15 +286,16 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle rows,
     Workspace& workspace = call.workspaces()[thread];
     statuses[item] = results.Fill(m, starts.empty() ? d : starts[thread],
                                   problem, inputs, item, workspace);
-    if (!reports.empty()) reports[item] = workspace.report();
+    reports[item] = workspace.report();
   };
-  {
-    const nb::gil_scoped_release release;
-    Spread(inputs.count(), call.workspaces().size(), run);
-  }
+  // RolloutBatch would need an mjData for each start, and this one for each
+  // thread.
+  const Status spread = WithoutGil(
+      [&] { return ForEachInBatch(inputs.count(), call.workspaces(), run); });
 
   call.ReportInstead(std::move(reports));
   callbacks.Rethrow();
+  Raise(spread);
   for (mjtSize item = 0; item < inputs.count(); ++item) {
     const Status& status = statuses[item];
     Raise(status.ok() || inputs.batch.empty()

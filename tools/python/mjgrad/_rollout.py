@@ -43,7 +43,7 @@ class RolloutGradient:
     by_controls: Array  # (steps, nu)
     by_parameters: Array  # (np,), by the coordinates. Empty for an MjModel.
     states: Array  # (steps + 1, nq + nv + na)
-    growth: Array  # (). Beyond about 1e6 the gradient is exact but of little use.
+    growth: Array  # (). Beyond about 1e5 the gradient is exact but of little use.
     # By an input that was given for each step, in its shape. Otherwise these are
     # empty, unless applied_forces asks for those by the forces in `data`.
     by_qfrc_applied: Array  # ([steps,] nv)

@@ -1,0 +1,81 @@
+#include "plugin/api/model_variants.h"
+
+#include <mujoco/mujoco.h>
+
+#include <cmath>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "mjgrad/parameters.h"
+#include "mjgrad/status.h"
+#include "plugin/api/parameters_access.h"
+#include "plugin/batch/model_variant.h"
+#include "plugin/parameters/tangent_map.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/trajectory/loss_sum.h"
+
+namespace mjgrad {
+namespace {
+
+absl::Status CopyVariant(const Parameters& parameters, ModelVariant& variant) {
+  const absl::StatusOr<const TangentMap*> tangents =
+      ParametersAccess::Tangents(&parameters, parameters.model());
+  MJGRAD_RETURN_IF_ERROR(tangents.status());
+  variant.tangents = **tangents;
+  mjModel* copy = nullptr;
+  absl::Status status = TrapErrors(
+      nullptr, [&] { copy = mj_copyModel(nullptr, parameters.model()); });
+  variant.model.reset(copy);
+  return status;
+}
+
+}  // namespace
+
+ModelVariants::ModelVariants(Parameters* parameters) : parameters_(parameters) {
+  if (parameters == nullptr) return;
+  original_.assign(parameters->coordinates().begin(),
+                   parameters->coordinates().end());
+}
+
+absl::Status ModelVariants::MoveTo(std::span<const double> coordinates) {
+  const Status status = parameters_->SetCoordinates(coordinates);
+  return status.ok() ? absl::OkStatus()
+                     : absl::InvalidArgumentError(status.message());
+}
+
+absl::Status ModelVariants::At(std::span<const double> coordinates,
+                               std::shared_ptr<const ModelVariant>& variant) {
+  if (parameters_ == nullptr) return absl::OkStatus();
+  if (!std::isfinite(
+          LargestEntry(coordinates)))  // The map could not order them.
+    return absl::InvalidArgumentError("a coordinate is not finite");
+  VariantCache& cache = ParametersAccess::Variants(*parameters_);
+  const std::scoped_lock lock(cache.mutex);
+  const std::vector key(coordinates.begin(), coordinates.end());
+  for (const VariantCache::Map* known : {&used_, &cache.variants}) {
+    if (const auto found = known->find(key); found != known->end()) {
+      variant = used_[key] = found->second;
+      return absl::OkStatus();
+    }
+  }
+  MJGRAD_RETURN_IF_ERROR(MoveTo(coordinates));
+  auto made = std::make_shared<ModelVariant>();
+  MJGRAD_RETURN_IF_ERROR(CopyVariant(*parameters_, *made));
+  variant = used_[key] = std::move(made);
+  return absl::OkStatus();
+}
+
+absl::Status ModelVariants::Finish(bool keep) {
+  if (parameters_ == nullptr) return absl::OkStatus();
+  VariantCache& cache = ParametersAccess::Variants(*parameters_);
+  const std::scoped_lock lock(cache.mutex);
+  if (keep) cache.variants.swap(used_);
+  return MoveTo(original_);
+}
+
+}  // namespace mjgrad

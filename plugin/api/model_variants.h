@@ -1,0 +1,41 @@
+// Gives the environments of a batch their own models.
+
+#ifndef MJGRAD_PLUGIN_API_MODEL_VARIANTS_H_
+#define MJGRAD_PLUGIN_API_MODEL_VARIANTS_H_
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "mjgrad/parameters.h"
+#include "plugin/api/parameters_access.h"
+#include "plugin/batch/model_variant.h"
+
+namespace mjgrad {
+
+// It lasts for one call, whose threads may share it.
+class ModelVariants {
+ public:
+  // `parameters` may be null, and then every variant is.
+  explicit ModelVariants(Parameters* parameters);
+
+  // Moves the parameters if they have no variant at these coordinates.
+  absl::Status At(std::span<const double> coordinates,
+                  std::shared_ptr<const ModelVariant>& variant);
+
+  // Puts the parameters back. With `keep`, the next call finds the variants of
+  // this one in place of the earlier ones.
+  absl::Status Finish(bool keep);
+
+ private:
+  absl::Status MoveTo(std::span<const double> coordinates);
+
+  Parameters* parameters_;
+  std::vector<double> original_;
+  VariantCache::Map used_;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_API_MODEL_VARIANTS_H_

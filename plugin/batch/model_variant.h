@@ -1,0 +1,22 @@
+// A Parameters at one set of coordinates, as a copy that no longer moves.
+
+#ifndef MJGRAD_PLUGIN_BATCH_MODEL_VARIANT_H_
+#define MJGRAD_PLUGIN_BATCH_MODEL_VARIANT_H_
+
+#include <vector>
+
+#include "plugin/parameters/spec_index.h"
+#include "plugin/parameters/tangent_map.h"
+
+namespace mjgrad {
+
+struct ModelVariant {
+  parameters::ModelPtr model;
+  TangentMap tangents;
+  std::vector<double> sensor_gains;  // As in SensorCalibration.
+  std::vector<double> sensor_biases;
+};
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_BATCH_MODEL_VARIANT_H_
