@@ -18,11 +18,11 @@
 #include "mjgrad/report.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
-#include "plugin/api/model_variants.h"
+#include "plugin/api/model_snapshots.h"
 #include "plugin/api/parallel.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/batch/environment.h"
-#include "plugin/batch/model_variant.h"
+#include "plugin/batch/model_snapshot.h"
 #include "plugin/batch/row_layout.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/append_report.h"
@@ -86,17 +86,17 @@ class LinearizedBatch::Impl {
     Prepare(m, d, problem);
     MJGRAD_RETURN_IF_ERROR(CheckRows("inputs", inputs, 1, input_size()));
     MJGRAD_RETURN_IF_ERROR(CheckRows("outputs", outputs, 1, output_size()));
-    ModelVariants variants(problem.parameters);
+    ModelSnapshots snapshots(problem.parameters);
     absl::Status status =
         ForEach(workspaces, [&](std::size_t i, auto& buffers) {
           const std::span<const double> row =
               RowsOf(inputs, i, 1, input_size())[0];
-          MJGRAD_RETURN_IF_ERROR(RunOne(i, row, variants, buffers.scratch));
+          MJGRAD_RETURN_IF_ERROR(RunOne(i, row, snapshots, buffers.scratch));
           std::ranges::copy(environments_[i].outputs(),
                             RowsOf(outputs, i, 1, output_size()).first);
           return absl::OkStatus();
         });
-    status.Update(variants.Finish(/*keep=*/true));
+    status.Update(snapshots.Finish(/*keep=*/true));
     ready_ = status.ok();
     if (!ready_) Release();
     return status;
@@ -136,7 +136,7 @@ class LinearizedBatch::Impl {
         CheckRows("directions", directions, count, input_size()));
     MJGRAD_RETURN_IF_ERROR(CheckRows("result", result, count, input_size()));
     std::ranges::fill(result, 0);
-    ModelVariants variants(setup_.problem.parameters);
+    ModelSnapshots snapshots(setup_.problem.parameters);
     absl::Status status = ForEach(workspaces, [&](std::size_t i,
                                                   auto& buffers) {
       Environment& environment = environments_[i];
@@ -150,12 +150,12 @@ class LinearizedBatch::Impl {
         if (!std::exchange(checked, true))
           MJGRAD_RETURN_IF_ERROR(environment.CheckUnchanged(buffers.scratch));
         MJGRAD_RETURN_IF_ERROR(
-            Difference(environment, w, v, variants, buffers,
+            Difference(environment, w, v, snapshots, buffers,
                        RowsOf(result, i, count, input_size())[k]));
       }
       return absl::OkStatus();
     });
-    status.Update(variants.Finish(/*keep=*/false));
+    status.Update(snapshots.Finish(/*keep=*/false));
     return status;
   }
 
@@ -243,13 +243,13 @@ class LinearizedBatch::Impl {
   }
 
   absl::Status RunOne(std::size_t index, std::span<const double> inputs,
-                      ModelVariants& variants, EnvironmentScratch& scratch) {
-    std::shared_ptr<const ModelVariant> variant;
+                      ModelSnapshots& snapshots, EnvironmentScratch& scratch) {
+    std::shared_ptr<const ModelSnapshot> snapshot;
     MJGRAD_RETURN_IF_ERROR(
-        variants.At(setup_.layout.Coordinates(inputs), variant));
+        snapshots.At(setup_.layout.Coordinates(inputs), snapshot));
     Environment& environment = environments_[index];
     absl::Status status =
-        environment.Run(setup_, std::move(variant), inputs,
+        environment.Run(setup_, std::move(snapshot), inputs,
                         setup_.problem.memory_budget, scratch);
     if (!setup_.problem.masks_divergence || !IsDivergence(status))
       return status;
@@ -263,7 +263,7 @@ class LinearizedBatch::Impl {
   absl::Status Difference(Environment& environment,
                           std::span<const double> weights,
                           std::span<const double> direction,
-                          ModelVariants& variants,
+                          ModelSnapshots& snapshots,
                           LinearizedBatchBuffers& buffers,
                           std::span<double> product) const {
     Environment moved;
@@ -273,10 +273,10 @@ class LinearizedBatch::Impl {
         inputs.assign(environment.inputs().begin(), environment.inputs().end());
         for (std::size_t i = 0; i < inputs.size(); ++i)
           inputs[i] += step * direction[i];
-        std::shared_ptr<const ModelVariant> variant;
-        MJGRAD_RETURN_IF_ERROR(
-            variants.At(setup_.layout.Coordinates(std::span(inputs)), variant));
-        MJGRAD_RETURN_IF_ERROR(moved.Run(setup_, std::move(variant), inputs,
+        std::shared_ptr<const ModelSnapshot> snapshot;
+        MJGRAD_RETURN_IF_ERROR(snapshots.At(
+            setup_.layout.Coordinates(std::span(inputs)), snapshot));
+        MJGRAD_RETURN_IF_ERROR(moved.Run(setup_, std::move(snapshot), inputs,
                                          setup_.problem.memory_budget,
                                          buffers.scratch));
       }

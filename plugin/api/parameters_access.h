@@ -16,13 +16,13 @@
 
 namespace mjgrad {
 
-struct ModelVariant;
+struct ModelSnapshot;
 
 // The models at the coordinates of the last LinearizedBatch. A training loop
 // asks for the same ones at each step, and each takes a compilation.
 struct VariantCache {
   using Map =
-      std::map<std::vector<double>, std::shared_ptr<const ModelVariant>>;
+      std::map<std::vector<double>, std::shared_ptr<const ModelSnapshot>>;
 
   std::mutex mutex;  // Guards the map, and batches' use of the Parameters.
   Map variants;

@@ -14,7 +14,7 @@
 
 #include "absl/status/status.h"
 #include "mjgrad/linearized_batch.h"
-#include "plugin/batch/model_variant.h"
+#include "plugin/batch/model_snapshot.h"
 #include "plugin/batch/row_layout.h"
 #include "plugin/linearization/linearizer.h"
 #include "plugin/mujoco_data/state.h"
@@ -49,7 +49,7 @@ absl::Status CheckValues(const mjModel* m, const mjData* d) {
 }  // namespace
 
 const mjModel* Environment::model() const {
-  return variant_ != nullptr ? variant_->model.get() : setup_->m;
+  return snapshot_ != nullptr ? snapshot_->model.get() : setup_->m;
 }
 
 int Environment::PointsPerAction() const {
@@ -85,9 +85,9 @@ absl::Status Environment::Begin(EnvironmentScratch& scratch) {
   request.active = setup_->layout.active();
   request.sensors = setup_->problem.sensors != BatchProblem::Sensors::kNone;
   SensorCalibration calibration;
-  if (variant_ != nullptr) {
-    request.model_inputs = &variant_->tangents.inputs;
-    calibration = {variant_->sensor_gains, variant_->sensor_biases};
+  if (snapshot_ != nullptr) {
+    request.model_inputs = &snapshot_->tangents.inputs;
+    calibration = {snapshot_->sensor_gains, snapshot_->sensor_biases};
   }
   return scratch.motion.Begin(m, scratch.start.get(), scratch.one_step, request,
                               request.sensors, calibration, reporter_);
@@ -129,12 +129,12 @@ absl::Status Environment::Visit(int index, std::size_t memory_budget,
 }
 
 absl::Status Environment::Run(const BatchSetup& setup,
-                              std::shared_ptr<const ModelVariant> variant,
+                              std::shared_ptr<const ModelSnapshot> snapshot,
                               std::span<const double> inputs,
                               std::size_t memory_budget,
                               EnvironmentScratch& scratch) {
   setup_ = &setup;
-  variant_ = std::move(variant);
+  snapshot_ = std::move(snapshot);
   inputs_.assign(inputs.begin(), inputs.end());
   outputs_.resize(setup.layout.output_size());
   saved_.resize((num_points() + std::size_t{1}) *

@@ -20,7 +20,7 @@
 #include "mjgrad/linearized_batch.h"
 #include "mjgrad/rollout.h"
 #include "plugin/batch/kept_steps.h"
-#include "plugin/batch/model_variant.h"
+#include "plugin/batch/model_snapshot.h"
 #include "plugin/batch/row_layout.h"
 #include "plugin/math/replay.h"
 #include "plugin/mujoco_data/scratch_data.h"
@@ -64,10 +64,10 @@ struct StridedRows {
 
 class Environment {
  public:
-  // `setup` must outlive the use of this object. `variant` is null without
+  // `setup` must outlive the use of this object. `snapshot` is null without
   // parameters.
   absl::Status Run(const BatchSetup& setup,
-                   std::shared_ptr<const ModelVariant> variant,
+                   std::shared_ptr<const ModelSnapshot> snapshot,
                    std::span<const double> inputs, std::size_t memory_budget,
                    EnvironmentScratch& scratch);
 
@@ -126,7 +126,7 @@ class Environment {
   std::size_t CarriedSize() const;
 
   const BatchSetup* setup_ = nullptr;
-  std::shared_ptr<const ModelVariant> variant_;
+  std::shared_ptr<const ModelSnapshot> snapshot_;
   std::vector<double> inputs_;
   std::vector<double> outputs_;
   std::vector<double> saved_;  // The data at each point, and at the end.

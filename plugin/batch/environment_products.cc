@@ -40,7 +40,7 @@ std::span<double> ActionPart(const LinearizedPoint& step,
 
 std::size_t Environment::CarriedSize() const {
   return setup_->layout.num_tape_inputs() +
-         (variant_ != nullptr ? variant_->tangents.inputs.size() : 0);
+         (snapshot_ != nullptr ? snapshot_->tangents.inputs.size() : 0);
 }
 
 void Environment::PassForward(const Point& point, const LinearizedPoint& step,
@@ -86,8 +86,8 @@ absl::Status Environment::Jvp(const StridedRows<const double>& directions,
   const StridedRows<double> carried = {scratch.carried.data(), size, size};
   for (std::size_t k = 0; k < result.count; ++k) {
     layout.Start(inputs_).ToTangent(directions[k], carried[k]);
-    if (variant_ == nullptr) continue;
-    for (const auto [input, coordinate, slope] : variant_->tangents.slopes) {
+    if (snapshot_ == nullptr) continue;
+    for (const auto [input, coordinate, slope] : snapshot_->tangents.slopes) {
       carried[k][layout.num_tape_inputs() + input] +=
           slope * layout.Coordinates(directions[k])[coordinate];
     }
@@ -185,8 +185,8 @@ absl::Status Environment::Vjp(const StridedRows<const double>& weights,
   for (std::size_t k = 0; k < result.count; ++k) {
     largest_weight = std::max(largest_weight, LargestEntry(weights[k]));
     layout.Start(inputs_).ToRow(carried[k], result[k]);
-    if (variant_ == nullptr) continue;
-    for (const auto [input, coordinate, slope] : variant_->tangents.slopes) {
+    if (snapshot_ == nullptr) continue;
+    for (const auto [input, coordinate, slope] : snapshot_->tangents.slopes) {
       layout.Coordinates(result[k])[coordinate] +=
           slope * carried[k][layout.num_tape_inputs() + input];
     }

@@ -1,4 +1,4 @@
-#include "plugin/api/model_variants.h"
+#include "plugin/api/model_snapshots.h"
 
 #include <mujoco/mujoco.h>
 
@@ -14,7 +14,7 @@
 #include "mjgrad/parameters.h"
 #include "mjgrad/status.h"
 #include "plugin/api/parameters_access.h"
-#include "plugin/batch/model_variant.h"
+#include "plugin/batch/model_snapshot.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/trajectory/loss_sum.h"
@@ -22,34 +22,37 @@
 namespace mjgrad {
 namespace {
 
-absl::Status CopyVariant(const Parameters& parameters, ModelVariant& variant) {
+absl::Status TakeSnapshot(const Parameters& parameters,
+                          ModelSnapshot& snapshot) {
   const absl::StatusOr<const TangentMap*> tangents =
       ParametersAccess::Tangents(&parameters, parameters.model());
   MJGRAD_RETURN_IF_ERROR(tangents.status());
-  variant.tangents = **tangents;
+  snapshot.tangents = **tangents;
   mjModel* copy = nullptr;
   absl::Status status = TrapErrors(
       nullptr, [&] { copy = mj_copyModel(nullptr, parameters.model()); });
-  variant.model.reset(copy);
+  snapshot.model.reset(copy);
   return status;
 }
 
 }  // namespace
 
-ModelVariants::ModelVariants(Parameters* parameters) : parameters_(parameters) {
+ModelSnapshots::ModelSnapshots(Parameters* parameters)
+    : parameters_(parameters) {
   if (parameters == nullptr) return;
   original_.assign(parameters->coordinates().begin(),
                    parameters->coordinates().end());
 }
 
-absl::Status ModelVariants::MoveTo(std::span<const double> coordinates) {
+absl::Status ModelSnapshots::MoveTo(std::span<const double> coordinates) {
   const Status status = parameters_->SetCoordinates(coordinates);
   return status.ok() ? absl::OkStatus()
                      : absl::InvalidArgumentError(status.message());
 }
 
-absl::Status ModelVariants::At(std::span<const double> coordinates,
-                               std::shared_ptr<const ModelVariant>& variant) {
+absl::Status ModelSnapshots::At(
+    std::span<const double> coordinates,
+    std::shared_ptr<const ModelSnapshot>& snapshot) {
   if (parameters_ == nullptr) return absl::OkStatus();
   if (!std::isfinite(
           LargestEntry(coordinates)))  // The map could not order them.
@@ -59,18 +62,18 @@ absl::Status ModelVariants::At(std::span<const double> coordinates,
   const std::vector key(coordinates.begin(), coordinates.end());
   for (const VariantCache::Map* known : {&used_, &cache.variants}) {
     if (const auto found = known->find(key); found != known->end()) {
-      variant = used_[key] = found->second;
+      snapshot = used_[key] = found->second;
       return absl::OkStatus();
     }
   }
   MJGRAD_RETURN_IF_ERROR(MoveTo(coordinates));
-  auto made = std::make_shared<ModelVariant>();
-  MJGRAD_RETURN_IF_ERROR(CopyVariant(*parameters_, *made));
-  variant = used_[key] = std::move(made);
+  auto made = std::make_shared<ModelSnapshot>();
+  MJGRAD_RETURN_IF_ERROR(TakeSnapshot(*parameters_, *made));
+  snapshot = used_[key] = std::move(made);
   return absl::OkStatus();
 }
 
-absl::Status ModelVariants::Finish(bool keep) {
+absl::Status ModelSnapshots::Finish(bool keep) {
   if (parameters_ == nullptr) return absl::OkStatus();
   VariantCache& cache = ParametersAccess::Variants(*parameters_);
   const std::scoped_lock lock(cache.mutex);

@@ -1,7 +1,7 @@
 // A Parameters at one set of coordinates, as a copy that no longer moves.
 
-#ifndef MJGRAD_PLUGIN_BATCH_MODEL_VARIANT_H_
-#define MJGRAD_PLUGIN_BATCH_MODEL_VARIANT_H_
+#ifndef MJGRAD_PLUGIN_BATCH_MODEL_SNAPSHOT_H_
+#define MJGRAD_PLUGIN_BATCH_MODEL_SNAPSHOT_H_
 
 #include <vector>
 
@@ -10,7 +10,7 @@
 
 namespace mjgrad {
 
-struct ModelVariant {
+struct ModelSnapshot {
   parameters::ModelPtr model;
   TangentMap tangents;
   std::vector<double> sensor_gains;  // As in SensorCalibration.
@@ -19,4 +19,4 @@ struct ModelVariant {
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_BATCH_MODEL_VARIANT_H_
+#endif  // MJGRAD_PLUGIN_BATCH_MODEL_SNAPSHOT_H_

@@ -1,7 +1,7 @@
 // Gives the environments of a batch their own models.
 
-#ifndef MJGRAD_PLUGIN_API_MODEL_VARIANTS_H_
-#define MJGRAD_PLUGIN_API_MODEL_VARIANTS_H_
+#ifndef MJGRAD_PLUGIN_API_MODEL_SNAPSHOTS_H_
+#define MJGRAD_PLUGIN_API_MODEL_SNAPSHOTS_H_
 
 #include <memory>
 #include <span>
@@ -10,21 +10,21 @@
 #include "absl/status/status.h"
 #include "mjgrad/parameters.h"
 #include "plugin/api/parameters_access.h"
-#include "plugin/batch/model_variant.h"
+#include "plugin/batch/model_snapshot.h"
 
 namespace mjgrad {
 
 // It lasts for one call, whose threads may share it.
-class ModelVariants {
+class ModelSnapshots {
  public:
-  // `parameters` may be null, and then every variant is.
-  explicit ModelVariants(Parameters* parameters);
+  // `parameters` may be null, and then every snapshot is.
+  explicit ModelSnapshots(Parameters* parameters);
 
-  // Moves the parameters if they have no variant at these coordinates.
+  // Moves the parameters if they have no snapshot at these coordinates.
   absl::Status At(std::span<const double> coordinates,
-                  std::shared_ptr<const ModelVariant>& variant);
+                  std::shared_ptr<const ModelSnapshot>& snapshot);
 
-  // Puts the parameters back. With `keep`, the next call finds the variants of
+  // Puts the parameters back. With `keep`, the next call finds the snapshots of
   // this one in place of the earlier ones.
   absl::Status Finish(bool keep);
 
@@ -38,4 +38,4 @@ class ModelVariants {
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_API_MODEL_VARIANTS_H_
+#endif  // MJGRAD_PLUGIN_API_MODEL_SNAPSHOTS_H_
