@@ -23,6 +23,13 @@ MJGRAD_API int mjgrad_transition(const mjModel* m, mjData* d, mjtNum eps,
                                  mjtBool flg_centered, mjtNum* A, mjtNum* B,
                                  mjtNum* C, mjtNum* D);
 
+// The mean slope of mj_step across the contacts and limits that switch or
+// stiffen within the step. Away from them it equals mjgrad_transition, as C and
+// D always do.
+MJGRAD_API int mjgrad_transitionSmooth(const mjModel* m, mjData* d, mjtNum eps,
+                                       mjtBool flg_centered, mjtNum* A,
+                                       mjtNum* B, mjtNum* C, mjtNum* D);
+
 // mj_step with contact and limit events resolved at their time of impact. A
 // step without events is bit-identical to mj_step.
 MJGRAD_API int mjgrad_stepTOI(const mjModel* m, mjData* d);

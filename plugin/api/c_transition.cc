@@ -37,6 +37,14 @@ int mjgrad_transition(const mjModel* m, mjData* d, mjtNum eps,
                                  {false, eps, flg_centered}, A, B, C, D);
 }
 
+int mjgrad_transitionSmooth(const mjModel* m, mjData* d, mjtNum eps,
+                            mjtBool flg_centered, mjtNum* A, mjtNum* B,
+                            mjtNum* C, mjtNum* D) {
+  return mjgrad::TransitionFromC(
+      "mjgrad_transitionSmooth", m, d,
+      {.eps = eps, .centered = flg_centered, .smooth = true}, A, B, C, D);
+}
+
 int mjgrad_transitionTOI(const mjModel* m, mjData* d, mjtNum eps,
                          mjtBool flg_centered, mjtNum* A, mjtNum* B, mjtNum* C,
                          mjtNum* D) {

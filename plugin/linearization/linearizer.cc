@@ -3,10 +3,12 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <span>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/finite_difference/differencer.h"
@@ -16,6 +18,7 @@
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
+#include "plugin/smoothing/smoother.h"
 #include "plugin/traced_step/coverage.h"
 #include "plugin/traced_step/dynamics.h"
 #include "plugin/traced_step/soft_forces.h"
@@ -32,6 +35,25 @@ using Function = LinearizationRequest::Function;
 absl::Status Linearizer::CheckDelays(const mjModel* m, bool sensors) const {
   if (carries_history_ && !stepper_.time_of_impact()) return absl::OkStatus();
   return RefuseDelays(m, sensors && !carries_history_);
+}
+
+absl::Status Linearizer::ChooseSmoothing(const mjModel* m) {
+  if (!(request_.reach >= 0 && std::isfinite(request_.reach))) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "reach is %g; it must be a distance of 0 m or more", request_.reach));
+  }
+  if (request_.reach > 0 && !request_.smooth) {
+    return absl::InvalidArgumentError(
+        "reach widens the smoothed derivative; set smooth too");
+  }
+  SmoothingSettings settings = {m->opt.timestep, request_.reach};
+  if (stepper_.time_of_impact()) {
+    settings.timestep /= stepper_.settings().substeps;
+    settings.max_speed = stepper_.settings().min_speed;
+  }
+  smoother_.set_settings(settings);
+  tracer_.set_correction(request_.smooth ? &smoother_ : nullptr);
+  return absl::OkStatus();
 }
 
 void Linearizer::ResetResult(const mjData* d, Linearization& result) const {
@@ -112,6 +134,7 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
           ? stepper_.Bind(m, d, request.time_of_impact, reporter)
           : stepper_.BindDynamics(m, d, reporter));
   MJGRAD_RETURN_IF_ERROR(CheckDelays(m, request.sensors));
+  MJGRAD_RETURN_IF_ERROR(ChooseSmoothing(m));
   // RK4's later stages move with an event's time, which is found only later.
   if (stepper_.time_of_impact() && m->opt.integrator == mjINT_RK4)
     request_.scheme.direction = {};
@@ -123,6 +146,9 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
   };
 
   absl::Status status = Trace(d, request.model_inputs, result);
+  if (absl::IsUnimplemented(status) && request.smooth) {
+    reporter.Add(Note::Kind::kFallback, "what was differenced is not smoothed");
+  }
   const bool differences_parameters = absl::IsUnimplemented(status) &&
                                       request.model_inputs != nullptr &&
                                       request.model_inputs->size() > 0;

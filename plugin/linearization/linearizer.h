@@ -16,6 +16,7 @@
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/sensors/sensor_tracer.h"
+#include "plugin/smoothing/smoother.h"
 #include "plugin/traced_step/step_tracer.h"
 #include "plugin/tree/traced_model.h"
 
@@ -50,6 +51,7 @@ class Linearizer {
 
  private:
   absl::Status CheckDelays(const mjModel* m, bool sensors) const;
+  absl::Status ChooseSmoothing(const mjModel* m);
   void ResetResult(const mjData* d, Linearization& result) const;
 
   // Unimplemented, with the reason, if there is no analytic form. The model is
@@ -63,6 +65,7 @@ class Linearizer {
   bool carries_history_ = false;
   Stepper stepper_;
   StepTracer tracer_;
+  Smoother smoother_;
   SensorTracer sensor_tracer_;
   StepDifferences differences_;
   State other_end_;

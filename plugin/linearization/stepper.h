@@ -43,6 +43,7 @@ class Stepper {
   bool met_tie() const { return time_of_impact_ && split_.met_tie(); }
 
   bool time_of_impact() const { return time_of_impact_; }
+  const ImpactSettings& settings() const { return settings_; }
 
  private:
   bool time_of_impact_ = false;
