@@ -6,10 +6,16 @@
 //
 //   body/NAME/      mass com inertia pos quat; inertial is the first three
 //   geom/NAME/      pos quat size friction solref solimp restitution
+//   site/NAME/      pos quat
+//   mesh/NAME/      scale
 //   pair/NAME/      friction solref solimp restitution
-//   joint/NAME/     armature damping stiffness frictionloss restitution
-//   tendon/NAME/    restitution
-//   actuator/NAME/  gear gain bias kp kv
+//   joint/NAME/     armature damping stiffness frictionloss restitution ref
+//                   springref actuatorfrcrange
+//   tendon/NAME/    stiffness damping springlength actuatorfrcrange restitution
+//   actuator/NAME/  gear gain bias kp kv timeconst forcerange delay; of a
+//                   dcmotor, resistance motorconst inductance cogging lugre
+//                   thermal
+//   sensor/NAME/    gain bias delay
 //   soft/INSTANCE/  young poisson
 //   option/gravity
 //   impact/restitution
@@ -18,6 +24,9 @@
 // element that has the property. A name may end with a starting value that
 // replaces the model's, as in `joint/elbow/damping=0.1` or
 // `body/arm/com=0 0 0.1`; a positive quantity needs one if the model has zero.
+//
+// MJCF has no gain or bias for a sensor, so no model or spec holds them. A
+// Rollout that is given the Parameters reads gain × value + bias.
 //
 // An optimiser works on coordinates. They are zero at the starting values, have
 // no bounds and no units, and every choice of them is a physical model.

@@ -15,6 +15,7 @@
 #include "mjgrad/status.h"
 #include "plugin/api/parameters_access.h"
 #include "plugin/batch/model_snapshot.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/trajectory/loss_sum.h"
@@ -28,6 +29,13 @@ absl::Status TakeSnapshot(const Parameters& parameters,
       ParametersAccess::Tangents(&parameters, parameters.model());
   MJGRAD_RETURN_IF_ERROR(tangents.status());
   snapshot.tangents = **tangents;
+  const absl::StatusOr<SensorCalibration> calibration =
+      ParametersAccess::Calibration(&parameters, parameters.model());
+  MJGRAD_RETURN_IF_ERROR(calibration.status());
+  snapshot.sensor_gains.assign(calibration->gains.begin(),
+                               calibration->gains.end());
+  snapshot.sensor_biases.assign(calibration->biases.begin(),
+                                calibration->biases.end());
   mjModel* copy = nullptr;
   absl::Status status = TrapErrors(
       nullptr, [&] { copy = mj_copyModel(nullptr, parameters.model()); });

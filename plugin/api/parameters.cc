@@ -13,6 +13,7 @@
 #include "mjgrad/status.h"
 #include "plugin/api/parameters_access.h"
 #include "plugin/parameters/parameter_map.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/exception_trap.h"
@@ -91,6 +92,16 @@ std::span<const double> Parameters::values_by_coordinates() const {
 
 VariantCache& ParametersAccess::Variants(Parameters& parameters) {
   return parameters.impl_->variants;
+}
+
+absl::StatusOr<SensorCalibration> ParametersAccess::Calibration(
+    const Parameters* parameters, const mjModel* m) {
+  if (parameters == nullptr || parameters->impl_ == nullptr)
+    return SensorCalibration();
+  const SensorCalibration calibration = parameters->impl_->calibration();
+  if (calibration.gains.empty() || m == parameters->model()) return calibration;
+  return absl::InvalidArgumentError(
+      "a sensor's gain or bias needs the model to be parameters->model()");
 }
 
 absl::StatusOr<const TangentMap*> ParametersAccess::Tangents(

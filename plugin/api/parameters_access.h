@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "mjgrad/parameters.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
 
 namespace mjgrad {
@@ -33,6 +34,11 @@ class ParametersAccess {
   // Fails unless `parameters` is set and `m` is its model. The result lasts
   // until the coordinates change.
   static absl::StatusOr<const TangentMap*> Tangents(
+      const Parameters* parameters, const mjModel* m);
+
+  // Empty if `parameters` is null or has no sensor's gain or bias. Otherwise it
+  // fails unless `m` is its model. The result follows the coordinates.
+  static absl::StatusOr<SensorCalibration> Calibration(
       const Parameters* parameters, const mjModel* m);
 
   // `parameters` must not be empty.

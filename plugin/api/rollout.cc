@@ -14,6 +14,7 @@
 #include "plugin/api/parameters_access.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/mujoco_data/state.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/trajectory/input_rows.h"
@@ -83,9 +84,12 @@ Status Rollout(const mjModel* m, const mjData* start,
     if (WantsParameters(result))
       tangents = ParametersAccess::Tangents(problem.parameters, m);
     MJGRAD_RETURN_IF_ERROR(tangents.status());
+    const absl::StatusOr<SensorCalibration> calibration =
+        ParametersAccess::Calibration(problem.parameters, m);
+    MJGRAD_RETURN_IF_ERROR(calibration.status());
     return WorkspaceAccess::Get<RolloutRunner>(workspace).Run(
-        m, start, problem, *tangents, {}, WorkspaceAccess::Reporter(workspace),
-        result);
+        m, start, problem, *tangents, *calibration,
+        WorkspaceAccess::Reporter(workspace), result);
   });
 }
 

@@ -5,16 +5,10 @@
 #include <algorithm>
 
 #include "absl/status/status.h"
-#include "plugin/parameters/inertial.h"
-#include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
-
-Inertial GeomProbe::Solid::At(const Transform& pose) const {
-  return {mass, pose.pos, FromPrincipal(moments.data(), pose.quat.data())};
-}
 
 absl::Status GeomProbe::Reset(const SpecIndex& spec, int geom) {
   const mjsGeom* original = spec.geom(geom);
@@ -59,8 +53,8 @@ absl::Status GeomProbe::Resize(const double* size) {
   const int geom = mjs_getId(geom_->element);
   const int body = m->geom_bodyid[geom];
   mju_copy3(size_.data(), size);
-  solid_.mass = m->body_mass[body];
-  mju_copy3(solid_.moments.data(), m->body_inertia + 3 * body);
+  solid_.inertial.mass = m->body_mass[body];
+  mju_copy3(solid_.inertial.tensor.data(), m->body_inertia + 3 * body);
   mju_copy(solid_.fluid.data(), m->geom_fluid + mjNFLUID * geom, mjNFLUID);
   return absl::OkStatus();
 }

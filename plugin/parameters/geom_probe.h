@@ -10,7 +10,6 @@
 
 #include "absl/status/status.h"
 #include "plugin/parameters/inertial.h"
-#include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 
 namespace mjgrad::parameters {
@@ -18,10 +17,7 @@ namespace mjgrad::parameters {
 class GeomProbe {
  public:
   struct Solid {
-    Inertial At(const Transform& pose) const;
-
-    double mass = 0;
-    std::array<double, 3> moments{};  // About the compiled geom's axes.
+    Inertial inertial;  // In the compiled geom's frame.
     std::array<double, mjNFLUID> fluid{};
   };
 

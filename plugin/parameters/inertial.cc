@@ -9,15 +9,6 @@
 namespace mjgrad::parameters {
 namespace {
 
-// The parallel-axis term: tensor += mass (|r|² 1 − r rᵀ).
-void AddPointMass(double mass, const double* r, Tensor& tensor) {
-  for (int i = 0; i < 3; ++i)
-    tensor[i] += mass * (mju_dot3(r, r) - r[i] * r[i]);
-  tensor[3] -= mass * r[0] * r[1];
-  tensor[4] -= mass * r[0] * r[2];
-  tensor[5] -= mass * r[1] * r[2];
-}
-
 // Rᵀ matrix R.
 Matrix InFrame(const Matrix& matrix, const double* axes) {
   Matrix rotation;
@@ -52,11 +43,29 @@ Tensor FromPrincipal(const double* moments, const double* axes) {
           entry(0, 1), entry(0, 2), entry(1, 2)};
 }
 
+void AddPointMass(double mass, const double* r, Tensor& tensor) {
+  for (int i = 0; i < 3; ++i)
+    tensor[i] += mass * (mju_dot3(r, r) - r[i] * r[i]);
+  tensor[3] -= mass * r[0] * r[1];
+  tensor[4] -= mass * r[0] * r[2];
+  tensor[5] -= mass * r[1] * r[2];
+}
+
 Inertial Inertial::OfBody(const mjModel* m, int body) {
   Inertial result = {.mass = m->body_mass[body],
                      .tensor = FromPrincipal(m->body_inertia + 3 * body,
                                              m->body_iquat + 4 * body)};
   mju_copy3(result.com.data(), m->body_ipos + 3 * body);
+  return result;
+}
+
+Inertial Inertial::At(const double* pos, const double* quat) const {
+  Quat inverse;
+  mju_negQuat(inverse.data(), quat);
+  Inertial result = {
+      .mass = mass,
+      .tensor = ToTensor(InFrame(ToMatrix(tensor), inverse.data()))};
+  mju_trnVecPose(result.com.data(), pos, quat, com.data());
   return result;
 }
 

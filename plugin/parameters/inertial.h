@@ -20,8 +20,14 @@ Tensor ToTensor(const Matrix& matrix);
 // R diag(moments) Rᵀ, where R is the rotation `axes`.
 Tensor FromPrincipal(const double* moments, const double* axes);
 
+// The parallel-axis term: tensor += mass (|r|² 1 − r rᵀ).
+void AddPointMass(double mass, const double* r, Tensor& tensor);
+
 struct Inertial {
   static Inertial OfBody(const mjModel* m, int body);
+
+  // The same, in a frame where its own has this pose.
+  Inertial At(const double* pos, const double* quat) const;
 
   // Joins `part` to this one, or with the sign −1 takes it away.
   void Add(double sign, const Inertial& part);

@@ -3,12 +3,17 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "plugin/parameters/geom_probe.h"
 #include "plugin/parameters/inertial.h"
+#include "plugin/parameters/mesh_solid.h"
+#include "plugin/parameters/plain_attributes.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/spec_writer.h"
@@ -26,36 +31,47 @@ void Store(const Transform& pose, double* pos, double* quat) {
   mju_copy4(quat, pose.quat.data());
 }
 
-// quat = quat (0, sign, 0, 0), which is exact.
-void TurnAboutX(double sign, double* quat) {
-  const Quat turned = {-quat[1], quat[0], quat[3], -quat[2]};
-  mju_scl(quat, turned.data(), sign, 4);
+Transform MeshOffset(const mjModel* m, int mesh) {
+  return Transform::Of(m->mesh_pos + 3 * mesh, m->mesh_quat + 4 * mesh);
 }
 
-bool ReachesConstants(Group group) {
-  return group == Group::kInertial || group == Group::kBodyPose ||
-         group == Group::kGeomShape || group == Group::kJoint ||
-         group == Group::kGear || group == Group::kGains;
+Inertial InBody(const Inertial& local, const mjModel* m, int geom) {
+  return local.At(m->geom_pos + 3 * geom, m->geom_quat + 4 * geom);
 }
+
+// The rotation of the geom or site that a setting places, if that is at its
+// body's origin or COM. Otherwise null.
+double* CentredFrame(const mjModel* m, const Setting& setting) {
+  constexpr double kNear = 1e-4;  // m; beyond any nudge.
+  const bool site = setting.group == Group::kSitePose;
+  if (!site && setting.group != Group::kGeomShape) return nullptr;
+  const int id = setting.id;
+  const int body = (site ? m->site_bodyid : m->geom_bodyid)[id];
+  const double* pos = (site ? m->site_pos : m->geom_pos) + 3 * id;
+  if (mju_norm3(pos) > kNear && mju_dist3(pos, m->body_ipos + 3 * body) > kNear)
+    return nullptr;
+  return (site ? m->site_quat : m->geom_quat) + 4 * id;
+}
+
+constexpr Tensor kUnstretched = {1, 1, 1};
 
 }  // namespace
 
 absl::Status ModelPatcher::AddPart(const SpecIndex& spec,
                                    std::span<const Setting> settings,
-                                   const Setting& setting) {
+                                   int geom) {
   const mjModel* m = model_.get();
-  const int body = m->geom_bodyid[setting.id];
-  const bool follows =
-      body > 0 && FollowsGeoms(spec.body(body)) &&
-      std::ranges::none_of(settings, [&](const Setting& other) {
-        return other.group == Group::kInertial && other.id == body;
-      });
-  if (!follows && spec.geom(setting.id)->fluid_ellipsoid == 0)
+  const int body = m->geom_bodyid[geom];
+  const bool follows = body > 0 && FollowsGeoms(spec.body(body)) &&
+                       !ChoosesInertial(settings, body);
+  if (parts_.contains(geom) ||
+      (!follows && spec.geom(geom)->fluid_ellipsoid == 0))
     return absl::OkStatus();
-  Part& part = parts_[setting.id];
-  MJGRAD_RETURN_IF_ERROR(part.probe.Reset(spec, setting.id));
-  MJGRAD_RETURN_IF_ERROR(part.probe.Resize(&setting.original[kSize]));
-  part.original = part.probe.solid().At(GeomPose(m, setting.id));
+  Part& part = parts_[geom];
+  MJGRAD_RETURN_IF_ERROR(part.probe.Reset(spec, geom));
+  MJGRAD_RETURN_IF_ERROR(part.probe.Resize(m->geom_size + 3 * geom));
+  part.local = part.probe.solid().inertial;
+  part.original = InBody(part.local, m, geom);
   part.weighs = follows && part.original.mass > 0;
   if (!part.weighs) return absl::OkStatus();
   if (original_inertials_.emplace(body, Inertial::OfBody(m, body)).second)
@@ -63,31 +79,15 @@ absl::Status ModelPatcher::AddPart(const SpecIndex& spec,
   return absl::OkStatus();
 }
 
-// A dampratio, an automatic springlength and an automatic weld pose.
-void ModelPatcher::KeepWritten(const SpecIndex& spec) {
-  mjModel* m = model_.get();
-  for (int i = 0; i < m->nactuator; ++i) {
-    const double ratio = spec.actuator(i)->biasprm[2];
-    forces_follow_inertia_ |= ratio > 0 ||
-                              m->actuator_gaintype[i] == mjGAIN_MUSCLE ||
-                              m->actuator_biastype[i] == mjBIAS_MUSCLE;
-    if (ratio > 0)
-      written_.push_back({m->actuator_biasprm + mjNBIAS * i + 2, ratio});
-  }
-  for (int i = 0; i < m->ntendon; ++i) {
-    const mjsTendon* tendon = mjs_asTendon(spec.element(mjOBJ_TENDON, i));
-    for (int k = 0; k < 2 && tendon->springlength[0] == -1; ++k)
-      written_.push_back({m->tendon_lengthspring + 2 * i + k, -1});
-  }
-  for (int i = 0; i < m->neq; ++i) {
-    const double* data = mjs_asEquality(spec.element(mjOBJ_EQUALITY, i))->data;
-    if (m->eq_type[i] != mjEQ_WELD || mju_norm(data + 6, 4) > 0) continue;
-    for (int k = 6; k < 10; ++k)
-      written_.push_back({m->eq_data + mjNEQDATA * i + k, 0});
-  }
-  for (int i = 0; i < m->njnt; ++i) {
-    const double* pair = spec.joint(i)->springdamper;
-    if (pair[0] > 0 && pair[1] > 0) spring_dampers_[i] = pair;
+void ModelPatcher::AddScaledGeom(const SpecIndex& spec, int geom) {
+  const mjModel* m = model_.get();
+  const int mesh = m->geom_dataid[geom];
+  ScaledGeom& scaled = scaled_geoms_[geom];
+  scaled.pose = GeomPose(m, geom) * MeshOffset(m, mesh).Inverse();
+  scaled.inertia = spec.mesh(mesh)->inertia;
+  if (parts_.contains(geom) && std::isnan(spec.geom(geom)->mass)) {
+    scaled.density = parts_.at(geom).original.mass /
+                     WeighMesh(m, geom, scaled.inertia, kUnstretched).mass;
   }
 }
 
@@ -95,17 +95,17 @@ absl::Status ModelPatcher::Reset(const SpecIndex& spec,
                                  std::span<const Setting> settings) {
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec.spec(), model_));
   mjModel* m = model_.get();
-  MJGRAD_RETURN_IF_ERROR(data_.Fit(m));
-  m->nmeshvert = m->nmeshpoly = 0;  // mj_setConst would visit each.
+  MJGRAD_RETURN_IF_ERROR(constants_.Reset(spec, settings, m));
   total_mass_ = spec.spec()->compiler.settotalmass;
   masses_.assign(m->body_mass, m->body_mass + m->nbody);
   moments_.assign(m->body_inertia, m->body_inertia + 3 * m->nbody);
-  KeepWritten(spec);
   for (const Setting& setting : settings) {
     if (setting.group == Group::kInertial)
       weighed_bodies_.push_back(setting.id);
-    if (setting.group == Group::kGeomShape)
-      MJGRAD_RETURN_IF_ERROR(AddPart(spec, settings, setting));
+    for (const int geom : setting.ShapedGeoms(m)) {
+      MJGRAD_RETURN_IF_ERROR(AddPart(spec, settings, geom));
+      if (setting.group == Group::kMeshScale) AddScaledGeom(spec, geom);
+    }
   }
   return absl::OkStatus();
 }
@@ -117,6 +117,8 @@ void ModelPatcher::WriteInertial(int body, const Inertial& inertial,
   mju_copy3(m->body_ipos + 3 * body, inertial.com.data());
   mju_copy4(m->body_iquat + 4 * body, axes);
   inertial.Diagonalize(&moments_[3 * body], m->body_iquat + 4 * body);
+  m->body_mass[body] = masses_[body];
+  mju_copy3(m->body_inertia + 3 * body, &moments_[3 * body]);
 }
 
 // The original inertia, with each changed geom exchanged for its new self.
@@ -126,7 +128,7 @@ void ModelPatcher::SumGeoms(int body, const mjModel* compiled) {
   Inertial sum = original;
   for (const auto& [geom, part] : parts_) {
     if (!part.weighs || m->geom_bodyid[geom] != body) continue;
-    const Inertial changed = part.probe.solid().At(GeomPose(m, geom));
+    const Inertial changed = InBody(part.local, m, geom);
     if (part.original.mass == original.mass) {  // It alone gives the axes.
       WriteInertial(body, changed, m->geom_quat + 4 * geom);
       return;
@@ -135,6 +137,61 @@ void ModelPatcher::SumGeoms(int body, const mjModel* compiled) {
     sum.Add(-1, part.original);
   }
   WriteInertial(body, sum, compiled->body_iquat + 4 * body);
+}
+
+// The geom keeps the axes that it has in `compiled`, and the vertices stretch
+// in that frame, because principal axes can jump.
+void ModelPatcher::PlaceScaledGeom(int geom, const mjModel* compiled) {
+  mjModel* m = model_.get();
+  const ScaledGeom& scaled = scaled_geoms_.at(geom);
+  const int mesh = m->geom_dataid[geom];
+  Transform offset = MeshOffset(compiled, mesh);
+  std::array<double, 3> factors;
+  for (int k = 0; k < 3; ++k) {
+    factors[k] =
+        m->mesh_scale[3 * mesh + k] / compiled->mesh_scale[3 * mesh + k];
+    offset.pos[k] *= factors[k];
+  }
+  Store(offset, m->mesh_pos + 3 * mesh, m->mesh_quat + 4 * mesh);
+  Store(scaled.pose * offset, m->geom_pos + 3 * geom, m->geom_quat + 4 * geom);
+  mju_copy3(m->geom_size + 3 * geom, compiled->geom_size + 3 * geom);
+  const auto found = parts_.find(geom);
+  if (found == parts_.end() || !found->second.weighs) return;
+
+  Inertial& local = found->second.local;
+  local = WeighMesh(compiled, geom, scaled.inertia,
+                    InMeshFrame(compiled, mesh, factors.data()));
+  // The compiled vertices are centred, except that they are floats.
+  mju_subFrom3(
+      local.com.data(),
+      WeighMesh(compiled, geom, scaled.inertia, kUnstretched).com.data());
+  const double density = scaled.density > 0
+                             ? scaled.density
+                             : found->second.original.mass / local.mass;
+  local.mass *= density;
+  mju_scl(local.tensor.data(), local.tensor.data(), density, 6);
+  SumGeoms(m->geom_bodyid[geom], compiled);
+}
+
+absl::Status ModelPatcher::WriteGeom(const Setting& setting,
+                                     const mjModel* compiled) {
+  mjModel* m = model_.get();
+  const int id = setting.id;
+  if (const auto found = scaled_geoms_.find(id); found != scaled_geoms_.end()) {
+    found->second.pose = setting.CompiledPose() * setting.mesh.Inverse();
+    PlaceScaledGeom(id, compiled);
+    return absl::OkStatus();
+  }
+  Store(setting.CompiledPose(), m->geom_pos + 3 * id, m->geom_quat + 4 * id);
+  mju_copy3(m->geom_size + 3 * id, &setting.numbers[kSize]);
+  if (const auto found = parts_.find(id); found != parts_.end()) {
+    Part& part = found->second;
+    MJGRAD_RETURN_IF_ERROR(part.probe.Resize(&setting.numbers[kSize]));
+    part.local = part.probe.solid().inertial;
+    std::ranges::copy(part.probe.solid().fluid, m->geom_fluid + mjNFLUID * id);
+    if (part.weighs) SumGeoms(m->geom_bodyid[id], compiled);
+  }
+  return absl::OkStatus();
 }
 
 void ModelPatcher::WriteJoint(const Setting& setting) {
@@ -147,10 +204,9 @@ void ModelPatcher::WriteJoint(const Setting& setting) {
   mju_fill(m->dof_frictionloss + first, setting.numbers[kLoss], count);
 }
 
-absl::Status ModelPatcher::Write(std::span<const Setting> settings, int index,
+absl::Status ModelPatcher::Write(const Setting& setting,
                                  const mjModel* compiled) {
   mjModel* m = model_.get();
-  const Setting& setting = settings[index];
   const Numbers& numbers = setting.numbers;
   const int id = setting.id;
   switch (setting.group) {
@@ -166,16 +222,15 @@ absl::Status ModelPatcher::Write(std::span<const Setting> settings, int index,
       }
       break;
     case Group::kGeomShape:
-      Store(setting.CompiledPose(), m->geom_pos + 3 * id,
-            m->geom_quat + 4 * id);
-      mju_copy3(m->geom_size + 3 * id, &numbers[kSize]);
-      if (const auto found = parts_.find(id); found != parts_.end()) {
-        Part& part = found->second;
-        MJGRAD_RETURN_IF_ERROR(part.probe.Resize(&numbers[kSize]));
-        std::ranges::copy(part.probe.solid().fluid,
-                          m->geom_fluid + mjNFLUID * id);
-        if (part.weighs) SumGeoms(m->geom_bodyid[id], compiled);
-      }
+      return WriteGeom(setting, compiled);
+    case Group::kSitePose:
+      Store(setting.CompiledPose(), m->site_pos + 3 * id,
+            m->site_quat + 4 * id);
+      break;
+    case Group::kMeshScale:
+      mju_copy3(m->mesh_scale + 3 * id, numbers.data());
+      for (const int geom : setting.ShapedGeoms(m))
+        PlaceScaledGeom(geom, compiled);
       break;
     case Group::kContact:
       if (setting.type == mjOBJ_GEOM) {
@@ -201,92 +256,76 @@ absl::Status ModelPatcher::Write(std::span<const Setting> settings, int index,
     case Group::kGravity:
       mju_copy3(m->opt.gravity, numbers.data());
       break;
-    case Group::kGains:  // Derive writes these, after any dampratio.
-    case Group::kImpact:
-    case Group::kSoft:
+    case Group::kGains:
+      setting.WriteGains(m->actuator_gainprm + mjNGAIN * id,
+                         m->actuator_biasprm + mjNBIAS * id);
       break;
+    case Group::kImpact:  // The raw fields take these from the settings.
+    case Group::kSoft:
+    case Group::kSensorGain:
+    case Group::kSensorBias:
+      break;
+    default:
+      WritePlain(setting, m);
   }
   return absl::OkStatus();
 }
 
-// With time constant τ, damping ratio ζ and the joint's mean inertia I:
-// stiffness = I / (τ ζ)² and damping = 2 I / τ.
-void ModelPatcher::SetSpringDampers() {
+absl::Status ModelPatcher::Derive() {
   mjModel* m = model_.get();
-  for (const auto& [joint, pair] : spring_dampers_) {
-    const int first = m->jnt_dofadr[joint];
-    const int count = CountDofs(m, joint);
-    const double inertia = count / mju_sum(m->dof_invweight0 + first, count);
-    m->jnt_stiffness[joint] = inertia / std::pow(pair[0] * pair[1], 2);
-    mju_fill(m->dof_damping + first, 2 * inertia / pair[0], count);
-  }
-}
-
-absl::Status ModelPatcher::Derive(std::span<const Setting> settings) {
-  mjModel* m = model_.get();
-  std::ranges::copy(masses_, m->body_mass);
-  std::ranges::copy(moments_, m->body_inertia);
-  if (total_mass_ > 0) mj_setTotalmass(m, total_mass_);
-  for (const auto [entry, value] : written_) *entry = value;
-  for (const Setting& setting : settings) {
-    if (setting.group != Group::kGains) continue;
-    setting.WriteGains(m->actuator_gainprm + mjNGAIN * setting.id,
-                       m->actuator_biasprm + mjNBIAS * setting.id);
+  if (total_mass_ > 0) {
+    std::ranges::copy(masses_, m->body_mass);
+    std::ranges::copy(moments_, m->body_inertia);
+    mj_setTotalmass(m, total_mass_);
   }
 
-  // MuJoCo ignores an offset below 1e-6 in a frame that is not rotated. Half a
-  // turn prevents that, and changes neither an inertia nor a wrapping geom.
-  turned_.clear();
-  const auto keep_offset = [this](double* quat) {
-    if (std::abs(quat[0]) > 0.9) turned_.push_back(quat);
+  // MuJoCo ignores an offset below 1e-6 between frames that it finds aligned.
+  // Half a turn prevents that for an inertia, and a slight one for a geom or a
+  // site.
+  constexpr Quat kHalfTurn = {0, 1, 0, 0};
+  constexpr Quat kSlightTurn = {1, 0, 0, 1e-5};
+  std::vector<std::pair<double*, Quat>> turned;
+  const auto turn = [&](double* quat, const Quat& by) {
+    turned.emplace_back(quat, Quat{quat[0], quat[1], quat[2], quat[3]});
+    mju_mulQuat(quat, turned.back().second.data(), by.data());
   };
   for (const int body : weighed_bodies_) {
-    if (m->body_simple[body] == 0) keep_offset(m->body_iquat + 4 * body);
+    double* axes = m->body_iquat + 4 * body;
+    if (m->body_simple[body] == 0 && std::abs(axes[0]) > 0.9)
+      turn(axes, kHalfTurn);
   }
-  for (const Setting& setting : settings) {
-    if (setting.group == Group::kGeomShape)
-      keep_offset(m->geom_quat + 4 * setting.id);
-  }
-  for (double* quat : turned_) TurnAboutX(1, quat);
-  mjData* d = data_.get();
-  absl::Status status = TrapErrors(d, [=] { mj_setConst(m, d); });
-  for (double* quat : turned_) TurnAboutX(-1, quat);
-  SetSpringDampers();
+  for (double* quat : centred_frames_) turn(quat, kSlightTurn);
+  absl::Status status = constants_.Derive();
+  for (const auto& [quat, value] : turned) mju_copy4(quat, value.data());
   return status;
 }
 
 absl::Status ModelPatcher::WriteAll(std::span<const Setting> settings,
                                     const mjModel* compiled) {
-  weights_.Clear();
-  for (int i = 0; i < std::ssize(settings); ++i)
-    MJGRAD_RETURN_IF_ERROR(Write(settings, i, compiled));
-  return Derive(settings);
-}
-
-// If so, a closed form replaces mj_setConst, which costs a hundred times more.
-// A body that only slides has weights of its own kind.
-bool ModelPatcher::ReachesOnlyWeights(const Setting& setting) const {
-  return setting.group == Group::kInertial && total_mass_ <= 0 &&
-         !forces_follow_inertia_ && spring_dampers_.empty() &&
-         model_->body_simple[setting.id] != 2;
-}
-
-absl::Status ModelPatcher::Rewrite(std::span<const Setting> settings, int index,
-                                   const mjModel* compiled) {
-  if (ReachesOnlyWeights(settings[index])) {
-    mjModel* m = model_.get();
-    const int body = settings[index].id;
-    if (weights_.body() != body)
-      MJGRAD_RETURN_IF_ERROR(weights_.Expand(m, data_.get(), body));
-    MJGRAD_RETURN_IF_ERROR(Write(settings, index, compiled));
-    m->body_mass[body] = masses_[body];
-    mju_copy3(m->body_inertia + 3 * body, &moments_[3 * body]);
-    weights_.Update(m);
-    return absl::OkStatus();
+  for (const Setting& setting : settings)
+    MJGRAD_RETURN_IF_ERROR(Write(setting, compiled));
+  centred_frames_.clear();
+  for (const Setting& setting : settings) {
+    if (double* quat = CentredFrame(model_.get(), setting))
+      centred_frames_.push_back(quat);
   }
-  MJGRAD_RETURN_IF_ERROR(Write(settings, index, compiled));
-  return ReachesConstants(settings[index].group) ? Derive(settings)
-                                                 : absl::OkStatus();
+  return Derive();
+}
+
+absl::Status ModelPatcher::Focus(const Setting& setting) {
+  int body = setting.group == Group::kInertial ? setting.id : 0;
+  if (setting.group == Group::kGeomShape && parts_.contains(setting.id) &&
+      parts_.at(setting.id).weighs)
+    body = model_->geom_bodyid[setting.id];
+  return constants_.Focus(setting, body);
+}
+
+absl::Status ModelPatcher::Rewrite(const Setting& setting,
+                                   const mjModel* compiled) {
+  MJGRAD_RETURN_IF_ERROR(Write(setting, compiled));
+  if (reach().empty()) return Derive();
+  constants_.Update();
+  return absl::OkStatus();
 }
 
 }  // namespace mjgrad::parameters

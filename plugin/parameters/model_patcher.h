@@ -12,10 +12,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/parameters/geom_probe.h"
 #include "plugin/parameters/inertial.h"
-#include "plugin/parameters/inverse_weights.h"
+#include "plugin/parameters/model_constants.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 
@@ -31,10 +30,15 @@ class ModelPatcher {
   absl::Status WriteAll(std::span<const Setting> settings,
                         const mjModel* compiled);
 
-  // Rewrites one, and updates what follows from it, at least to first order.
-  // The others must still have the numbers that WriteAll saw.
-  absl::Status Rewrite(std::span<const Setting> settings, int index,
-                       const mjModel* compiled);
+  // Prepares for small changes to one setting. The others must keep the numbers
+  // that WriteAll saw.
+  absl::Status Focus(const Setting& setting);
+
+  // The elements whose numbers those changes reach. Empty if it may be any.
+  std::span<const Owner> reach() const { return constants_.reach(); }
+
+  // Rewrites that setting, and updates the raw fields at least to first order.
+  absl::Status Rewrite(const Setting& setting, const mjModel* compiled);
 
   const mjModel* model() const { return model_.get(); }
 
@@ -42,45 +46,44 @@ class ModelPatcher {
   const std::vector<int>& weighed_bodies() const { return weighed_bodies_; }
 
  private:
+  // A geom whose mass or fluid coefficients follow its settings.
   struct Part {
     GeomProbe probe;
-    Inertial original;
+    Inertial local;       // In the geom's frame.
+    Inertial original;    // In the body's.
     bool weighs = false;  // The body's inertia follows it.
   };
 
-  // An entry that mj_setConst fills in only while it holds the MJCF's marker.
-  struct Written {
-    double* entry;
-    double value;
+  // A geom whose mesh's scale is a setting.
+  struct ScaledGeom {
+    Transform pose;      // Without the offset that the compiler adds.
+    int inertia = 0;     // The mesh's attribute.
+    double density = 0;  // Zero if the geom has a fixed mass.
   };
 
   absl::Status AddPart(const SpecIndex& spec, std::span<const Setting> settings,
-                       const Setting& setting);
-  void KeepWritten(const SpecIndex& spec);
+                       int geom);
+  void AddScaledGeom(const SpecIndex& spec, int geom);
 
-  absl::Status Write(std::span<const Setting> settings, int index,
-                     const mjModel* compiled);
+  absl::Status Write(const Setting& setting, const mjModel* compiled);
   void WriteInertial(int body, const Inertial& inertial, const double* axes);
+  absl::Status WriteGeom(const Setting& setting, const mjModel* compiled);
+  void PlaceScaledGeom(int geom, const mjModel* compiled);
   void SumGeoms(int body, const mjModel* compiled);
   void WriteJoint(const Setting& setting);
 
-  absl::Status Derive(std::span<const Setting> settings);
-  void SetSpringDampers();
-  bool ReachesOnlyWeights(const Setting& setting) const;
+  absl::Status Derive();
 
   ModelPtr model_;
-  ScratchData data_;
+  ModelConstants constants_;
   double total_mass_ = 0;
   std::vector<double> masses_;  // These two are before settotalmass.
   std::vector<double> moments_;
   std::map<int, Inertial> original_inertials_;  // By body.
   std::map<int, Part> parts_;                   // By geom.
+  std::map<int, ScaledGeom> scaled_geoms_;
   std::vector<int> weighed_bodies_;
-  std::vector<Written> written_;
-  std::map<int, const double*> spring_dampers_;  // By joint.
-  std::vector<double*> turned_;
-  bool forces_follow_inertia_ = false;
-  InverseWeights weights_;
+  std::vector<double*> centred_frames_;  // Their rotations.
 };
 
 }  // namespace mjgrad::parameters

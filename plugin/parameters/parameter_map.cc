@@ -45,10 +45,8 @@ bool SameRow(const RawRow& row, std::span<const double> a,
 std::string_view FindMismatch(const RawFields& fields, const mjModel* a,
                               const mjModel* b,
                               std::span<const Setting> settings) {
-  std::vector<double> first;
-  std::vector<double> second;
-  fields.Read(a, settings, first);
-  fields.Read(b, settings, second);
+  const std::vector<double> first = fields.Read(a, settings);
+  const std::vector<double> second = fields.Read(b, settings);
   for (const RawRow& row : fields.rows()) {
     RowTangent difference;
     Subtract(row, first, second, difference.data());
@@ -202,6 +200,7 @@ absl::Status ParameterMap::SetCoordinates(std::span<const double> coordinates) {
                            [](double x) { return std::isfinite(x); }))
     return absl::InvalidArgumentError("a coordinate is not finite");
   if (std::ranges::equal(coordinates, coordinates_)) return absl::OkStatus();
+  const std::scoped_lock lock(mutex_);
   Selection selection = selection_;
   MJGRAD_RETURN_IF_ERROR(selection.MoveAll(coordinates));
   ModelPtr compiled;
@@ -216,7 +215,20 @@ absl::Status ParameterMap::SetCoordinates(std::span<const double> coordinates) {
   return absl::OkStatus();
 }
 
+void ParameterMap::FindCalibration() {
+  const mjModel* m = model_.get();
+  for (const Setting& setting : selection_.settings) {
+    const bool gain = setting.group == Group::kSensorGain;
+    if (!gain && setting.group != Group::kSensorBias) continue;
+    gains_.resize(m->nsensordata, 1);
+    biases_.resize(m->nsensordata, 0);
+    std::copy_n(setting.numbers.begin(), m->sensor_dim[setting.id],
+                (gain ? gains_ : biases_).begin() + m->sensor_adr[setting.id]);
+  }
+}
+
 void ParameterMap::FindValues() {
+  FindCalibration();
   const std::size_t columns = coordinates_.size();
   values_.resize(selection_.labels.size());
   value_slopes_.resize(values_.size() * columns);
@@ -245,9 +257,11 @@ void ParameterMap::FindValues() {
 }
 
 absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
+                                     std::span<const RawRow* const> rows,
                                      std::span<const double> ahead,
                                      std::span<const double> behind) {
-  for (const RawRow& row : fields_.rows()) {
+  for (const RawRow* reached : rows) {
+    const RawRow& row = *reached;
     if (SameRow(row, ahead, behind)) continue;
     RowTangent change;
     Subtract(row, ahead, behind, change.data());
@@ -258,14 +272,13 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
           "axes have no derivative, and a sensor or the fluid uses them; use "
           "objtype=\"xbody\", fluidshape=\"ellipsoid\" or unequal moments",
           selection_.list[parameter].name,
-          Element{model_.get(), mjOBJ_BODY, row.element}));
+          Element{model_.get(), mjOBJ_BODY, row.owner.second}));
     }
     for (int k = 0; k < row.num_tangents(); ++k) {
       if (change[k] == 0) continue;
       tangents_.slopes.push_back(
-          {tangents_.inputs.Add(row.field,
-                                row.num_tangents() * row.element + k),
-           coordinate, change[k] / (2 * kStep)});
+          {tangents_.inputs.Add(row.field, row.first_index + k), coordinate,
+           change[k] / (2 * kStep)});
     }
   }
   return absl::OkStatus();
@@ -274,25 +287,32 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
 absl::Status ParameterMap::FindTangents() {
   MJGRAD_RETURN_IF_ERROR(CheckPatch(selection_, model_.get()));
   tangents_ = {.num_coordinates = selection_.num_coordinates};
+  OfferNudges();
   Selection selection = selection_;
   std::vector<double> coordinates = coordinates_;
-  std::vector<double> ahead;
-  std::vector<double> behind;
+  std::vector<double> ahead = fields_.Read(model_.get(), selection.settings);
+  std::vector<double> behind = ahead;
   for (int i = 0; i < selection.size(); ++i) {
+    const Setting& setting = selection.settings[selection.unknowns[i].setting];
+    MJGRAD_RETURN_IF_ERROR(patcher_.Focus(setting));
+    const std::vector<const RawRow*> rows = fields_.RowsOf(patcher_.reach());
     const auto patch = [&](int coordinate, double step) {
       coordinates[coordinate] = coordinates_[coordinate] + step;
       selection.Move(i, coordinates);
       coordinates[coordinate] = coordinates_[coordinate];
-      return patcher_.Rewrite(selection.settings, selection.unknowns[i].setting,
-                              model_.get());
+      return patcher_.Rewrite(setting, model_.get());
+    };
+    const auto read = [&](std::span<double> numbers) {
+      for (const RawRow* row : rows)
+        ReadRow(*row, patcher_.model(), selection.settings, numbers);
     };
     const int first = selection.list[i].first_coordinate;
     for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {
       MJGRAD_RETURN_IF_ERROR(patch(k, kStep));
-      fields_.Read(patcher_.model(), selection.settings, ahead);
+      read(ahead);
       MJGRAD_RETURN_IF_ERROR(patch(k, -kStep));
-      fields_.Read(patcher_.model(), selection.settings, behind);
-      MJGRAD_RETURN_IF_ERROR(AddSlopes(i, k, ahead, behind));
+      read(behind);
+      MJGRAD_RETURN_IF_ERROR(AddSlopes(i, k, rows, ahead, behind));
     }
     MJGRAD_RETURN_IF_ERROR(patch(first, 0));
   }
@@ -317,7 +337,8 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
   if (m->nbody != own->nbody || m->ngeom != own->ngeom ||
       m->njnt != own->njnt || m->npair != own->npair ||
       m->ntendon != own->ntendon || m->nactuator != own->nactuator ||
-      m->nplugin != own->nplugin)
+      m->nplugin != own->nplugin || m->nsite != own->nsite ||
+      m->nsensor != own->nsensor || m->nmesh != own->nmesh)
     return foreign;
   const SpecIndex index(spec);
   const Source unscaled = {index, m.get(), settlement.shifts()};

@@ -18,6 +18,7 @@
 #include "plugin/parameters/model_patcher.h"
 #include "plugin/parameters/raw_fields.h"
 #include "plugin/parameters/selection.h"
+#include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/tangent_map.h"
 
@@ -40,19 +41,26 @@ class ParameterMap {
   std::span<const double> coordinates() const { return coordinates_; }
   std::span<const double> values() const { return values_; }
   std::span<const double> value_slopes() const { return value_slopes_; }
+  SensorCalibration calibration() const { return {gains_, biases_}; }
 
  private:
+  struct Nudges;
+
   absl::Status Build(const Selection& selection, ModelPtr& model) const;
   absl::Status CheckBounds(const mjModel* compiled) const;
   absl::Status CheckPatch(const Selection& selection, const mjModel* compiled);
   absl::Status CheckNudged(int first_coordinate, int count);
   absl::Status CheckCoverage();
   absl::Status Rebuild(mjSpec* spec) const;
+  void FindCalibration();
   void FindValues();
   absl::Status FindTangents();
   absl::Status AddSlopes(int parameter, int coordinate,
+                         std::span<const RawRow* const> rows,
                          std::span<const double> ahead,
                          std::span<const double> behind);
+  void OfferNudges();
+  absl::Status MakeNudges(Nudges& nudges);
 
   SpecPtr spec_;
   SpecIndex index_;
@@ -61,9 +69,11 @@ class ParameterMap {
   std::vector<double> coordinates_;
   std::vector<double> values_;
   std::vector<double> value_slopes_;
+  std::vector<double> gains_;  // These two are as in SensorCalibration.
+  std::vector<double> biases_;
   RawFields fields_;
 
-  std::mutex mutex_;  // Guards the rest.
+  std::mutex mutex_;  // Guards the rest, and changes to spec_ and selection_.
   ModelPatcher patcher_;
   std::optional<absl::Status> differentiated_;
   TangentMap tangents_;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "plugin/parameters/inertial.h"
+#include "plugin/parameters/mesh_solid.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/tree/traced_model.h"
 
@@ -47,10 +48,15 @@ constexpr std::array kArrays = {
     MJGRAD_ARRAY(geom_solref, kGeomSolref, ngeom, mjNREF),
     MJGRAD_ARRAY(geom_solimp, kGeomSolimp, ngeom, mjNIMP),
     MJGRAD_ARRAY(geom_fluid, kGeomFluid, ngeom, mjNFLUID),
+    MJGRAD_ARRAY(site_pos, kSitePos, nsite, 3),
+    MJGRAD_ARRAY(site_quat, kSiteRotation, nsite, 4),
     MJGRAD_ARRAY(pair_friction, kPairFriction, npair, 5),
     MJGRAD_ARRAY(pair_solref, kPairSolref, npair, mjNREF),
     MJGRAD_ARRAY(pair_solimp, kPairSolimp, npair, mjNIMP),
     MJGRAD_ARRAY(jnt_stiffness, kJointStiffness, njnt, 1),
+    MJGRAD_ARRAY(jnt_actfrcrange, kJointForceRange, njnt, 2),
+    MJGRAD_ARRAY(qpos0, kJointReference, nq, 1),
+    MJGRAD_ARRAY(qpos_spring, kJointSpringReference, nq, 1),
     MJGRAD_ARRAY(dof_armature, kDofArmature, nv, 1),
     MJGRAD_ARRAY(dof_damping, kDofDamping, nv, 1),
     MJGRAD_ARRAY(dof_frictionloss, kDofFrictionLoss, nv, 1),
@@ -58,23 +64,88 @@ constexpr std::array kArrays = {
     MJGRAD_ARRAY(tendon_invweight0, kTendonInvWeight, ntendon, 1),
     MJGRAD_ARRAY(tendon_length0, kTendonLength0, ntendon, 1),
     MJGRAD_ARRAY(tendon_lengthspring, kTendonSpringLength, ntendon, 2),
+    MJGRAD_ARRAY(tendon_stiffness, kTendonStiffness, ntendon, 1),
+    MJGRAD_ARRAY(tendon_damping, kTendonDamping, ntendon, 1),
+    MJGRAD_ARRAY(tendon_actfrcrange, kTendonForceRange, ntendon, 2),
     MJGRAD_ARRAY(eq_data, kEqualityData, neq, mjNEQDATA),
     MJGRAD_ARRAY(actuator_gear, kActuatorGear, nout, 6),
     MJGRAD_ARRAY(actuator_gainprm, kActuatorGain, nactuator, mjNGAIN),
     MJGRAD_ARRAY(actuator_biasprm, kActuatorBias, nactuator, mjNBIAS),
+    MJGRAD_ARRAY(actuator_dynprm, kActuatorDynamics, nactuator, mjNDYN),
+    MJGRAD_ARRAY(actuator_forcerange, kActuatorForceRange, nactuator, 2),
+    MJGRAD_ARRAY(actuator_delay, kActuatorDelay, nactuator, 1),
+    MJGRAD_ARRAY(sensor_delay, kSensorDelay, nsensor, 1),
     MJGRAD_ARRAY(actuator_acc0, kActuatorAcc0, nout, 1),
     MJGRAD_ARRAY(tuple_objprm, kTupleValue, ntupledata, 1),
 };
+
+// Those that have an effect only for some bodies.
+constexpr Array kMoments =
+    MJGRAD_ARRAY(body_inertia, kBodyPrincipalInertia, nbody, 3);
+constexpr Array kAxes =
+    MJGRAD_ARRAY(body_iquat, kBodyInertiaRotation, nbody, 4);
 
 #undef MJGRAD_ARRAY
 
 // Arrays that the laws derive again from the raw fields, that only prune the
 // search for contacts, or that no analytic step reads.
-constexpr auto kAccountedFor = std::to_array<std::string_view>(
-    {"body_inertia", "body_iquat", "body_subtreemass", "bvh_aabb", "geom_aabb",
-     "geom_rbound", "dof_M0", "dof_length", "actuator_length0", "cam_pos0",
-     "cam_poscom0", "cam_mat0", "light_pos0", "light_poscom0", "light_dir0",
-     "flexedge_invweight0"});
+constexpr auto kAccountedFor =
+    std::to_array<std::string_view>({"body_inertia",     "body_iquat",
+                                     "body_subtreemass", "bvh_aabb",
+                                     "geom_aabb",        "geom_rbound",
+                                     "dof_M0",           "dof_length",
+                                     "actuator_length0", "cam_pos0",
+                                     "cam_poscom0",      "cam_mat0",
+                                     "light_pos0",       "light_poscom0",
+                                     "light_dir0",       "flexedge_invweight0",
+                                     "key_qpos",         "mesh_pos",
+                                     "mesh_quat",        "mesh_scale",
+                                     "mesh_polynormal"});
+
+// The last of `count` elements whose block starts at or before `index`.
+int BlockOf(int index, const int* address, mjtSize count) {
+  return static_cast<int>(std::upper_bound(address, address + count, index) -
+                          address - 1);
+}
+
+Owner OwnerOf(const mjModel* m, const Array& array, int i) {
+  if (array.count == &mjModel::nv) return {mjOBJ_JOINT, m->dof_jntid[i]};
+  if (array.count == &mjModel::nq)
+    return {mjOBJ_JOINT, BlockOf(i, m->jnt_qposadr, m->njnt)};
+  if (array.count == &mjModel::nout)
+    return {mjOBJ_ACTUATOR, BlockOf(i, m->actuator_outadr, m->nactuator)};
+  if (array.count == &mjModel::ntupledata)
+    return {static_cast<mjtObj>(m->tuple_objtype[i]), m->tuple_objid[i]};
+  for (const auto& [count, type] : {std::pair(&mjModel::nbody, mjOBJ_BODY),
+                                    {&mjModel::ngeom, mjOBJ_GEOM},
+                                    {&mjModel::nsite, mjOBJ_SITE},
+                                    {&mjModel::npair, mjOBJ_PAIR},
+                                    {&mjModel::njnt, mjOBJ_JOINT},
+                                    {&mjModel::ntendon, mjOBJ_TENDON},
+                                    {&mjModel::neq, mjOBJ_EQUALITY},
+                                    {&mjModel::nsensor, mjOBJ_SENSOR}}) {
+    if (array.count == count) return {type, i};
+  }
+  return {mjOBJ_ACTUATOR, i};
+}
+
+RawRow StoredRow(const Array& array, const Owner& owner, int i) {
+  const bool rotation = array.width == 4;
+  return {.array = array.name,
+          .field = array.field,
+          .owner = owner,
+          .size = array.width,
+          .first_index = (rotation ? 3 : array.width) * i,
+          .rotation = rotation,
+          .values = array.values,
+          .first_number = array.width * i};
+}
+
+// No other actuator reads actuator_acc0.
+bool IsMuscle(const mjModel* m, int actuator) {
+  return m->actuator_gaintype[actuator] == mjGAIN_MUSCLE ||
+         m->actuator_biastype[actuator] == mjBIAS_MUSCLE;
+}
 
 bool HasBoxFluid(const mjModel* m, int body) {
   for (int k = 0; k < m->body_geomnum[body]; ++k) {
@@ -113,58 +184,107 @@ bool DiffersUnaccounted(std::string_view name, const T* a, const T* b,
 
 }  // namespace
 
-void RawFields::AddRow(std::string_view array, ModelField field, int element,
-                       int size, bool rotation) {
-  const int offset =
-      rows_.empty() ? 0 : rows_.back().offset + rows_.back().size;
-  rows_.push_back({array, field, element, offset, size, rotation});
+void RawFields::AddSettingRows(const mjModel* m,
+                               std::span<const Setting> settings) {
+  for (int i = 0; i < std::ssize(settings); ++i) {
+    const int id = settings[i].id;
+    const Owner owner = {settings[i].type, id};
+    const auto add = [&](ModelField field, int size, int index, int number) {
+      rows_.push_back({.array = "plugin_attr",
+                       .field = field,
+                       .owner = owner,
+                       .size = size,
+                       .first_index = index,
+                       .setting = i,
+                       .first_number = number});
+    };
+    switch (const Group group = settings[i].group) {
+      case Group::kImpact:
+        add(kRestitution, 1, 0, 0);
+        break;
+      case Group::kSoft:
+        add(kSoftYoung, 1, id, 0);
+        add(kSoftPoisson, 1, id, 1);
+        break;
+      case Group::kSensorGain:
+      case Group::kSensorBias:
+        add(group == Group::kSensorGain ? kSensorGain : kSensorBias,
+            m->sensor_dim[id], m->sensor_adr[id], 0);
+        break;
+      case Group::kMeshScale:
+        rows_.push_back({"mesh_scale", kMeshStrain, owner, 6, 6 * id});
+        break;
+      default:
+        break;
+    }
+  }
 }
 
 void RawFields::Reset(const mjModel* m, std::span<const Setting> settings) {
   *this = {};
   for (const Array& array : kArrays) {
-    for (int i = 0; i < m->*array.count; ++i)
-      AddRow(array.name, array.field, i, array.width, array.width == 4);
+    for (int i = 0; i < m->*array.count; ++i) {
+      const Owner owner = OwnerOf(m, array, i);
+      if (array.field != kActuatorAcc0 || IsMuscle(m, owner.second))
+        rows_.push_back(StoredRow(array, owner, i));
+    }
   }
-  AddRow("gravity", kGravity, 0, 3);
+  rows_.push_back({"gravity", kGravity, {mjOBJ_UNKNOWN, 0}, 3, 0});
   for (int body = 1; body < m->nbody; ++body) {
-    AddRow("body_inertia", kBodyInertia, body, 6);
+    const Owner owner = {mjOBJ_BODY, body};
+    rows_.push_back({"body_inertia", kBodyInertia, owner, 6, 6 * body});
     const bool fluid = HasBoxFluid(m, body);
-    if (fluid) moment_bodies_.push_back(body);
+    if (fluid) rows_.push_back(StoredRow(kMoments, owner, body));
     // Viscous drag is the same along every axis.
     if ((fluid && m->opt.density > 0) || SensesAxes(m, body))
-      axes_bodies_.push_back(body);
+      rows_.push_back(StoredRow(kAxes, owner, body));
   }
-  for (const int body : moment_bodies_)
-    AddRow("body_inertia", kBodyPrincipalInertia, body, 3);
-  for (const int body : axes_bodies_)
-    AddRow("body_iquat", kBodyInertiaRotation, body, 4, /*rotation=*/true);
-  for (const Setting& setting : settings) {
-    if (setting.group == Group::kImpact)
-      AddRow("plugin_attr", kRestitution, 0, 1);
-    if (setting.group != Group::kSoft) continue;
-    AddRow("plugin_attr", kSoftYoung, setting.id, 1);
-    AddRow("plugin_attr", kSoftPoisson, setting.id, 1);
+  AddSettingRows(m, settings);
+  std::ranges::stable_sort(rows_, {}, &RawRow::owner);
+  for (RawRow& row : rows_) {
+    row.offset = size_;
+    size_ += row.size;
   }
 }
 
-void RawFields::Read(const mjModel* m, std::span<const Setting> settings,
-                     std::vector<double>& numbers) const {
-  numbers.clear();
-  const auto append = [&numbers](const double* values, mjtSize count) {
-    numbers.insert(numbers.end(), values, values + count);
-  };
-  for (const Array& array : kArrays)
-    append(m->*array.values, m->*array.count * array.width);
-  append(m->opt.gravity, 3);
-  for (int body = 1; body < m->nbody; ++body)
-    append(Inertial::OfBody(m, body).tensor.data(), 6);
-  for (const int body : moment_bodies_) append(m->body_inertia + 3 * body, 3);
-  for (const int body : axes_bodies_) append(m->body_iquat + 4 * body, 4);
-  for (const Setting& setting : settings) {
-    if (setting.group == Group::kImpact) append(setting.numbers.data(), 1);
-    if (setting.group == Group::kSoft) append(setting.numbers.data(), 2);
+void ReadRow(const RawRow& row, const mjModel* m,
+             std::span<const Setting> settings, std::span<double> numbers) {
+  double* out = &numbers[row.offset];
+  const int id = row.owner.second;
+  if (row.values != nullptr) {
+    std::copy_n(m->*row.values + row.first_number, row.size, out);
+  } else if (row.setting >= 0) {
+    std::copy_n(&settings[row.setting].numbers[row.first_number], row.size,
+                out);
+  } else if (row.field == kBodyInertia) {
+    std::ranges::copy(Inertial::OfBody(m, id).tensor, out);
+  } else if (row.field == kMeshStrain) {
+    std::array<double, 3> strain;
+    for (int k = 0; k < 3; ++k)
+      strain[k] = std::log(std::abs(m->mesh_scale[3 * id + k]));
+    std::ranges::copy(InMeshFrame(m, id, strain.data()), out);
+  } else {
+    mju_copy3(out, m->opt.gravity);
   }
+}
+
+std::vector<double> RawFields::Read(const mjModel* m,
+                                    std::span<const Setting> settings) const {
+  std::vector<double> numbers(size_);
+  for (const RawRow& row : rows_) ReadRow(row, m, settings, numbers);
+  return numbers;
+}
+
+std::vector<const RawRow*> RawFields::RowsOf(
+    std::span<const Owner> owners) const {
+  std::vector<const RawRow*> found;
+  const auto add = [&found](const auto& rows) {
+    for (const RawRow& row : rows) found.push_back(&row);
+  };
+  if (owners.empty()) add(rows_);
+  for (const Owner& owner : owners)
+    add(std::ranges::equal_range(rows_, owner, {}, &RawRow::owner));
+  return found;
 }
 
 void Subtract(const RawRow& row, std::span<const double> to,

@@ -21,29 +21,42 @@ struct RawRow {
 
   std::string_view array;  // Its name in mjModel.
   ModelField field;
-  int element;
-  int offset;  // In RawFields::Read's result.
+  Owner owner;
   int size;
-  bool rotation;
+  int first_index;  // Of its tangents in the field.
+  bool rotation = false;
+
+  // Where the numbers are: in an array of the model, or else in a setting, or
+  // else they are computed.
+  mjtNum* mjModel::* values = nullptr;
+  int setting = -1;
+  int first_number = 0;
+
+  int offset = 0;  // In RawFields::Read's result.
 };
+
+// Writes one row's numbers at its offset. Those that a model holds as text, or
+// not at all, come from the settings.
+void ReadRow(const RawRow& row, const mjModel* m,
+             std::span<const Setting> settings, std::span<double> numbers);
 
 class RawFields {
  public:
   void Reset(const mjModel* m, std::span<const Setting> settings);
 
-  // Plugin attributes, which are text in a model, come from the settings.
-  void Read(const mjModel* m, std::span<const Setting> settings,
-            std::vector<double>& numbers) const;
+  std::vector<double> Read(const mjModel* m,
+                           std::span<const Setting> settings) const;
 
   std::span<const RawRow> rows() const { return rows_; }
 
- private:
-  void AddRow(std::string_view array, ModelField field, int element, int size,
-              bool rotation = false);
+  // Those of the elements, or all if there are none.
+  std::vector<const RawRow*> RowsOf(std::span<const Owner> owners) const;
 
-  std::vector<RawRow> rows_;
-  std::vector<int> moment_bodies_;  // Whose principal moments have an effect.
-  std::vector<int> axes_bodies_;    // Likewise for their principal axes.
+ private:
+  void AddSettingRows(const mjModel* m, std::span<const Setting> settings);
+
+  std::vector<RawRow> rows_;  // Sorted by owner.
+  int size_ = 0;
 };
 
 // to ⊖ from for one row, in its first num_tangents() entries.

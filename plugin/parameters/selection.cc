@@ -73,6 +73,12 @@ int CountElements(const mjModel* m, mjtObj type) {
       return static_cast<int>(m->nactuator);
     case mjOBJ_PLUGIN:
       return static_cast<int>(m->nplugin);
+    case mjOBJ_SITE:
+      return static_cast<int>(m->nsite);
+    case mjOBJ_SENSOR:
+      return static_cast<int>(m->nsensor);
+    case mjOBJ_MESH:
+      return static_cast<int>(m->nmesh);
     default:
       return 1;
   }

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/parameters/inertial.h"
+#include "plugin/parameters/plain_attributes.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/soft/config.h"
 
@@ -58,6 +61,19 @@ void ReadGeomShape(const Source& source, Setting& setting) {
   }
   StorePose(pose, setting.original);
   mju_copy3(&setting.original[kSize], m->geom_size + 3 * id);
+}
+
+void ReadSitePose(const Source& source, Setting& setting) {
+  const mjModel* m = source.m;
+  const int id = setting.id;
+  setting.shift = ShiftOf(source, setting);
+  setting.frame = Alignment(source, m->site_bodyid[id]).Inverse() *
+                  EnclosingFrames(source.spec.element(mjOBJ_SITE, id)) *
+                  setting.shift;
+  StorePose(setting.frame.Inverse() *
+                Transform::Of(m->site_pos + 3 * id, m->site_quat + 4 * id),
+            setting.original);
+  mju_copy3(&setting.original[kSize], m->site_size + 3 * id);
 }
 
 void ReadContact(const mjModel* m, Setting& setting) {
@@ -132,6 +148,17 @@ int CountDofs(const mjModel* m, int joint) {
   return type == mjJNT_FREE ? 6 : type == mjJNT_BALL ? 3 : 1;
 }
 
+bool DrivesActuator(const mjModel* m, int site) {
+  for (int id = 0; id < m->nactuator; ++id) {
+    const int type = m->actuator_trntype[id];
+    const int* targets = m->actuator_trnid + 2 * id;
+    const bool on_sites = type == mjTRN_SITE || type == mjTRN_SLIDERCRANK ||
+                          (type == mjTRN_SO3 && targets[1] >= 0);
+    if (on_sites && (targets[0] == site || targets[1] == site)) return true;
+  }
+  return false;
+}
+
 Servo ServoOf(const mjModel* m, int actuator) {
   const int type = m->actuator_gaintype[actuator];
   if (type == mjGAIN_PID) return Servo::kPid;
@@ -201,6 +228,18 @@ Setting Setting::Read(const Source& source, Group group, mjtObj type, int id) {
     case Group::kGravity:
       mju_copy3(numbers.data(), m->opt.gravity);
       break;
+    case Group::kSitePose:
+      ReadSitePose(source, setting);
+      break;
+    case Group::kMeshScale:
+      mju_copy3(numbers.data(), source.spec.mesh(id)->scale);
+      break;
+    case Group::kSensorGain:
+    case Group::kSensorBias:
+      numbers.fill(group == Group::kSensorGain ? 1 : 0);
+      break;
+    default:
+      ReadPlain(source, setting);
   }
   setting.numbers = numbers;
   return setting;
@@ -212,6 +251,16 @@ Inertial Setting::ToInertial() const {
   mju_scl(result.tensor.data(), &numbers[kInertia],
           chosen[kInertia] ? 1 : numbers[0] / original[0], 6);
   return result;
+}
+
+std::vector<int> Setting::ShapedGeoms(const mjModel* m) const {
+  if (group == Group::kGeomShape) return {id};
+  std::vector<int> geoms;
+  for (int geom = 0; group == Group::kMeshScale && geom < m->ngeom; ++geom) {
+    if (m->geom_type[geom] == mjGEOM_MESH && m->geom_dataid[geom] == id)
+      geoms.push_back(geom);
+  }
+  return geoms;
 }
 
 Transform Setting::CompiledPose() const {
@@ -235,6 +284,12 @@ void Setting::WriteGains(double* gainprm, double* biasprm) const {
   for (int k = 0; k < 3; ++k) {
     if (chosen[kBias + k]) biasprm[k] = numbers[kBias + k];
   }
+}
+
+bool ChoosesInertial(std::span<const Setting> settings, int body) {
+  return std::ranges::any_of(settings, [body](const Setting& setting) {
+    return setting.group == Group::kInertial && setting.id == body;
+  });
 }
 
 }  // namespace mjgrad::parameters

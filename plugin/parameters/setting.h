@@ -9,6 +9,9 @@
 #include <array>
 #include <bitset>
 #include <map>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/spec_index.h"
@@ -28,6 +31,20 @@ enum class Group {
   kImpact,       // The impact plugin's restitution.
   kSoft,         // young, poisson
   kGravity,      // gravity (3)
+  kSitePose,     // pos (3), quat (4), size (3)
+  kMeshScale,    // scale (3)
+  kSensorGain,   // One for each of the sensor's readings. No MJCF attribute.
+  kSensorBias,   // Likewise.
+
+  // The rest are plain attributes (plain_attributes.h).
+  kReference,      // ref, springref
+  kTendon,         // stiffness, damping, springlength (2)
+  kForceRange,     // The two limits, of an actuator, a joint or a tendon.
+  kDelay,          // Of an actuator or a sensor.
+  kTimeConstants,  // timeconst (2)
+  kMotor,          // resistance, motorconst, inductance, cogging (3)
+  kLugre,          // lugre (5)
+  kThermal,        // thermal, without its time constant (5)
 };
 
 // Where a group's later attributes start.
@@ -36,9 +53,14 @@ inline constexpr int kQuat = 3, kSize = 7;
 inline constexpr int kSolref = 1, kSolimp = 3;
 inline constexpr int kArmature = 0, kDamping = 1, kStiffness = 2, kLoss = 3;
 inline constexpr int kGain = 0, kKp = 1, kKv = 2, kBias = 3;
+inline constexpr int kSpringLength = 2;
+inline constexpr int kResistance = 0, kInductance = 2, kCogging = 3;
 
 inline constexpr int kMaxNumbers = 10;
 using Numbers = std::array<double, kMaxNumbers>;
+
+// An element of a model. Its type is mjOBJ_UNKNOWN for the model itself.
+using Owner = std::pair<mjtObj, int>;
 
 struct Transform {
   static Transform Of(const double* pos, const double* quat);
@@ -88,6 +110,8 @@ Servo ServoOf(const mjModel* m, int actuator);
 
 int CountDofs(const mjModel* m, int joint);
 
+bool DrivesActuator(const mjModel* m, int site);
+
 // The element's index in tuple_objprm, or −1 if it has no restitution there.
 int FindRestitution(const mjModel* m, mjtObj type, int id);
 
@@ -97,7 +121,10 @@ struct Setting {
   // Of kInertial. The mass scales the inertia, unless that is chosen too.
   Inertial ToInertial() const;
 
-  // Of kBodyPose and kGeomShape: the pose in the compiled model.
+  // The geoms whose shape or pose it changes.
+  std::vector<int> ShapedGeoms(const mjModel* m) const;
+
+  // Of kBodyPose, kGeomShape and kSitePose: the pose in the compiled model.
   Transform CompiledPose() const;
 
   // These write kContact and kGains, whose arrays are alike in a spec and in a
@@ -118,9 +145,12 @@ struct Setting {
   Quat axes{};            // The source's principal axes.
   double anisotropy = 1;  // A pair's second sliding friction over its first.
   bool massless = false;  // The compiler copies its pose to its inertial frame.
+  double unit = 1;  // A plain attribute's MJCF unit, in the model's units.
   Servo servo = Servo::kNone;
   int instance = -1;  // The impact plugin's.
 };
+
+bool ChoosesInertial(std::span<const Setting> settings, int body);
 
 }  // namespace mjgrad::parameters
 

@@ -184,6 +184,24 @@ bool SameInertial(const Inertial& a, const Inertial& b) {
          mju_norm(difference.data(), 6) <= 1e-4 * mju_norm(a.tensor.data(), 6);
 }
 
+// Takes the <inertial> from the geom's body, which must leave it the same.
+absl::Status FollowGeom(const Source& source, int geom) {
+  const int id = source.m->geom_bodyid[geom];
+  mjsBody* body = source.spec.body(id);
+  body->explicitinertial = false;
+  body->ipos[0] = kUndefined;
+  ModelPtr m;
+  if (CompileUnscaled(source.spec.spec(), m).ok() &&
+      SameInertial(Inertial::OfBody(source.m, id),
+                   Inertial::OfBody(m.get(), id)))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "the inertia of %v would not follow %v, because it includes a fused "
+      "<inertial> or a discarded geom; set <compiler fusestatic=\"false\" "
+      "discardvisual=\"false\">, or make its mass a parameter too",
+      Element{source.m, mjOBJ_BODY, id}, Element{source.m, mjOBJ_GEOM, geom}));
+}
+
 }  // namespace
 
 absl::Status CopyIfWhole(const mjSpec* spec, SpecPtr& copy) {
@@ -268,29 +286,13 @@ absl::Status Settlement::Settle(mjSpec* spec, ModelPtr& first) {
 absl::Status Settlement::FollowShapes(const Source& source,
                                       std::span<const Setting> settings) const {
   for (const Setting& setting : settings) {
-    if (setting.group != Group::kGeomShape ||
-        !weighing_geoms_.contains(source.spec.element(mjOBJ_GEOM, setting.id)))
-      continue;
-    const int id = source.m->geom_bodyid[setting.id];
-    mjsBody* body = source.spec.body(id);
-    if (id == 0 || FollowsGeoms(body) ||
-        std::ranges::any_of(settings, [&](const Setting& other) {
-          return other.group == Group::kInertial && other.id == id;
-        }))
-      continue;
-    body->explicitinertial = false;
-    body->ipos[0] = kUndefined;
-    ModelPtr m;
-    if (CompileUnscaled(source.spec.spec(), m).ok() &&
-        SameInertial(Inertial::OfBody(source.m, id),
-                     Inertial::OfBody(m.get(), id)))
-      continue;
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "the inertia of %v would not follow %v, because it includes a fused "
-        "<inertial> or a discarded geom; set <compiler fusestatic=\"false\" "
-        "discardvisual=\"false\">, or make its mass a parameter too",
-        Element{source.m, mjOBJ_BODY, id},
-        Element{source.m, mjOBJ_GEOM, setting.id}));
+    for (const int geom : setting.ShapedGeoms(source.m)) {
+      const int id = source.m->geom_bodyid[geom];
+      if (weighing_geoms_.contains(source.spec.element(mjOBJ_GEOM, geom)) &&
+          id > 0 && !FollowsGeoms(source.spec.body(id)) &&
+          !ChoosesInertial(settings, id))
+        MJGRAD_RETURN_IF_ERROR(FollowGeom(source, geom));
+    }
   }
   return absl::OkStatus();
 }

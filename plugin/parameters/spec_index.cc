@@ -96,7 +96,8 @@ void CopyValues(const mjModel* from, mjModel* to) {
 SpecIndex::SpecIndex(mjSpec* spec) : spec_(spec) {
   for (const mjtObj type :
        {mjOBJ_BODY, mjOBJ_GEOM, mjOBJ_JOINT, mjOBJ_PAIR, mjOBJ_ACTUATOR,
-        mjOBJ_TENDON, mjOBJ_EQUALITY, mjOBJ_PLUGIN}) {
+        mjOBJ_TENDON, mjOBJ_EQUALITY, mjOBJ_PLUGIN, mjOBJ_SITE, mjOBJ_SENSOR,
+        mjOBJ_MESH}) {
     std::vector<mjsElement*>& list = elements_[type];
     for (mjsElement* element : ElementsOf(spec, type)) {
       const int id = mjs_getId(element);

@@ -53,6 +53,8 @@ class SpecIndex {
 
   mjsBody* body(int id) const { return mjs_asBody(element(mjOBJ_BODY, id)); }
   mjsGeom* geom(int id) const { return mjs_asGeom(element(mjOBJ_GEOM, id)); }
+  mjsSite* site(int id) const { return mjs_asSite(element(mjOBJ_SITE, id)); }
+  mjsMesh* mesh(int id) const { return mjs_asMesh(element(mjOBJ_MESH, id)); }
   mjsJoint* joint(int id) const {
     return mjs_asJoint(element(mjOBJ_JOINT, id));
   }

@@ -13,6 +13,7 @@
 #include "plugin/impact/impact_settings.h"
 #include "plugin/mujoco_data/plugin_attributes.h"
 #include "plugin/parameters/inertial.h"
+#include "plugin/parameters/plain_attributes.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/reporting/error_trap.h"
@@ -177,24 +178,39 @@ void WriteOne(const SpecIndex& spec, const Setting& setting) {
     case Group::kRestitution:  // See WriteRestitutions and WritePlugin.
     case Group::kImpact:
     case Group::kSoft:
+    case Group::kSensorGain:  // MJCF has no place for these two.
+    case Group::kSensorBias:
       break;
     case Group::kGravity:
       mju_copy3(spec.spec()->option.gravity, numbers.data());
       break;
+    case Group::kSitePose:
+      WritePose(setting, spec.site(id));
+      mju_copy3(spec.site(id)->size, &numbers[kSize]);
+      spec.site(id)->fromto[0] = kUndefined;
+      break;
+    case Group::kMeshScale:
+      mju_copy3(spec.mesh(id)->scale, numbers.data());
+      break;
+    default:
+      WritePlain(setting, spec);
   }
 }
 
-// The body whose inertial frame the setting can move, or the world.
-int ShiftedBody(const Source& source, const Setting& setting) {
-  if (setting.group == Group::kInertial)
-    return (setting.chosen >> kCom).any() ? setting.id : 0;
-  if (setting.massless) return setting.id;
-  if (setting.group != Group::kGeomShape) return 0;
-  const int body = source.m->geom_bodyid[setting.id];
+// The bodies whose inertial frame the setting can move.
+std::vector<int> ShiftedBodies(const Source& source, const Setting& setting) {
+  if (setting.massless ||
+      (setting.group == Group::kInertial && (setting.chosen >> kCom).any()))
+    return {setting.id};
   const bool only_size = (setting.chosen << (kMaxNumbers - kSize)).none();
-  const bool stays = !FollowsGeoms(source.spec.body(body)) ||
-                     (only_size && source.m->body_geomnum[body] == 1);
-  return stays ? 0 : body;
+  std::vector<int> bodies;
+  for (const int geom : setting.ShapedGeoms(source.m)) {
+    const int body = source.m->geom_bodyid[geom];
+    const bool stays = !FollowsGeoms(source.spec.body(body)) ||
+                       (only_size && source.m->body_geomnum[body] == 1);
+    if (body > 0 && !stays) bodies.push_back(body);
+  }
+  return bodies;
 }
 
 }  // namespace
@@ -224,7 +240,7 @@ void MakeRoom(const Source& source, std::span<const Setting> settings) {
   for (const Setting& setting : settings) {
     if (setting.group == Group::kInertial) AllowInertials(source);
     // A simple body stores a diagonal mass matrix, which is smaller.
-    if (const int body = ShiftedBody(source, setting); body > 0)
+    for (const int body : ShiftedBodies(source, setting))
       source.spec.body(body)->simple = 0;
   }
 }

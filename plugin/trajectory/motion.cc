@@ -67,6 +67,7 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   problem_ = &problem;
   request_ = request;
   request_.active.history = true;
+  linearizer_.CarryHistory();
   reporter_ = &reporter;
   MJGRAD_RETURN_IF_ERROR(RefusePluginState(m));
   MJGRAD_RETURN_IF_ERROR(CheckDelays(m, start, reporter));

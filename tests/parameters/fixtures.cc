@@ -113,6 +113,45 @@ void ExpectSameArray(const char* name, const T* a, const T* b, mjtSize count,
   }
 }
 
+Report CompareWithRecompiling(const std::string& xml, const Names& names,
+                              int steps, double offset, double eps,
+                              double tolerance) {
+  Parameters parameters = Select(xml, names);
+  const int np = parameters.size();
+  Vector at(np);
+  for (int k = 0; k < np; ++k) at[k] = offset * Weight(k);
+  Require(parameters.SetCoordinates(at));
+  const Scene start = StartOf(parameters.model());
+  const Derivatives found = Differentiate(parameters, start, steps);
+
+  for (int k = 0; k < np; ++k) {
+    Vector expected(found.matrix.size() / np);
+    for (const auto [shift, weight] :
+         {std::array{1.0, 8.0}, {-1.0, -8.0}, {2.0, -1.0}, {-2.0, 1.0}}) {
+      Vector moved = at;
+      moved[k] += shift * eps;
+      Require(parameters.SetCoordinates(moved));
+      const Vector seen = Observe(parameters.model(), start, steps, found.end);
+      for (std::size_t i = 0; i < seen.size(); ++i)
+        expected[i] += weight / (12 * eps) * seen[i];
+    }
+    double size = 0;
+    double error = 0;
+    double gradient = 0;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      size = std::max(size, std::abs(expected[i]));
+      error = std::max(error, std::abs(found.matrix[i * np + k] - expected[i]));
+      gradient += Weight(i) * expected[i];
+    }
+    SCOPED_TRACE(CoordinateName(parameters, k));
+    EXPECT_GT(size, 1e-6);
+    EXPECT_LT(error / size, tolerance) << "of " << size;
+    EXPECT_NEAR(found.gradient[k], gradient,
+                tolerance * std::max(size, std::abs(gradient)));
+  }
+  return found.report;
+}
+
 }  // namespace
 
 void Require(const Status& status) {
@@ -149,42 +188,16 @@ Vector MotionJacobian(const std::string& xml, const Names& names, int steps) {
 }
 
 Report ExpectExact(const std::string& xml, const Names& names, int steps,
-                   double offset, double eps) {
-  Parameters parameters = Select(xml, names);
-  const int np = parameters.size();
-  Vector at(np);
-  for (int k = 0; k < np; ++k) at[k] = offset * Weight(k);
-  Require(parameters.SetCoordinates(at));
-  const Scene start = StartOf(parameters.model());
-  const Derivatives found = Differentiate(parameters, start, steps);
-  EXPECT_TRUE(found.report.analytic()) << found.report.ToString();
+                   double offset, double eps, double tolerance) {
+  Report report =
+      CompareWithRecompiling(xml, names, steps, offset, eps, tolerance);
+  EXPECT_TRUE(report.analytic()) << report.ToString();
+  return report;
+}
 
-  for (int k = 0; k < np; ++k) {
-    Vector expected(found.matrix.size() / np);
-    for (const auto [shift, weight] :
-         {std::array{1.0, 8.0}, {-1.0, -8.0}, {2.0, -1.0}, {-2.0, 1.0}}) {
-      Vector moved = at;
-      moved[k] += shift * eps;
-      Require(parameters.SetCoordinates(moved));
-      const Vector seen = Observe(parameters.model(), start, steps, found.end);
-      for (std::size_t i = 0; i < seen.size(); ++i)
-        expected[i] += weight / (12 * eps) * seen[i];
-    }
-    double size = 0;
-    double error = 0;
-    double gradient = 0;
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      size = std::max(size, std::abs(expected[i]));
-      error = std::max(error, std::abs(found.matrix[i * np + k] - expected[i]));
-      gradient += Weight(i) * expected[i];
-    }
-    SCOPED_TRACE(CoordinateName(parameters, k));
-    EXPECT_GT(size, 1e-6);
-    EXPECT_LT(error / size, 1e-5) << "of " << size;
-    EXPECT_NEAR(found.gradient[k], gradient,
-                1e-5 * std::max(size, std::abs(gradient)));
-  }
-  return found.report;
+void ExpectDifferenced(const std::string& xml, const Names& names, int steps) {
+  EXPECT_FALSE(
+      CompareWithRecompiling(xml, names, steps, 0.2, 2e-4, 1e-5).analytic());
 }
 
 void ExpectSameModel(const mjModel* a, const mjModel* b, double tolerance) {

@@ -35,11 +35,15 @@ Scene StartOf(const mjModel* m);
 Vector MotionJacobian(const std::string& xml, const Names& names, int steps);
 
 // Expects that the Jacobians of `steps` steps from StartOf, and a gradient, are
-// within 1e-5 of central differences of stock mj_step on recompiled models, and
-// that every coordinate has an effect. It does so with all coordinates near
-// `offset`, and returns the rollout's report.
+// within `tolerance` of central differences of stock mj_step on recompiled
+// models, and that every coordinate has an effect. It does so with all
+// coordinates near `offset`, and returns the rollout's report.
 Report ExpectExact(const std::string& xml, const Names& names, int steps = 12,
-                   double offset = 0, double eps = 2e-4);
+                   double offset = 0, double eps = 2e-4,
+                   double tolerance = 1e-5);
+
+// The same for steps that have no analytic form.
+void ExpectDifferenced(const std::string& xml, const Names& names, int steps);
 
 // Expects the same arrays of real numbers, to within rounding.
 void ExpectSameModel(const mjModel* a, const mjModel* b,

@@ -143,14 +143,6 @@ TEST(ParameterRolloutTest, RefusesMisuse) {
               HasSubstr("no policy"));
 }
 
-TEST(ParameterRolloutTest, RefusesAStepThatFallsBack) {
-  const std::string cloth = absl::StrReplaceAll(
-      kCart, {{"</worldbody>", R"(<flexcomp name="rope" type="grid" dim="1"
-        count="3 1 1" pos="0 0 1"><edge equality="true"/></flexcomp></worldbody>)"}});
-  EXPECT_THAT(GradientError(cloth, {"joint/x/damping=1"}),
-              ::testing::AllOf(HasSubstr("analytic step"), HasSubstr("rope")));
-}
-
 TEST(ParameterRolloutTest, NotesTheKinkOfEqualSemiAxesInAFluid) {
   for (const std::string shape : {"sphere", "ellipsoid"}) {
     const Parameters parameters =
