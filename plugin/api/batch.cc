@@ -18,6 +18,7 @@
 #include "plugin/api/memory_limit.h"
 #include "plugin/api/parallel.h"
 #include "plugin/api/workspace_access.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
@@ -65,6 +66,17 @@ absl::Status CountKnots(const mjModel* m, const mjData* d,
         CheckSize(input.name, input.rows, knots * input.width));
   }
   return absl::OkStatus();
+}
+
+absl::Status ProbeCallbacks(const mjModel* m, const mjData* d,
+                            const TransitionJacobians& j,
+                            std::span<Workspace> workspaces,
+                            ReportWriter& notes) {
+  if (workspaces.empty()) return absl::OkStatus();
+  return TrapExceptions([&] {
+    return WorkspaceAccess::Get<CallbackProbe>(workspaces[0])
+        .Check(m, d, /*sensors=*/!j.C.empty() || !j.D.empty(), notes);
+  });
 }
 
 }  // namespace
@@ -120,7 +132,12 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
       !status.ok()) {
     return fail(jacobians, status);
   }
-  return RunBatch(
+  ReportWriter notes;
+  if (const absl::Status status =
+          ProbeCallbacks(m, d, jacobians, workspaces, notes);
+      !status.ok())
+    return fail(jacobians, status);
+  Status status = RunBatch(
       "knot", knots, workspaces, [&](std::size_t k, Workspace& workspace) {
         TransitionJacobians own = jacobians;
         ForEachArray(own, [&](std::span<double>& array) {
@@ -140,6 +157,9 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
         SetInputs(RowsOfInputs(m, controls, external), k, knot);
         return Transition(m, knot, options, own, workspace);
       });
+  if (!workspaces.empty())
+    WorkspaceAccess::Reporter(workspaces[0]).AddNotesOf(notes.report());
+  return status;
 }
 
 }  // namespace mjgrad

@@ -15,6 +15,7 @@
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/linearization/inverse_linearizer.h"
 #include "plugin/linearization/linearization.h"
+#include "plugin/linearization/version_audit.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/caller.h"
@@ -52,6 +53,8 @@ Status InverseDerivative(const mjModel* m, mjData* d, double eps,
   return WorkspaceAccess::Call(workspace, outputs, [&] {
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
     const Caller caller(m, d);
+    MJGRAD_RETURN_IF_ERROR(WorkspaceAccess::Get<VersionAudit>(workspace).Check(
+        m, d, WorkspaceAccess::Reporter(workspace)));
     auto& [linearizer, result, replay, transposes] =
         WorkspaceAccess::Get<InverseBuffers>(workspace);
     MJGRAD_RETURN_IF_ERROR(

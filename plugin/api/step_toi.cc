@@ -15,6 +15,7 @@
 #include "mjgrad/workspace.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/impact/step_resolver.h"
+#include "plugin/linearization/version_audit.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/mujoco_plugins/impact_plugin.h"
@@ -28,12 +29,13 @@ namespace {
 
 struct StepBuffers {
   std::vector<double> saved;
+  VersionAudit audit;
   State start;
   StepResolver resolver;
 };
 
 // mj_step, with its warnings of a wrong result turned into errors.
-absl::Status StockStep(const mjModel* m, mjData* d) {
+absl::Status StepOrFail(const mjModel* m, mjData* d) {
   // A reset clears the counters, so watch the details instead.
   constexpr std::array kWarnings = {mjWARN_BADQACC, mjWARN_BADCTRL,
                                     mjWARN_CONTACTFULL, mjWARN_CNSTRFULL};
@@ -68,6 +70,7 @@ Status StepToi(const mjModel* m, mjData* d, Workspace& workspace) {
     MJGRAD_RETURN_IF_ERROR(RefuseDelays(m, /*sensors=*/false));
     auto& buffers = WorkspaceAccess::Get<StepBuffers>(workspace);
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
+    MJGRAD_RETURN_IF_ERROR(buffers.audit.Check(m, d, reporter));
     buffers.start.ReadFrom(m, d);
     buffers.saved.resize(mj_stateSize(m, mjSTATE_INTEGRATION));
     mj_getState(m, d, buffers.saved.data(), mjSTATE_INTEGRATION);
@@ -75,7 +78,7 @@ Status StepToi(const mjModel* m, mjData* d, Workspace& workspace) {
       mj_setState(m, d, buffers.saved.data(), mjSTATE_INTEGRATION);
     };
 
-    MJGRAD_RETURN_IF_ERROR(StockStep(m, d));
+    MJGRAD_RETURN_IF_ERROR(StepOrFail(m, d));
     if (!IsSteppedByOtherLibrary(m)) {
       const Caller caller(m, d, ControlUnder(m->opt.integrator));
       MJGRAD_RETURN_IF_ERROR(

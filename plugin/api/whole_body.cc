@@ -16,6 +16,8 @@
 #include "mjgrad/workspace.h"
 #include "plugin/api/c_call.h"
 #include "plugin/api/workspace_access.h"
+#include "plugin/mujoco_data/callback_probe.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
@@ -108,8 +110,15 @@ Status WholeBody(const mjModel* m, const mjData* d, const WholeBodyQuery& query,
     auto& part = WorkspaceAccess::Get<WholeBodyPart>(workspace);
     MJGRAD_RETURN_IF_ERROR(Bind(m, d, query.frames, part.posture));
     MJGRAD_RETURN_IF_ERROR(CheckQacc(m, query.qacc));
-    return part.writer.Write(part.posture, query, terms,
-                             WorkspaceAccess::Reporter(workspace));
+    ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
+    if (!(terms.acceleration.empty() && terms.regressor.empty()) &&
+        query.qacc.empty()) {
+      MJGRAD_RETURN_IF_ERROR(
+          WorkspaceAccess::Get<CallbackProbe>(workspace).Check(
+              m, d, /*sensors=*/false, reporter));
+    }
+    const Caller caller(m, nullptr);
+    return part.writer.Write(part.posture, query, terms, reporter);
   });
 }
 

@@ -32,6 +32,11 @@ using Function = LinearizationRequest::Function;
 
 }  // namespace
 
+absl::Status Linearizer::Distrust(const mjModel* m, const mjData* d,
+                                  ReportWriter& reporter) {
+  return under_audit_ ? absl::OkStatus() : audit_.Check(m, d, reporter);
+}
+
 absl::Status Linearizer::CheckDelays(const mjModel* m, bool sensors) const {
   if (carries_history_ && !stepper_.time_of_impact()) return absl::OkStatus();
   return RefuseDelays(m, sensors && !carries_history_);
@@ -130,7 +135,7 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
   MJGRAD_RETURN_IF_ERROR(CheckScheme(request.scheme));
   request_ = request;
   MJGRAD_RETURN_IF_ERROR(
-      request.function == Function::kStep
+      request.function == Function::kStep && !under_audit_
           ? stepper_.Bind(m, d, request.time_of_impact, reporter)
           : stepper_.BindDynamics(m, d, reporter));
   MJGRAD_RETURN_IF_ERROR(CheckDelays(m, request.sensors));
@@ -138,7 +143,12 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
   // RK4's later stages move with an event's time, which is found only later.
   if (stepper_.time_of_impact() && m->opt.integrator == mjINT_RK4)
     request_.scheme.direction = {};
+  const absl::Status distrust = Distrust(m, d, reporter);
   const Tape::Recording recording(result.tape);
+  if (!distrust.ok()) {
+    ResetResult(d, result);
+    return stock_.Trace(distrust, m, d, stepper_, request, result);
+  }
   const std::size_t num_events = reporter.report().events().size();
   const auto restart = [&] {
     reporter.KeepEvents(num_events);
@@ -175,6 +185,8 @@ absl::Status Linearizer::Step(const mjModel* m, const mjData* d,
                               State& end, std::span<double> sensordata) {
   MJGRAD_RETURN_IF_ERROR(stepper_.Bind(m, d, time_of_impact, reporter));
   MJGRAD_RETURN_IF_ERROR(CheckDelays(m, !sensordata.empty()));
+  if (const absl::Status distrust = Distrust(m, d, reporter); !distrust.ok())
+    return stock_.Take(distrust, m, stepper_, &end, sensordata);
   MJGRAD_RETURN_IF_ERROR(stepper_.Forward(sensordata));
   return stepper_.Advance(end);
 }
@@ -184,6 +196,8 @@ absl::Status Linearizer::Sense(const mjModel* m, const mjData* d,
                                std::span<double> sensordata) {
   MJGRAD_RETURN_IF_ERROR(stepper_.BindDynamics(m, d, reporter));
   MJGRAD_RETURN_IF_ERROR(CheckDelays(m, !sensordata.empty()));
+  if (const absl::Status distrust = Distrust(m, d, reporter); !distrust.ok())
+    return stock_.Take(distrust, m, stepper_, nullptr, sensordata);
   return stepper_.Forward(sensordata);
 }
 

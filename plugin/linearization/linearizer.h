@@ -13,6 +13,8 @@
 #include "plugin/linearization/linearization.h"  // IWYU pragma: export
 #include "plugin/linearization/step_differences.h"
 #include "plugin/linearization/stepper.h"
+#include "plugin/linearization/stock_step.h"
+#include "plugin/linearization/version_audit.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/sensors/sensor_tracer.h"
@@ -43,6 +45,10 @@ class Linearizer {
   // need not be refused.
   void CarryHistory() { carries_history_ = true; }
 
+  // Makes this the subject of a VersionAudit: it audits nothing itself, and
+  // takes MuJoCo's own step even in a model with the impact plugin.
+  void ServeAudit() { under_audit_ = carries_history_ = true; }
+
   // For the step after the last one taken or linearised.
   std::span<const double> warm_start() const {
     const Simulator& simulator = stepper_.simulator();
@@ -50,6 +56,8 @@ class Linearizer {
   }
 
  private:
+  absl::Status Distrust(const mjModel* m, const mjData* d,
+                        ReportWriter& reporter);
   absl::Status CheckDelays(const mjModel* m, bool sensors) const;
   absl::Status ChooseSmoothing(const mjModel* m);
   void ResetResult(const mjData* d, Linearization& result) const;
@@ -63,6 +71,9 @@ class Linearizer {
 
   LinearizationRequest request_;
   bool carries_history_ = false;
+  bool under_audit_ = false;
+  VersionAudit audit_;
+  StockStep stock_;
   Stepper stepper_;
   StepTracer tracer_;
   Smoother smoother_;

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "plugin/mujoco_data/version.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 
@@ -108,15 +109,6 @@ void StateDifference(const mjModel* m, const State& from, const State& to,
           static_cast<int>(m->na));
 }
 
-absl::Status CheckMujocoVersion() {
-  if (mj_version() == mjVERSION_HEADER) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrFormat(
-      "mjgrad was built for MuJoCo %d.%d.%d, but MuJoCo %s is loaded; use the "
-      "MuJoCo 3.12 that it was built with",
-      mjVERSION_HEADER / 1000000, mjVERSION_HEADER / 1000 % 1000,
-      mjVERSION_HEADER % 1000, mj_versionString()));
-}
-
 absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
   if (m == nullptr) return absl::InvalidArgumentError("the mjModel is null");
@@ -129,6 +121,7 @@ absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d) {
     return absl::InvalidArgumentError(
         "the mjData was made for another model; make it with mj_makeData");
   }
+  MJGRAD_RETURN_IF_ERROR(CheckKnownState(m));
   return CheckMotion(m, d);
 }
 

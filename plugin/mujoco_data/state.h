@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "plugin/mujoco_data/version.h"  // IWYU pragma: export
 
 namespace mjgrad {
 
@@ -31,11 +32,9 @@ inline int TangentSize(const mjModel* m) {
 void StateDifference(const mjModel* m, const State& from, const State& to,
                      std::span<double> difference);
 
-// Fails if the loaded MuJoCo is not the release that mjgrad was built for.
-absl::Status CheckMujocoVersion();
-
-// Fails for that, for null pointers, for data made from another model, and for
-// a state or input that MuJoCo would call bad. Names the element.
+// Fails for another MuJoCo than mjgrad was built for, for null pointers, for
+// data made from another model, and for a state or input that MuJoCo would call
+// bad. Names the element.
 absl::Status CheckModelAndData(const mjModel* m, const mjData* d);
 
 // Likewise, but of the values it reads only qpos, qvel and the mocap poses.

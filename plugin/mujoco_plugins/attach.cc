@@ -10,7 +10,7 @@
 #include "mjgrad/status.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/mujoco_data/plugin_attributes.h"
-#include "plugin/mujoco_data/state.h"
+#include "plugin/mujoco_data/version.h"
 #include "plugin/traced_step/coverage.h"
 
 namespace mjgrad {

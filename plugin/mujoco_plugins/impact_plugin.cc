@@ -19,6 +19,7 @@
 #include "mjgrad/report.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/impact/step_resolver.h"
+#include "plugin/linearization/version_audit.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_plugins/impact_history.h"
@@ -69,6 +70,7 @@ class ImpactPlugin {
  private:
   absl::Status Resolve(const mjModel* m, mjData* d) {
     reporter_.Clear();
+    MJGRAD_RETURN_IF_ERROR(audit_.Check(m, d, reporter_));
     MJGRAD_RETURN_IF_ERROR(start_.Find(m, d));
     const Caller caller(m, d, ControlUnder(start_.integrator()));
     if (start_.integrator() == m->opt.integrator)
@@ -78,6 +80,7 @@ class ImpactPlugin {
     return resolver_.Resolve(&stepped, d, start_.state(), reporter_);
   }
 
+  VersionAudit audit_;
   StepStart start_;
   bool warned_ = false;
   ImpactHistory history_;

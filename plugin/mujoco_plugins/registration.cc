@@ -11,7 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_split.h"
-#include "plugin/mujoco_data/state.h"
+#include "plugin/mujoco_data/version.h"
 #include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {

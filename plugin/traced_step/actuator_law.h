@@ -11,6 +11,7 @@
 
 #include "plugin/laws/muscle.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/version.h"  // IWYU pragma: export
 #include "plugin/traced_step/transmission.h"
 #include "plugin/tree/traced_model.h"
 

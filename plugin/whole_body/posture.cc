@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "mjgrad/whole_body.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
@@ -58,13 +59,18 @@ void Posture::PlaceFrames(std::span<const Frame> frames) {
 
 absl::Status Posture::PlaceAndAccelerate() {
   MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m(), source_));
+  MJGRAD_RETURN_IF_ERROR(CheckKnownFeatures(m()));
   state_.resize(mj_stateSize(m(), mjSTATE_INTEGRATION));
   MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [this] {
     mj_getState(m(), source_, state_.data(), mjSTATE_INTEGRATION);
     mj_setState(m(), d(), state_.data(), mjSTATE_INTEGRATION);
     mj_fwdPosition(m(), d());
-    mj_fwdVelocity(m(), d());
-    mj_fwdActuation(m(), d());
+  }));
+  MJGRAD_RETURN_IF_ERROR(Caller::Run(m(), d(), [](const mjModel* m, mjData* d) {
+    mj_fwdVelocity(m, d);
+    mj_fwdActuation(m, d);
+  }));
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [this] {
     mj_fwdAcceleration(m(), d());
     mj_fwdConstraint(m(), d());
   }));

@@ -4,7 +4,9 @@
 #include <dlfcn.h>
 #include <mujoco/mujoco.h>
 
+#include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
@@ -69,12 +71,31 @@ TEST(Compiling, FindsTheSameMuscleRangesWithThePlugin) {
   }
 }
 
+TEST(PluginsFirst, TakeTheSlotsThatAnotherProgramGaveThem) {
+  Dl_info mujoco;
+  ASSERT_NE(dladdr(reinterpret_cast<void*>(&mj_makeData), &mujoco), 0);
+  const std::filesystem::path library =
+      std::filesystem::path(mujoco.dli_fname).parent_path() /
+      "../bin/mujoco_plugin/libactuator.so";
+  if (!std::filesystem::exists(library)) GTEST_SKIP() << "no " << library;
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a new process.
+  const absl::Cleanup cleanup = [] { unsetenv("MJGRAD_PLUGINS_FIRST"); };
+  setenv("MJGRAD_PLUGINS_FIRST", ("missing.so:" + library.string()).c_str(), 1);
+  const auto print_slots = [] {
+    std::fprintf(stderr, "%s, %s", mjp_getPluginAtSlot(0)->name,
+                 mjp_getPluginAtSlot(1)->name);
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(print_slots(), ::testing::ExitedWithCode(0),
+              "MJGRAD_PLUGINS_FIRST: .*missing.so.*mujoco.pid, mjgrad.impact");
+}
+
 TEST(OtherMujoco, GetsAMessageAndNoPluginsAtLoading) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a new process.
   const absl::Cleanup cleanup = [] { unsetenv(kPretend); };
   setenv(kPretend, "1", 1);
   EXPECT_EXIT(std::_Exit(mjp_pluginCount()), ::testing::ExitedWithCode(0),
-              "mjgrad was built for MuJoCo 3.12");
+              "mjgrad was built for MuJoCo");
 }
 
 TEST(OtherMujoco, IsRefusedByEveryCall) {
@@ -85,7 +106,7 @@ TEST(OtherMujoco, IsRefusedByEveryCall) {
   Workspace workspace;
   for (const EntryPoint& entry : EntryPoints()) {
     EXPECT_THAT(entry.Run(scene.m(), scene.d(), workspace).error,
-                HasSubstr("was built for MuJoCo 3.12"))
+                HasSubstr("was built for MuJoCo"))
         << entry.name;
   }
 }
