@@ -11,6 +11,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/flags.h"
 #include "plugin/tree/point_jacobian.h"
 
 namespace mjgrad {
@@ -32,20 +33,51 @@ double PairSize(const mjModel* m, const ContactFeature& feature) {
 
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
                      int id, int side) {
-  if (kind == Boundary::Kind::kJointLimit)
-    return JointLimitDistance(m, d->qpos, id, side);
-  return side * (m->tendon_range[2 * id + (side + 1) / 2] - d->ten_length[id]);
-}
-
-double JointLimitDistance(const mjModel* m, const double* qpos, int id,
-                          int side) {
-  const double* position = qpos + m->jnt_qposadr[id];
+  if (kind == Boundary::Kind::kTendonLimit)
+    return side *
+           (m->tendon_range[2 * id + (side + 1) / 2] - d->ten_length[id]);
+  const double* position = d->qpos + m->jnt_qposadr[id];
   if (m->jnt_type[id] != mjJNT_BALL) {
     return side * (m->jnt_range[2 * id + (side + 1) / 2] - *position);
   }
   const double angle =
       2 * std::atan2(mju_norm3(position + 1), std::abs(position[0]));
   return std::max(m->jnt_range[2 * id], m->jnt_range[2 * id + 1]) - angle;
+}
+
+void ForEachClosedLimit(const mjModel* m, const mjData* d,
+                        absl::FunctionRef<void(const Boundary&)> visit) {
+  if (Disabled(m, mjDSBL_LIMIT) || Disabled(m, mjDSBL_CONSTRAINT)) return;
+  const auto check = [&](Boundary::Kind kind, int id, int side, double margin) {
+    if (LimitDistance(m, d, kind, id, side) < margin)
+      visit({.kind = kind, .id = id, .side = side});
+  };
+  for (const int side : {-1, 1}) {
+    for (int id = 0; id < m->njnt; ++id) {
+      if (m->jnt_limited[id] && (side > 0 || m->jnt_type[id] != mjJNT_BALL))
+        check(Boundary::Kind::kJointLimit, id, side, m->jnt_margin[id]);
+    }
+    for (int id = 0; id < m->ntendon; ++id) {
+      if (m->tendon_limited[id])
+        check(Boundary::Kind::kTendonLimit, id, side, m->tendon_margin[id]);
+    }
+  }
+}
+
+std::array<int, 2> TreesOfLimit(const mjModel* m, Boundary::Kind kind, int id) {
+  if (kind == Boundary::Kind::kJointLimit)
+    return {m->body_treeid[m->jnt_bodyid[id]], -1};
+  const std::span dofs(m->ten_J_colind + m->ten_J_rowadr[id],
+                       m->ten_J_rownnz[id]);
+  if (dofs.empty()) return {-1, -1};
+  return {m->dof_treeid[dofs.front()], m->dof_treeid[dofs.back()]};
+}
+
+std::array<int, 2> TreesOf(const mjModel* m, const Boundary& boundary) {
+  if (!IsContact(boundary)) return TreesOfLimit(m, boundary.kind, boundary.id);
+  const auto [first, second] = boundary.feature.geom;
+  return {m->body_treeid[m->geom_bodyid[first]],
+          m->body_treeid[m->geom_bodyid[second]]};
 }
 
 ContactGeometry<double> GeometryAt(const mjModel* m, const mjData* d,
@@ -74,12 +106,15 @@ double Gap(const mjModel* m, const mjData* d, const Boundary& boundary) {
   return distance - Margin(m, boundary);
 }
 
-std::optional<double> GapRate(const mjModel* m, const mjData* d,
-                              const Boundary& boundary, const double* qvel) {
+double GapRate(const mjModel* m, const mjData* d, const Boundary& boundary,
+               const double* qvel) {
   const int id = boundary.id;
   if (boundary.kind == Boundary::Kind::kJointLimit) {
-    if (m->jnt_type[id] == mjJNT_BALL) return std::nullopt;
-    return -boundary.side * qvel[m->jnt_dofadr[id]];
+    const double* rate = qvel + m->jnt_dofadr[id];
+    if (m->jnt_type[id] != mjJNT_BALL) return -boundary.side * *rate;
+    const double* turn = d->qpos + m->jnt_qposadr[id];
+    return -mju_dot3(turn + 1, rate) /
+           std::copysign(std::max(mju_norm3(turn + 1), mjMINVAL), turn[0]);
   }
   if (boundary.kind == Boundary::Kind::kTendonLimit) {
     double rate = 0;

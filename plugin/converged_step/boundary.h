@@ -6,9 +6,11 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <optional>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/math/vec3.h"
 #include "plugin/reporting/element_name.h"
@@ -35,6 +37,10 @@ struct Boundary {
   bool overrules_pair = false;
 };
 
+inline bool IsContact(const Boundary& boundary) {
+  return boundary.kind == Boundary::Kind::kContact;
+}
+
 // The sign of the gap on the side where the boundary has its present state.
 inline double Orientation(const Boundary& boundary) {
   return boundary.closed ? -1 : 1;
@@ -45,9 +51,14 @@ inline double Orientation(const Boundary& boundary) {
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
                      int id, int side);
 
-// The same for a joint, at any positions.
-double JointLimitDistance(const mjModel* m, const double* qpos, int id,
-                          int side);
+// Visits each limit whose constraint would act at the pose in `d`, as an open
+// boundary.
+void ForEachClosedLimit(const mjModel* m, const mjData* d,
+                        absl::FunctionRef<void(const Boundary&)> visit);
+
+// The trees at a boundary's two ends, or −1 for one that never moves.
+std::array<int, 2> TreesOf(const mjModel* m, const Boundary& boundary);
+std::array<int, 2> TreesOfLimit(const mjModel* m, Boundary::Kind kind, int id);
 
 // A contact's geometry at the geom poses in `d`.
 ContactGeometry<double> GeometryAt(const mjModel* m, const mjData* d,
@@ -58,9 +69,9 @@ ContactGeometry<double> GeometryAt(const mjModel* m, const mjData* d,
 double Gap(const mjModel* m, const mjData* d, const Boundary& boundary);
 
 // The gap's rate for the velocity `qvel`, at the poses in `d`. It needs
-// mj_comPos. Nothing for a ball joint's limit.
-std::optional<double> GapRate(const mjModel* m, const mjData* d,
-                              const Boundary& boundary, const double* qvel);
+// mj_comPos.
+double GapRate(const mjModel* m, const mjData* d, const Boundary& boundary,
+               const double* qvel);
 
 // The distance at which a boundary's constraint starts.
 double Margin(const mjModel* m, const Boundary& boundary);

@@ -9,32 +9,17 @@
 
 #include "absl/status/status.h"
 #include "plugin/collision/contact_geometry.h"
-#include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
-#include "plugin/tree/point_jacobian.h"
 
 namespace mjgrad {
 
 void NearbyContacts::AddTravel(const mjModel* m, const mjData* d,
                                std::span<const double> move) {
-  twists_.resize(m->nbody);
-  for (int body = 1; body < m->nbody; ++body) {
-    Spatiald twist = twists_[m->body_parentid[body]];
-    for (int k = 0; k < m->body_dofnum[body]; ++k) {
-      const int dof = m->body_dofadr[body] + k;
-      twist += move[dof] * LoadSpatial(d->cdof + 6 * dof);
-    }
-    twists_[body] = twist;
-    const double turn = Norm(twist.angular);
-    for (int k = 0; k < m->body_geomnum[body]; ++k) {
-      const int geom = m->body_geomadr[body] + k;
-      const Vec3d arm = LoadVec3(d->geom_xpos + 3 * geom) - Origin(m, d, body);
-      travel_[geom] += Norm(AddCross(twist.linear, twist.angular, arm)) +
-                       turn * m->geom_rbound[geom];
-    }
-  }
+  twists_.Reset(m, d, move);
+  for (int geom = 0; geom < m->ngeom; ++geom)
+    travel_[geom] += twists_.Travel(geom);
 }
 
 void NearbyContacts::WidenGaps(const mjModel* m) {

@@ -16,7 +16,7 @@
 
 #include "absl/status/status.h"
 #include "plugin/collision/contact_geometry.h"
-#include "plugin/math/spatial.h"
+#include "plugin/converged_step/body_twists.h"
 #include "plugin/mujoco_data/scratch_data.h"
 
 namespace mjgrad {
@@ -53,8 +53,8 @@ class NearbyContacts {
   std::vector<double> body_margin_;
 
   ScratchData probe_;
-  std::vector<Spatiald> twists_;  // By body.
-  std::vector<double> travel_;    // By geom, in m.
+  BodyTwists twists_;
+  std::vector<double> travel_;  // By geom, in m.
   std::vector<OpenContact> open_;
 };
 

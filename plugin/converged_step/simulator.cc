@@ -71,7 +71,37 @@ bool HasForeignSensors(const mjModel* m) {
   });
 }
 
+absl::Status CheckArena(const mjData* d) {
+  if (d->warning[mjWARN_CONTACTFULL].number > 0 ||
+      d->warning[mjWARN_CNSTRFULL].number > 0) {
+    return absl::ResourceExhaustedError(
+        "the mjData arena is too small for this state's contacts and "
+        "constraints; raise <size memory>");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status PlaceBodies(const mjModel* m, mjData* d) {
+  return TrapErrors(d, [&] {
+    mj_kinematics(m, d);
+    mj_comPos(m, d);
+    mj_flex(m, d);
+    mj_tendon(m, d);
+  });
+}
+
+absl::Status CollideGeoms(const mjModel* m, mjData* d) {
+  if (!HasOnlyPlainBodies(m)) {
+    MJGRAD_RETURN_IF_ERROR(Caller::Run(m, d, mj_collision));
+    return CheckArena(d);
+  }
+  mjModel view = *m;
+  view.opt.disableflags |= mjDSBL_MIDPHASE;
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] { mj_collision(&view, d); }));
+  return CheckArena(d);
+}
 
 bool MayUseFlexMetric(const mjModel* m) {
   return m->nflex > 0 && m->opt.solver == mjSOL_CG &&
@@ -161,10 +191,11 @@ void Simulator::HoldContact(const Boundary& boundary, int num_found) {
 void Simulator::HoldLimits() {
   private_.jnt_margin = model_->jnt_margin;
   private_.tendon_margin = model_->tendon_margin;
-  if (held_.empty()) return;
+  if (!holds_boundaries()) return;
   margins_.assign(model_->jnt_margin, model_->jnt_margin + model_->njnt);
   margins_.insert(margins_.end(), model_->tendon_margin,
                   model_->tendon_margin + model_->ntendon);
+  if (holds_all_) std::ranges::fill(margins_, -mjMAXVAL);
   private_.jnt_margin = margins_.data();
   private_.tendon_margin = margins_.data() + model_->njnt;
   for (const Boundary& limit : held_) {
@@ -175,49 +206,24 @@ void Simulator::HoldLimits() {
     const double distance =
         LimitDistance(model_, d(), limit.kind, limit.id, limit.side);
     constexpr double kRounding = 4e-15;
-    margin = limit.closed ? std::max(margin, distance + kRounding)
-                          : std::min(margin, distance - kRounding);
+    margin = limit.closed
+                 ? std::max(Margin(model_, limit), distance + kRounding)
+                 : std::min(margin, distance - kRounding);
   }
 }
 
-absl::Status Simulator::CheckWarnings() const {
-  if (d()->warning[mjWARN_CONTACTFULL].number > 0 ||
-      d()->warning[mjWARN_CNSTRFULL].number > 0) {
-    return absl::ResourceExhaustedError(
-        "the mjData arena is too small for this state's contacts and "
-        "constraints; raise <size memory>");
+void Simulator::IgnoreContacts() {
+  for (int i = 0; i < d()->ncon; ++i) {
+    mjContact& contact = d()->contact[i];
+    const auto is_idle = [&](int geom) {
+      const int tree =
+          geom < 0 ? -1 : model_->body_treeid[model_->geom_bodyid[geom]];
+      return tree >= 0 && idle_[tree] != 0;
+    };
+    if ((!idle_.empty() && std::ranges::any_of(contact.geom, is_idle)) ||
+        (holds_all_ && contact.adhesion == 0 && feature(i).has_value()))
+      contact.exclude = kIgnored;
   }
-  return absl::OkStatus();
-}
-
-absl::Status Simulator::Place() {
-  return TrapErrors(d(), [this] {
-    mj_kinematics(model_, d());
-    mj_comPos(model_, d());
-    mj_flex(model_, d());
-    mj_tendon(model_, d());
-  });
-}
-
-absl::Status Simulator::Collide() {
-  const bool plain = HasOnlyPlainBodies(model_);
-  if (plain) private_.opt.disableflags |= mjDSBL_MIDPHASE;
-  MJGRAD_RETURN_IF_ERROR(FindContacts(plain ? &private_ : model_));
-  ForgetFeatures();
-  mjContact* contact = d()->contact;
-  for (const std::optional<ContactFeature>& own : features()) {
-    if (own.has_value() && own->approximate) {
-      SetGeometry(GeometryAt(model_, d(), *own), *contact);
-      ExcludeInGap(*contact);
-    }
-    ++contact;
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Simulator::FindContacts(const mjModel* m) {
-  MJGRAD_RETURN_IF_ERROR(Caller::Run(m, d(), mj_collision));
-  return CheckWarnings();
 }
 
 absl::Status Simulator::Position() {
@@ -227,24 +233,20 @@ absl::Status Simulator::Position() {
   data->flg_energypos = data->flg_energyvel = false;
   data->efm_active = 0;
   if (MayUseFlexMetric(model_)) {
+    // Under the caller's model, with sleep, it would skip the static bodies.
+    if (model_ == &awake_) MJGRAD_RETURN_IF_ERROR(PlaceBodies(model_, data));
     MJGRAD_RETURN_IF_ERROR(Caller::Run(model_, data, mj_fwdPosition));
     ChooseSolver(data->efm_active != 0, private_.opt);
     features_.assign(data->ncon, std::nullopt);
     identified_.assign(data->ncon, true);
-    return CheckWarnings();
+    return CheckArena(data);
   }
-  MJGRAD_RETURN_IF_ERROR(Place());
-  MJGRAD_RETURN_IF_ERROR(FindContacts(model_));
+  MJGRAD_RETURN_IF_ERROR(PlaceBodies(model_, data));
+  MJGRAD_RETURN_IF_ERROR(CollideGeoms(model_, data));
   carried_.Visit(model_, data, *reporter_);
   ForgetFeatures();
   const int num_found = data->ncon;
-  for (const auto& [first, second] : muted_) {
-    for (mjContact& found : std::span(data->contact, num_found)) {
-      if (std::minmax(found.geom[0], found.geom[1]) ==
-          std::minmax(first, second))
-        found.exclude = kIgnored;
-    }
-  }
+  if (holds_all_ || !idle_.empty()) IgnoreContacts();
   for (const Boundary& boundary : held_) {
     if (boundary.kind == Boundary::Kind::kContact)
       HoldContact(boundary, num_found);
@@ -260,7 +262,7 @@ absl::Status Simulator::Position() {
     mj_projectConstraint(&private_, data);
     mj_transmission(model_, data);
   }));
-  return CheckWarnings();
+  return CheckArena(data);
 }
 
 absl::Status Simulator::UpdateRows() {
@@ -387,77 +389,6 @@ absl::Status Simulator::ForwardAtAcceleration(bool sensors) {
   MJGRAD_RETURN_IF_ERROR(SmoothForces(mjSTAGE_NONE, sensors));
   MJGRAD_RETURN_IF_ERROR(UpdateRows());
   return sensors ? SenseAcceleration() : absl::OkStatus();
-}
-
-// Runs an integrator from start_, and puts that state back.
-absl::Status Simulator::Integrate(double duration,
-                                  void (*integrator)(const mjModel*, mjData*),
-                                  State& end) {
-  mjData* data = d();
-  plugin_state_.assign(data->plugin_state,
-                       data->plugin_state + model_->npluginstate);
-  private_.opt.timestep = duration;
-  const absl::Status status =
-      TrapErrors(data, [&] { integrator(&private_, data); });
-  end.ReadFrom(model_, data);
-  start_.WriteTo(data);
-  std::ranges::copy(plugin_state_, data->plugin_state);
-  return status;
-}
-
-// mj_RungeKutta would call mjcb_control, and knows nothing of what is held.
-absl::Status Simulator::AdvanceRungeKutta(double duration, State& end,
-                                          StageVisitor visit) {
-  if (at_later_stage_) MJGRAD_RETURN_IF_ERROR(Forward(/*sensors=*/false));
-  mjData* data = d();
-  const int nv = static_cast<int>(model_->nv);
-  const int na = static_cast<int>(model_->na);
-  mean_rates_.qpos.assign(nv, 0);
-  mean_rates_.qvel.assign(nv, 0);
-  mean_rates_.act.assign(na, 0);
-  for (int stage = 0;; ++stage) {
-    MJGRAD_RETURN_IF_ERROR(visit(stage));
-    const double weight = kRungeKuttaWeights[stage];
-    mju_addToScl(mean_rates_.qpos.data(), data->qvel, weight, nv);
-    mju_addToScl(mean_rates_.qvel.data(), data->qacc, weight, nv);
-    mju_addToScl(mean_rates_.act.data(), data->act_dot, weight, na);
-    if (stage == 3) break;
-
-    const double step = kRungeKuttaNodes[stage] * duration;
-    stage_velocity_.assign(data->qvel, data->qvel + nv);
-    start_.WriteTo(data);
-    data->time += step;
-    mj_integratePos(model_, data->qpos, stage_velocity_.data(), step);
-    mju_addToScl(data->qvel, data->qacc, step, nv);
-    mju_addToScl(data->act, data->act_dot, step, na);
-    mju_copy(data->qacc_warmstart, data->qacc, nv);
-    MJGRAD_RETURN_IF_ERROR(Forward(/*sensors=*/false));
-  }
-  at_later_stage_ = true;
-
-  // An explicit Euler step on the mean rates advances all but the positions.
-  start_.WriteTo(data);
-  std::ranges::copy(mean_rates_.qvel, data->qacc);
-  std::ranges::copy(mean_rates_.act, data->act_dot);
-  private_.opt.disableflags |= mjDSBL_EULERDAMP;
-  MJGRAD_RETURN_IF_ERROR(Integrate(duration, mj_Euler, end));
-  end.qpos = start_.qpos;
-  mj_integratePos(model_, end.qpos.data(), mean_rates_.qpos.data(), duration);
-  return absl::OkStatus();
-}
-
-absl::Status Simulator::Advance(double duration, State& end,
-                                StageVisitor visit) {
-  start_.ReadFrom(model_, d());
-  const int integrator = model_->opt.integrator;
-  if (integrator == mjINT_RK4) return AdvanceRungeKutta(duration, end, visit);
-  MJGRAD_RETURN_IF_ERROR(Integrate(
-      duration, integrator == mjINT_EULER ? mj_Euler : mj_implicit, end));
-  return visit(0);
-}
-
-absl::Status Simulator::Advance(double duration, State& end) {
-  return Advance(duration, end, [](int) { return absl::OkStatus(); });
 }
 
 }  // namespace mjgrad

@@ -40,27 +40,22 @@ class Simulator {
   ReportWriter& reporter() const { return *reporter_; }
   void set_reporter(ReportWriter& reporter) { reporter_ = &reporter; }
 
+  // Instead of Forward, takes over what MuJoCo found in `source` at this same
+  // state. That serves Advance alone, with the integrators of one stage.
+  void Adopt(const mjData* source);
+
   // Keeps these boundaries open or closed whatever their gaps, from the next
-  // Forward on. They must outlive their use.
-  void Hold(std::span<const Boundary> held) { held_ = held; }
-
-  // Likewise ignores all of MuJoCo's contacts between these pairs of geoms.
-  void Mute(std::span<const std::array<int, 2>> pairs) { muted_ = pairs; }
-
-  // Ends both.
-  void Release() {
-    held_ = {};
-    muted_ = {};
+  // Forward on. With `only`, all others stay open. Trees whose entry in `idle`
+  // is not zero have no contacts. Both lists must outlive their use.
+  void Hold(std::span<const Boundary> held, std::span<const char> idle = {},
+            bool only = false) {
+    held_ = held;
+    idle_ = idle;
+    holds_all_ = only;
   }
+  void Release() { Hold({}); }
 
-  bool holds_boundaries() const { return !held_.empty() || !muted_.empty(); }
-
-  // Poses and tendon lengths alone.
-  absl::Status Place();
-
-  // Then the contacts, on the true geometry and ignoring what is held. This is
-  // for searches: no step is taken with them.
-  absl::Status Collide();
+  bool holds_boundaries() const { return !held_.empty() || holds_all_; }
 
   // mj_fwdPosition.
   absl::Status Position();
@@ -92,8 +87,16 @@ class Simulator {
 
   // Finds the state that one step of length `duration` reaches. Needs Forward,
   // and may be repeated: the state in d() stays.
-  absl::Status Advance(double duration, State& end, StageVisitor visit);
   absl::Status Advance(double duration, State& end);
+
+  // The same with a length for each clock (islands.h). Trees that a force
+  // couples must have equal lengths.
+  absl::Status Advance(std::span<const double> durations, State& end);
+  absl::Status Advance(std::span<const double> durations, State& end,
+                       StageVisitor visit);
+
+  // Repeats Forward if RK4 has overwritten its results.
+  absl::Status ReturnToStart();
 
   // For one of d()'s contacts, or each; empty where it has no analytic form.
   // They are identified when first asked for, so the poses must not have moved.
@@ -114,15 +117,19 @@ class Simulator {
   std::uint64_t evaluation() const { return evaluation_; }
 
  private:
-  absl::Status FindContacts(const mjModel* m);
+  void IgnoreContacts();
   void ForgetFeatures();
   void HoldContact(const Boundary& boundary, int num_found);
   void HoldLimits();
-  absl::Status CheckWarnings() const;
-  absl::Status Integrate(double duration,
-                         void (*integrator)(const mjModel*, mjData*),
-                         State& end);
-  absl::Status AdvanceRungeKutta(double duration, State& end,
+
+  // In simulator_advance.cc.
+  using Integrator = void (*)(const mjModel*, mjData*);
+  absl::Status Integrate(double duration, Integrator integrator, State& end);
+  absl::Status Integrate(std::span<const double> durations,
+                         Integrator integrator, State& end);
+  void MovePositions(std::span<const double> durations, double share,
+                     const double* rates, double* qpos);
+  absl::Status AdvanceRungeKutta(std::span<const double> durations, State& end,
                                  StageVisitor visit);
 
   const mjModel* model_ = nullptr;
@@ -131,7 +138,8 @@ class Simulator {
   ScratchData scratch_;
   ReportWriter* reporter_ = nullptr;
   std::span<const Boundary> held_;
-  std::span<const std::array<int, 2>> muted_;
+  std::span<const char> idle_;
+  bool holds_all_ = false;
   std::vector<double> margins_;
   mutable std::vector<std::optional<ContactFeature>> features_;
   mutable std::vector<bool> identified_;
@@ -148,8 +156,15 @@ class Simulator {
   State start_;
   std::vector<double> plugin_state_;
   State mean_rates_;  // Of qpos (in its tangent space), qvel and act.
-  std::vector<double> stage_velocity_;
+  std::vector<double> durations_;
+  std::vector<double> shift_;
+  std::vector<double> saved_;
+  State act_end_;
 };
+
+// Poses and tendon lengths alone; and then MuJoCo's contacts.
+absl::Status PlaceBodies(const mjModel* m, mjData* d);
+absl::Status CollideGeoms(const mjModel* m, mjData* d);
 
 // With flexes, the CG solver and an implicit integrator, MuJoCo puts the step
 // length into the solver's metric. Nothing can be held then.

@@ -6,38 +6,10 @@
 #include <array>
 #include <cmath>
 #include <span>
-#include <utility>
+
+#include "plugin/impact/tolerances.h"
 
 namespace mjgrad {
-namespace {
-
-// rhs ← a⁻¹ rhs by Gauss-Jordan elimination, in place and without allocating.
-// Both are row-major with n rows.
-bool SolveDense(int n, std::span<double> a, std::span<double> rhs) {
-  const int columns = static_cast<int>(rhs.size()) / n;
-  for (int k = 0; k < n; ++k) {
-    int pivot = k;
-    for (int i = k + 1; i < n; ++i) {
-      if (std::abs(a[i * n + k]) > std::abs(a[pivot * n + k])) pivot = i;
-    }
-    const double inverse = 1 / a[pivot * n + k];
-    if (!std::isfinite(inverse)) return false;
-    for (int j = 0; j < n; ++j) std::swap(a[k * n + j], a[pivot * n + j]);
-    for (int j = 0; j < columns; ++j)
-      std::swap(rhs[k * columns + j], rhs[pivot * columns + j]);
-    mju_scl(&a[k * n], &a[k * n], inverse, n);
-    mju_scl(&rhs[k * columns], &rhs[k * columns], inverse, columns);
-    for (int i = 0; i < n; ++i) {
-      const double factor = -a[i * n + k];
-      if (i == k || factor == 0) continue;
-      mju_addToScl(&a[i * n], &a[k * n], factor, n);
-      mju_addToScl(&rhs[i * columns], &rhs[k * columns], factor, columns);
-    }
-  }
-  return true;
-}
-
-}  // namespace
 
 double CoulombSolver::Velocity(int row, std::span<const double> p) const {
   return b_[row] + mju_dot(&w_[row * n_], p.data(), n_);
@@ -110,17 +82,20 @@ double CoulombSolver::Linearize(std::span<const double> p) {
 
 // Newton's method, which finishes the job once the sweeps have found the modes.
 bool CoulombSolver::Polish(std::span<double> p, double tolerance) {
-  constexpr int kMaxIterations = 12;
-  bool converged = false;
-  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
+  for (int step = 0; step < toi::kMaxNewtonSteps; ++step) {
     const double error = Linearize(p);
-    // One step beyond the tolerance leaves only rounding errors.
-    if (converged) return SolveDense(n_, by_impulse_, by_velocity_);
-    converged = error <= tolerance;
-    if (!SolveDense(n_, by_impulse_, residual_)) return false;
+    if (!dense_.Solve(n_, by_impulse_, residual_)) return false;
     mju_subFrom(p.data(), residual_.data(), n_);
+    if (error <= tolerance) return true;
   }
   return false;
+}
+
+std::span<const double> CoulombSolver::Sensitivity() {
+  Linearize(trial_);
+  // The last Newton step inverted the same matrix, but for rounding.
+  static_cast<void>(dense_.Solve(n_, by_impulse_, by_velocity_));
+  return by_velocity_;
 }
 
 bool CoulombSolver::Solve(std::span<const Block> blocks,
@@ -130,11 +105,10 @@ bool CoulombSolver::Solve(std::span<const Block> blocks,
   w_ = w;
   b_ = b;
   n_ = static_cast<int>(b.size());
-  constexpr int kMaxAttempts = 12;
-  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+  for (int attempt = 0; attempt < toi::kMaxRestarts; ++attempt) {
     for (int sweep = 0; sweep < 4 << attempt; ++sweep) Relax(impulses);
     trial_.assign(impulses.begin(), impulses.end());
-    if (Polish(trial_, 1e-11 * mju_norm(impulses.data(), n_))) {
+    if (Polish(trial_, toi::kNewtonResidual * mju_norm(impulses.data(), n_))) {
       std::ranges::copy(trial_, impulses.begin());
       return true;
     }

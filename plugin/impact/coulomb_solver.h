@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-#include "plugin/math/block_solver.h"
+#include "plugin/math/dense_solver.h"
 
 namespace mjgrad {
 
@@ -31,8 +31,8 @@ class CoulombSolver {
                            std::span<const double> w, std::span<const double> b,
                            std::span<double> impulses);
 
-  // ∂p/∂b at the solution, n × n.
-  std::span<const double> sensitivity() const { return by_velocity_; }
+  // ∂p/∂b at the solution, n × n. Ask once for each Solve.
+  std::span<const double> Sensitivity();
 
  private:
   double Velocity(int row, std::span<const double> p) const;
@@ -52,6 +52,7 @@ class CoulombSolver {
   std::vector<double> by_impulse_;
   std::vector<double> by_velocity_;
   std::vector<double> trial_;
+  DenseSolver dense_;
 };
 
 }  // namespace mjgrad

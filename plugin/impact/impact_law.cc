@@ -14,6 +14,7 @@
 #include "mjgrad/report.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/impact/impact_settings.h"
+#include "plugin/impact/tolerances.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/reporting/report_writer.h"
@@ -25,8 +26,6 @@
 
 namespace mjgrad {
 namespace {
-
-constexpr int kMaxRounds = 64;
 
 double Speed(const SparseRow& row, std::span<const Var> qvel) {
   double speed = 0;
@@ -49,7 +48,7 @@ ImpactLaw::Participant& ImpactLaw::AddBoundary(Stage& stage,
                                                const Boundary& boundary) {
   Participant& added = AddParticipant();
   added.boundary = boundary;
-  if (boundary.kind != Boundary::Kind::kContact) {
+  if (!IsContact(boundary)) {
     TraceLimit(stage, boundary.kind, boundary.id, boundary.side, added.rows[0]);
     return added;
   }
@@ -70,7 +69,7 @@ ImpactLaw::Participant& ImpactLaw::AddBoundary(Stage& stage,
     stage.kinematics().AddRelativeToRow(contact.body[0], contact.position,
                                         contact.body[1], contact.position,
                                         direction, {}, added.rows[k]);
-    added.directions[k] = Value(direction);
+    added.directions[k] = direction;
     if (k > 0) added.surface_velocity[k] = Dot(direction, surface);
   }
   return added;
@@ -118,28 +117,6 @@ void ImpactLaw::AddNeighbours(Stage& stage, const ImpactSettings& settings,
   }
 }
 
-void ImpactLaw::KeepCoupled(Stage& stage, std::vector<Boundary*>& candidates) {
-  count_ = 0;
-  for (const Boundary* candidate : candidates) AddBoundary(stage, *candidate);
-  if (!system_.Reset(stage)) return;
-  for (const Participant& each : participants()) {
-    system_.AddBlock(std::span(each.rows).first(each.size), false);
-  }
-  system_.Assemble();
-  cluster_.assign(1, 0);
-  for (std::size_t next = 0; next < cluster_.size(); ++next) {
-    for (int other = 1; other < std::ssize(candidates); ++other) {
-      if (system_.AreCoupled(cluster_[next], other) &&
-          std::ranges::count(cluster_, other) == 0) {
-        cluster_.push_back(other);
-      }
-    }
-  }
-  kept_.clear();
-  for (const int index : cluster_) kept_.push_back(candidates[index]);
-  candidates = kept_;
-}
-
 // The gain of kinetic energy is p · (u + J Δv / 2).
 bool ImpactLaw::LimitEnergy() {
   const int n = system_.size();
@@ -150,8 +127,8 @@ bool ImpactLaw::LimitEnergy() {
             (before_[i].value + Speed(system_.row(i), change_) / 2);
     scale += std::abs(impulses_[i].value * before_[i].value);
   }
-  was_elastic_ |= std::abs(gain) <= 1e-9 * scale;
-  if (gain <= 1e-12 * scale) return true;
+  was_elastic_ |= std::abs(gain) <= toi::kNegligible * scale;
+  if (gain <= toi::kLeastGain * scale) return true;
 
   // An equality that keeps its slip can do work even in an inelastic impact. It
   // then gives up some of that slip too.
@@ -161,7 +138,7 @@ bool ImpactLaw::LimitEnergy() {
     // A moving surface may rightly add energy.
     if (BlendToNoGain() || HasMovingSurface()) break;
     impulses_ = inelastic_impulses_;
-    change_ = inelastic_change_;
+    change_.swap(inelastic_change_);
   }
   return true;
 }
@@ -189,14 +166,11 @@ bool ImpactLaw::BlendToNoGain() {
   if (constant.value >= 0) return false;
   const Var share = -2 * constant /
                     (linear + Sqrt(linear * linear - 4 * quadratic * constant));
-  const auto blend = [&share](const std::vector<Var>& inelastic,
-                              std::vector<Var>& elastic) {
-    for (std::size_t i = 0; i < elastic.size(); ++i) {
-      elastic[i] = MultiplyAdd(inelastic[i], share, elastic[i] - inelastic[i]);
-    }
+  const auto blend = [&share](const Var& inelastic, Var& elastic) {
+    elastic = MultiplyAdd(inelastic, share, elastic - inelastic);
   };
-  blend(inelastic_impulses_, impulses_);
-  blend(inelastic_change_, change_);
+  for (int i = 0; i < n; ++i) blend(inelastic_impulses_[i], impulses_[i]);
+  for (const int i : system_.dofs()) blend(inelastic_change_[i], change_[i]);
   return true;
 }
 
@@ -230,30 +204,29 @@ bool ImpactLaw::SolveRound(bool inelastic, bool friction, std::span<Var> qvel) {
   system_.Respond(impulses_, change_);
   if (!LimitEnergy()) return false;
 
-  for (std::size_t dof = 0; dof < qvel.size(); ++dof) qvel[dof] += change_[dof];
+  for (const int dof : system_.dofs()) qvel[dof] += change_[dof];
   auto impulse = impulses_.begin();
   for (Participant& each : participants()) {
     for (int k = 0; k < row_count(each); ++k)
-      each.impulse += (impulse++)->value * each.directions[k];
+      each.impulse = AddScaled(each.impulse, *impulse++, each.directions[k]);
   }
   return true;
 }
 
 absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
-                              std::span<Boundary* const> struck,
+                              bool traced, std::span<const Boundary> struck,
                               std::span<Var> qvel) {
   ReportWriter& reporter = stage.simulator().reporter();
   count_ = 0;
   was_elastic_ = false;
-  for (const Boundary* boundary : struck) {
-    AddBoundary(stage, *boundary).restitution =
-        settings.Restitution(stage.model(), *boundary);
+  for (const Boundary& boundary : struck) {
+    AddBoundary(stage, boundary).restitution =
+        settings.Restitution(stage.model(), boundary);
   }
   AddNeighbours(stage, settings, qvel);
-  if (!system_.Reset(stage))
-    return absl::InternalError("the inertia matrix is singular");
+  system_.Reset(stage, traced);
 
-  for (int round = 0; round <= kMaxRounds; ++round) {
+  for (int round = 0; round <= toi::kMaxRounds; ++round) {
     bool any = false;
     for (Participant& each : participants()) {
       const bool is_struck =
@@ -265,12 +238,12 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
       any |= each.rebounds;
     }
     if (!any) break;
-    const bool inelastic = round == kMaxRounds;
+    const bool inelastic = round == toi::kMaxRounds;
     if (inelastic) {
       reporter.Add(
           Note::Kind::kInfo,
           "an impact reached its bound of %d rounds, and ended inelastically",
-          kMaxRounds);
+          toi::kMaxRounds);
     }
     if (SolveRound(inelastic, /*friction=*/true, qvel)) continue;
     reporter.Add(Note::Kind::kInfo,
@@ -295,9 +268,19 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
   for (const Participant& each : participants()) {
     if (each.ever_rebounded)
       outcomes_.push_back(
-          {&each.boundary, each.impulse, Speed(each.rows[0], qvel)});
+          {&each.boundary, Value(each.impulse), Speed(each.rows[0], qvel)});
   }
   return stage.status();
+}
+
+void ImpactLaw::AddImpulses(const mjModel* m,
+                            std::vector<BodyImpulse>& impulses) const {
+  for (const Participant& each : std::span(participants_).first(count_)) {
+    if (each.bilateral || !IsContact(each.boundary)) continue;
+    const auto [first, second] = each.boundary.feature.geom;
+    impulses.push_back({m->geom_bodyid[first], -each.impulse});
+    impulses.push_back({m->geom_bodyid[second], each.impulse});
+  }
 }
 
 }  // namespace mjgrad

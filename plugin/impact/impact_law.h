@@ -28,6 +28,11 @@
 
 namespace mjgrad {
 
+struct BodyImpulse {
+  int body = 0;
+  Vec3v impulse;  // In the world frame; N s.
+};
+
 class ImpactLaw {
  public:
   struct Outcome {
@@ -36,13 +41,13 @@ class ImpactLaw {
     double speed;   // Of separation, afterwards.
   };
 
-  // Keeps those of `candidates` that are coupled, directly or not, to the
-  // first. The stage must be at their pose, with M.
-  void KeepCoupled(Stage& stage, std::vector<Boundary*>& candidates);
-
   // Changes `qvel` by the impact at `struck`, which the stage must hold open.
-  absl::Status Apply(Stage& stage, const ImpactSettings& settings,
-                     std::span<Boundary* const> struck, std::span<Var> qvel);
+  // Unless `traced`, it finds values alone, at the cost of the trees involved.
+  absl::Status Apply(Stage& stage, const ImpactSettings& settings, bool traced,
+                     std::span<const Boundary> struck, std::span<Var> qvel);
+
+  // Appends what the contacts of that impact gave each body.
+  void AddImpulses(const mjModel* m, std::vector<BodyImpulse>& impulses) const;
 
   // Those of `struck`, in order, then the other rigid boundaries that
   // rebounded.
@@ -57,8 +62,8 @@ class ImpactLaw {
     int size = 1;
     std::array<SparseRow, 3> rows;
     Vec3v surface_velocity;
-    std::array<Vec3d, 3> directions;  // Of the rows, in the world frame.
-    Vec3d impulse;
+    std::array<Vec3v, 3> directions;  // Of the rows, in the world frame.
+    Vec3v impulse;
     bool rebounds = false;  // In this round.
     bool ever_rebounded = false;
   };
@@ -81,8 +86,6 @@ class ImpactLaw {
   ImpulseSystem system_;
   EqualityRows equality_;
   std::vector<int> islands_;
-  std::vector<int> cluster_;
-  std::vector<Boundary*> kept_;
   std::vector<Outcome> outcomes_;
   bool was_elastic_ = false;  // Some round kept the energy exactly.
 

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "plugin/impact/coulomb_solver.h"
-#include "plugin/math/block_solver.h"
 #include "plugin/math/var.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/force_sum.h"
+#include "plugin/tree/inertia_solve.h"
 #include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {
@@ -21,8 +21,9 @@ class ImpulseSystem {
  public:
   using Block = CoulombSolver::Block;
 
-  // Starts with no rows, at the stage's pose. False if M is singular.
-  [[nodiscard]] bool Reset(Stage& stage);
+  // Starts with no rows, at the stage's pose. Unless `traced`, the results have
+  // no tangents.
+  void Reset(Stage& stage, bool traced);
 
   void ClearRows();
 
@@ -35,21 +36,26 @@ class ImpulseSystem {
   int size() const { return static_cast<int>(rows_.size()); }
   const SparseRow& row(int i) const { return *rows_[i]; }
 
-  // True if impulses on one of the blocks change the other's velocity.
-  bool AreCoupled(int first_block, int second_block) const;
+  // Covers the trees that the rows move.
+  DofRange dofs() const { return dofs_; }
 
   // Solves Coulomb's law for the velocities J Δv + offsets. False if it fails.
   [[nodiscard]] bool Solve(std::span<const Var> offsets,
                            std::vector<Var>& impulses);
 
-  // Δv.
+  // Δv, on dofs() alone.
   void Respond(std::span<const Var> impulses, std::vector<Var>& change);
 
  private:
+  void ClearResponse();
+  void TraceIteration(std::span<const Var> offsets, double epsilon,
+                      std::vector<Var>& impulses);
+
   Stage* stage_ = nullptr;
   JointSpaceInertia inertia_;
   ForceSum forces_;
-  BlockSolver mass_;
+  bool traced_ = false;
+  DofRange dofs_;
   CoulombSolver solver_;
   std::vector<const SparseRow*> rows_;
   std::vector<Block> blocks_;
@@ -60,7 +66,6 @@ class ImpulseSystem {
   std::vector<double> response_;
   std::vector<Var> fixed_;
   std::vector<Var> change_;
-
   std::vector<Var> velocities_;
 };
 

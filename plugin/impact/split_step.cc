@@ -8,419 +8,275 @@
 #include <optional>
 #include <span>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "mjgrad/report.h"
-#include "plugin/collision/contact_geometry.h"
-#include "plugin/converged_step/boundary.h"
-#include "plugin/converged_step/simulator.h"
 #include "plugin/impact/advice.h"
-#include "plugin/impact/event_search.h"
-#include "plugin/impact/impact_law.h"
-#include "plugin/impact/impact_settings.h"
-#include "plugin/math/tape.h"
-#include "plugin/math/var.h"
-#include "plugin/math/vec3.h"
+#include "plugin/impact/tolerances.h"
 #include "plugin/mujoco_data/flags.h"
-#include "plugin/mujoco_data/state.h"
-#include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
-#include "plugin/reporting/report_writer.h"
-#include "plugin/traced_step/limit_row.h"
-#include "plugin/traced_step/stage.h"
-#include "plugin/traced_step/step_tracer.h"
 
 namespace mjgrad {
-namespace {
 
-// Events closer than this, as a share of the timestep, are at the same instant.
-constexpr double kTie = 1e-10;
+absl::Status SplitStep::Begin(const mjModel* m, const mjData* d,
+                              const ImpactSettings& settings, TieOrder order,
+                              ReportWriter& reporter) {
+  m_ = m;
+  was_split_ = settings.substeps > 1;
+  met_tie_ = false;
+  events_.clear();
+  impulses_.clear();
+  return search_.Bind(m, d, settings, order, reporter);
+}
 
-// A gap within this of zero, in m or rad, is at its root.
-constexpr double kAtRoot = 1e-9;
-
-int MaxEvents(const mjModel* m) { return 64 + 4 * static_cast<int>(m->ntree); }
-
-}  // namespace
-
-bool SplitStep::IsImpact(const Boundary& boundary) const {
-  return !boundary.closed &&
-         settings_.Restitution(constant_model_, boundary).has_value();
+void SplitStep::BeginInterval(const mjData* d, double duration) {
+  first_.ReadFrom(m_, d);
+  start_ = first_;
+  duration_ = duration;
+  remaining_.assign(NumClocks(m_), duration);
+  finished_.clear();
+  search_.islands().Reset(m_, /*whole=*/false);
+  search_.RenewBudget();
+  OpenFreshImpacts(d);
 }
 
 // A rigid boundary that starts barely closed, by rounding or by the window, has
-// its impact still ahead.
-bool SplitStep::StrikesAtOnce(const mjData* d, int row,
-                              const Boundary& boundary) const {
-  return d->efc_pos[row] - d->efc_margin[row] > -kEventWindow &&
-         NormalSpeed(d, row) < -settings_.min_speed &&
-         settings_.Restitution(constant_model_, boundary).has_value();
+// its impact still ahead. So it is held open.
+void SplitStep::OpenFreshImpacts(const mjData* d) {
+  const SearchContext& context = search_.context();
+  held_.clear();
+  if (!context.settings.restitution.has_value() && m_->ntuple == 0) return;
+  for (int row = d->ne + d->nf; row < d->nefc; ++row) {
+    if (d->efc_pos[row] - d->efc_margin[row] <= -toi::kWindow) continue;
+    std::optional<Boundary> boundary = BoundaryOfRow(m_, d, {}, row);
+    if (!boundary.has_value()) continue;
+    boundary->closed = false;
+    if (context.IsImpact(*boundary) &&
+        context.Approach(d, *boundary) > context.settings.min_speed)
+      held_.push_back(*boundary);
+  }
 }
 
-int SplitStep::Hold(const Boundary& boundary, const mjData* posed) {
-  const int index = FindSame(simulator_->m(), posed, held_, boundary);
-  if (index >= 0) return index;
-  held_.push_back(boundary);
-  simulator_->Hold(held_);
-  return static_cast<int>(held_.size()) - 1;
-}
-
-Stage& SplitStep::ConstantStage(Simulator& simulator) {
-  constant_inputs_.Reset(simulator.m(), simulator.d(), {});
-  constant_stage_.Reset(constant_model_, simulator, constant_inputs_);
-  return constant_stage_;
-}
-
-absl::Status SplitStep::Restart() {
+absl::Status SplitStep::Evaluate() {
   start_.WriteTo(simulator_->d());
-  simulator_->Release();
-  simulator_->Hold(held_);
+  simulator_->Hold(held_, finished_);
   return simulator_->Forward(/*sensors=*/false);
 }
 
-absl::Status SplitStep::OpenFreshImpacts() {
+// RK4's inner stages would switch boundaries by themselves. Instead, what acts
+// at a part's start acts throughout, and nothing else.
+absl::Status SplitStep::Freeze() {
   const mjData* d = simulator_->d();
-  const std::size_t count = held_.size();
   for (int row = d->ne + d->nf; row < d->nefc; ++row) {
-    if (d->efc_pos[row] - d->efc_margin[row] <= -kEventWindow) continue;
-    std::optional<Boundary> boundary =
-        BoundaryOfRow(simulator_->m(), d, simulator_->features(), row);
-    if (!boundary.has_value() || !StrikesAtOnce(d, row, *boundary)) continue;
-    boundary->closed = false;
-    Hold(*boundary, d);
+    const auto boundary = BoundaryOfRow(m_, d, simulator_->features(), row);
+    if (boundary.has_value() && FindSame(m_, d, held_, *boundary) < 0)
+      held_.push_back(*boundary);
   }
-  return held_.size() == count ? absl::OkStatus() : Restart();
+  simulator_->Hold(held_, finished_, /*only=*/true);
+  return simulator_->Forward(/*sensors=*/false);
 }
 
-absl::Status SplitStep::FindCrossings(double duration, State& end) {
-  const mjModel* m = simulator_->m();
-  search_.Reset(m, simulator_->d(), simulator_->features(), held_,
-                settings_.min_speed);
-  MJGRAD_RETURN_IF_ERROR(simulator_->Advance(duration, end));
-  // Only RK4 evaluates the dynamics again along the way.
-  const bool revisits = m->opt.integrator == mjINT_RK4;
-  path_.Reset(simulator_, probe_, start_, revisits ? nullptr : simulator_->d(),
-              end, duration);
-  return search_.Find(
-      path_,
-      [&](const Boundary& boundary) {
-        const std::size_t count = held_.size();
-        if (!revisits) return false;
-        Boundary& held = held_[Hold(boundary, probe_.d())];
-        if (held_.size() == count) return false;
-        held.overrules_pair = held.feature.approximate && search_.IsAlone(held);
-        return true;
-      },
-      crossings_);
-}
-
-// On a curved surface MultiCCD adds points right beside the one that touches.
-// An impact acts at that one alone.
-void SplitStep::DropCrowdedImpacts() {
-  const mjModel* m = simulator_->m();
-  const auto point = [&](const Boundary* boundary) {
-    return GeometryAt(m, probe_.d(), boundary->feature).position;
+absl::Status SplitStep::Screen(State& end) {
+  const auto look = [&] {
+    MJGRAD_RETURN_IF_ERROR(simulator_->Advance(remaining_, end));
+    MJGRAD_RETURN_IF_ERROR(simulator_->ReturnToStart());
+    return search_.Screen(simulator_->d(), held_, remaining_, end);
   };
-  members_.clear();
-  for (const Crossing& crossing : crossings_) {
-    if (crossing.boundary->feature.approximate &&
-        IsImpact(*crossing.boundary)) {
-      members_.push_back(crossing.boundary);
-    }
+  if (m_->opt.integrator != mjINT_RK4) return look();
+  if (!simulator_->holds_boundaries()) {
+    MJGRAD_RETURN_IF_ERROR(look());
+    if (!search_.suspects()) return absl::OkStatus();
   }
-  std::erase_if(crossings_, [&](const Crossing& crossing) {
-    const Boundary* own = crossing.boundary;
-    return std::ranges::any_of(members_, [&](const Boundary* other) {
-      return other < own && other->feature.geom == own->feature.geom &&
-             Norm(point(other) - point(own)) < 0.02 * PairSize(m, own->feature);
-    });
-  });
+  MJGRAD_RETURN_IF_ERROR(Freeze());
+  return look();
 }
 
-// The members cross from `time` to `latest`. Only `earliest`, the time of the
-// search's first crossing, is a root and not an estimate.
-SplitStep::Timing SplitStep::FindTiming(double earliest, double time,
-                                        double latest, double duration) {
-  const double sign = Orientation(*members_[0]);
-  bool bracketed = true;
-  if ((members_.size() > 1 || time > earliest) &&
-      sign * path_.GapAt(members_, earliest) > 0) {
-    latest = std::min(2 * latest - earliest + 1e-8 * duration, duration);
-    bracketed = sign * path_.GapAt(members_, latest) < 0;
-    time = bracketed ? path_.Root(members_, earliest, latest) : latest;
-  }
-  const bool off_root = std::abs(path_.GapAt(members_, time)) > kAtRoot ||
-                        (!bracketed && time < duration);
-  if (!off_root) return {time, Timing::Anchor::kRoot};
-  if (time == 0) return {time, Timing::Anchor::kStart};
-  if (time == duration) return {time, Timing::Anchor::kEnd};
-  return {time, Timing::Anchor::kUnknown};
-}
-
-// Fills members_, and finds their time.
-absl::Status SplitStep::ChooseEvent(double duration, Timing& timing) {
-  const double earliest = crossings_[0].time;
-  path_.MoveTo(earliest);
-  DropCrowdedImpacts();
-  const double time = crossings_[0].time;
-  const auto is_tied = [&](const Crossing& crossing) {
-    return crossing.time - time < kTie * simulator_->m()->opt.timestep;
-  };
-  // Rounding must not decide the order of a tie.
-  const auto tied = std::span(crossings_.begin(),
-                              std::ranges::find_if_not(crossings_, is_tied));
-  const Crossing* first = &*std::ranges::min_element(
-      tied, [&](const Crossing& a, const Crossing& b) {
-        return order_ == TieOrder::kFirst ? a.boundary < b.boundary
-                                          : a.boundary > b.boundary;
-      });
-  members_.assign(1, first->boundary);
-  double latest = time;
-  for (const Crossing& crossing : crossings_) {
-    if (&crossing != first && IsImpact(*first->boundary) &&
-        IsImpact(*crossing.boundary)) {
-      members_.push_back(crossing.boundary);
-      latest = std::max(latest, crossing.time);
-    }
-  }
-
-  // Coupled rigid impacts within the window are one impact, at the root of
-  // their mean gap. One after the other, their outcome would jump with their
-  // order.
-  path_.MoveTo(time);
-  if (members_.size() > 1) {
-    MJGRAD_RETURN_IF_ERROR(probe_.Position());
-    law_.KeepCoupled(ConstantStage(probe_), members_);
-  }
-  timing = FindTiming(earliest, time, latest, duration);
-  met_tie_ |= std::ranges::any_of(tied, [&](const Crossing& crossing) {
-    return std::ranges::count(members_, crossing.boundary) == 0;
-  });
-  return path_.status();
-}
-
-void SplitStep::NoteTiming(const Timing& timing, bool follows_event) {
-  if (timing.anchor == Timing::Anchor::kEnd ||
-      (timing.anchor == Timing::Anchor::kStart && !follows_event)) {
-    NoteEventOnStepBoundary(*simulator_, *members_[0]);
-  } else if (timing.anchor == Timing::Anchor::kRoot && follows_event &&
-             !met_tie_ && timing.time < kTie * simulator_->m()->opt.timestep) {
-    NoteChainedEvent(*simulator_, *members_[0]);
-  }
-}
-
-absl::Status SplitStep::AdvanceToEvent(const Timing& timing, Var& remaining) {
-  Var time = timing.anchor == Timing::Anchor::kEnd ? remaining : timing.time;
-  if (tracer_ == nullptr) {
-    MJGRAD_RETURN_IF_ERROR(simulator_->Advance(time.value, start_));
-  } else {
-    if (timing.anchor == Timing::Anchor::kRoot)
-      time = {timing.time, {1, Tape::Current().Push({})}};
-    MJGRAD_RETURN_IF_ERROR(tracer_->Advance(time, start_));
-  }
-  start_.WriteTo(simulator_->d());
-  MJGRAD_RETURN_IF_ERROR(simulator_->Place());
-  if (tracer_ == nullptr || timing.anchor == Timing::Anchor::kStart ||
-      timing.anchor == Timing::Anchor::kEnd) {
-    remaining -= time;
-    return absl::OkStatus();
-  }
-  Stage& stage = tracer_->BeginStage();
-  if (timing.anchor == Timing::Anchor::kUnknown) {
-    stage.Unsupported("an event is not at the root of its gap");
-    return stage.status();
-  }
-  Var gap;
-  for (const Boundary* member : members_) {
-    gap +=
-        member->kind == Boundary::Kind::kContact
-            ? stage.TraceContact(member->feature).distance
-            : TraceLimit(stage, member->kind, member->id, member->side, row_);
-  }
-  by_time_.ForwardFrom(Tape::Current(), time);
-  const Var shift = Chain(0, -1 / by_time_.Tangent(gap), gap);
-  for (Var& entry : tracer_->state()) entry += by_time_.Tangent(entry) * shift;
-  remaining -= time.value + shift;
-  return stage.status();
-}
-
-void SplitStep::ReportEvent(const Boundary& boundary, Event::Kind kind,
-                            const Vec3d& impulse) {
-  const mjModel* m = simulator_->m();
-  Event& event = simulator_->reporter().AddEvent();
+void SplitStep::AddEvent(const Boundary& boundary, Event::Kind kind,
+                         const Vec3d& impulse) {
+  const int clock =
+      search_.islands().Of(std::ranges::max(TreesOf(m_, boundary)));
+  Event& event = events_.emplace_back();
   event.kind = kind;
-  event.time = start_.time;
-  absl::StrAppend(&event.text, kind == Event::Kind::kImpact    ? "impact"
-                               : kind == Event::Kind::kClosing ? "closing"
-                                                               : "opening");
-  if (boundary.kind != Boundary::Kind::kContact) {
-    (boundary.kind == Boundary::Kind::kJointLimit ? event.joint
-                                                  : event.tendon) = boundary.id;
-    absl::StrAppendFormat(&event.text, " of the limit of %v",
-                          LimitElement(m, boundary));
+  event.time = first_.time + (duration_ - remaining_[clock]);
+  if (!IsContact(boundary)) {
+    const bool joint = boundary.kind == Boundary::Kind::kJointLimit;
+    (joint ? event.joint : event.tendon) = boundary.id;
     return;
   }
-  const ContactGeometry<double> geometry =
-      GeometryAt(m, simulator_->d(), boundary.feature);
   event.geom = boundary.feature.geom;
-  event.point = geometry.position.entries;
-  event.normal = geometry.normal.entries;
+  event.point = std::to_array(boundary.contact.pos);
+  std::copy_n(boundary.contact.frame, 3, event.normal.begin());
   event.impulse = impulse.entries;
-  absl::StrAppendFormat(&event.text, " between %v and %v",
-                        Element{m, mjOBJ_GEOM, event.geom[0]},
-                        Element{m, mjOBJ_GEOM, event.geom[1]});
 }
 
-absl::Status SplitStep::ApplyEvent() {
-  const mjModel* m = simulator_->m();
+absl::Status SplitStep::Strike() {
   const mjData* d = simulator_->d();
-  simulator_->Release();
-  // Near its surface a boundary's gap cannot say which side it is on, so it is
-  // held. Elsewhere MuJoCo decides.
-  std::erase_if(held_, [&](const Boundary& boundary) {
-    return std::abs(Gap(m, d, boundary)) > 2 * kEventWindow;
-  });
-  for (const Crossing& crossing : crossings_) Hold(*crossing.boundary, d);
-  for (Boundary& held : held_) {
-    held.overrules_pair =
-        std::ranges::none_of(search_.tracked(), [&](const Boundary& other) {
-          return other.closed && other.feature.geom == held.feature.geom &&
-                 Gap(m, d, other) < -1e-9;
-        });
-  }
-  simulator_->Hold(held_);
-
-  if (const Boundary& first = *members_[0]; !IsImpact(first)) {
-    held_[Hold(first, d)].closed = !first.closed;
-    ReportEvent(first,
-                first.closed ? Event::Kind::kOpening : Event::Kind::kClosing,
-                {});
-    return absl::OkStatus();
-  }
-  MJGRAD_RETURN_IF_ERROR(simulator_->Position());
-  Stage& stage =
-      tracer_ != nullptr ? tracer_->BeginStage() : ConstantStage(*simulator_);
+  const ImpactSettings& settings = search_.context().settings;
+  Stage& stage = follower_->BeginStage();
   qvel_.assign(stage.qvel().begin(), stage.qvel().end());
-  MJGRAD_RETURN_IF_ERROR(law_.Apply(stage, settings_, members_, qvel_));
-  if (tracer_ != nullptr) std::ranges::copy(qvel_, tracer_->qvel().begin());
-  // A clipped point can slide into contact while the material there separates.
-  // It takes no impulse, and left open it would strike again at once.
-  const bool idle = std::ranges::equal(qvel_, start_.qvel, {}, &Var::value);
-  for (std::size_t dof = 0; dof < qvel_.size(); ++dof)
-    start_.qvel[dof] = qvel_[dof].value;
-  for (const ImpactLaw::Outcome& outcome : law_.outcomes()) {
-    ReportEvent(*outcome.boundary, Event::Kind::kImpact, outcome.impulse);
-    // What barely rebounds goes on as a soft contact.
-    if (std::abs(Gap(m, d, *outcome.boundary)) <= 2 * kEventWindow) {
-      held_[Hold(*outcome.boundary, d)].closed =
-          idle || outcome.speed < settings_.min_speed;
+  held_ = schedule_.held;  // The simulator has done with the old list.
+  for (const Schedule::Entry& event : schedule_.events) {
+    if (!event.impact) continue;
+    MJGRAD_RETURN_IF_ERROR(law_.Apply(stage, settings, follower_->traces(),
+                                      schedule_.MembersOf(event), qvel_));
+    law_.AddImpulses(m_, impulses_);
+    for (const ImpactLaw::Outcome& outcome : law_.outcomes()) {
+      const Boundary& boundary = *outcome.boundary;
+      AddEvent(boundary, Event::Kind::kImpact, outcome.impulse);
+      if (std::abs(Gap(m_, d, boundary)) > toi::kUndecided) continue;
+      // What barely rebounds goes on as a soft contact.
+      const int same = FindSame(m_, d, held_, boundary);
+      (same >= 0 ? held_[same] : held_.emplace_back(boundary)).closed =
+          outcome.speed < settings.min_speed;
     }
   }
+  follower_->SetVelocity(qvel_);
+  std::ranges::transform(qvel_, start_.qvel.begin(), &Var::value);
   return absl::OkStatus();
 }
 
-absl::Status SplitStep::RunInterval(double duration, State& end) {
-  const mjModel* m = simulator_->m();
-  MJGRAD_RETURN_IF_ERROR(OpenFreshImpacts());
-  if (tracer_ != nullptr)
-    NoteSlowContacts(*simulator_, duration, settings_.min_speed);
-  Var remaining = duration;
-  int count = 0;
-  for (; count < MaxEvents(m); ++count) {
-    MJGRAD_RETURN_IF_ERROR(FindCrossings(remaining.value, end));
-    if (crossings_.empty()) break;
-    Timing timing;
-    MJGRAD_RETURN_IF_ERROR(ChooseEvent(remaining.value, timing));
-    if (tracer_ != nullptr) NoteTiming(timing, /*follows_event=*/count > 0);
-    MJGRAD_RETURN_IF_ERROR(AdvanceToEvent(timing, remaining));
-    MJGRAD_RETURN_IF_ERROR(ApplyEvent());
-    MJGRAD_RETURN_IF_ERROR(Restart());
+// Replays the schedule, and leaves the simulator ready for the next part.
+absl::Status SplitStep::TakeEvents() {
+  MJGRAD_RETURN_IF_ERROR(follower_->Advance(schedule_, start_));
+  finished_.resize(remaining_.size());
+  for (std::size_t clock = 0; clock < remaining_.size(); ++clock) {
+    finished_[clock] = schedule_.event_of[clock] < 0 ? 1 : 0;
+    remaining_[clock] -= schedule_.durations[clock];
+  }
+  for (const Schedule::Entry& event : schedule_.events) {
+    met_tie_ |= event.tied;
+    if (event.impact) continue;
+    const Boundary& member = schedule_.MembersOf(event)[0];
+    AddEvent(member,
+             member.closed ? Event::Kind::kOpening : Event::Kind::kClosing, {});
+  }
+  if (std::ranges::none_of(schedule_.events, &Schedule::Entry::impact)) {
+    held_ = schedule_.held;
+    MJGRAD_RETURN_IF_ERROR(Evaluate());
+    return follower_->Retime(schedule_);
+  }
+  start_.WriteTo(simulator_->d());
+  simulator_->Hold(schedule_.held, finished_);
+  MJGRAD_RETURN_IF_ERROR(simulator_->Position());
+  MJGRAD_RETURN_IF_ERROR(follower_->Retime(schedule_));
+  MJGRAD_RETURN_IF_ERROR(Strike());
+  return Evaluate();
+}
+
+// Goes back to the start, and keeps the islands unless `whole` makes them one.
+absl::Status SplitStep::Rewind(bool whole) {
+  follower_->Rewind();
+  start_ = first_;
+  std::ranges::fill(remaining_, duration_);
+  finished_.clear();
+  held_.clear();
+  MJGRAD_RETURN_IF_ERROR(Evaluate());
+  if (whole) search_.islands().Reset(m_, whole);
+  search_.RenewBudget();
+  OpenFreshImpacts(simulator_->d());
+  return held_.empty() ? absl::OkStatus() : Evaluate();
+}
+
+absl::Status SplitStep::RunParts(bool screened, State& end) {
+  const std::size_t num_events = events_.size();
+  const std::size_t num_impulses = impulses_.size();
+  follower_->Begin(duration_);
+  if (!held_.empty()) MJGRAD_RETURN_IF_ERROR(Evaluate());
+  for (int rewinds = 0;; screened = false) {
+    const int islands = search_.islands().count();
+    if (!screened) MJGRAD_RETURN_IF_ERROR(Screen(end));
+    // An event has sent two islands into each other. They must share a clock
+    // from the start.
+    if (search_.islands().count() < islands && events_.size() > num_events) {
+      events_.resize(num_events);
+      impulses_.resize(num_impulses);
+      MJGRAD_RETURN_IF_ERROR(Rewind(/*whole=*/rewinds++ > 0));
+      continue;
+    }
+    if (!search_.suspects()) break;
+    MJGRAD_RETURN_IF_ERROR(search_.Find(*simulator_, schedule_));
+    if (schedule_.events.empty()) break;
+    MJGRAD_RETURN_IF_ERROR(TakeEvents());
     NoteFastMotion(*simulator_);
-    remaining.value = std::max(remaining.value, 0.0);
-    was_split_ = true;
   }
-  if (count == MaxEvents(m)) {
-    simulator_->reporter().Add(Note::Kind::kStockTiming,
-                               "the step reached its bound of %d events; the "
-                               "rest keep MuJoCo's timing",
-                               count);
+  was_split_ |= events_.size() > num_events;
+  if (events_.size() == num_events && simulator_->holds_boundaries()) {
+    held_.clear();  // Without events, the step is MuJoCo's.
+    MJGRAD_RETURN_IF_ERROR(Evaluate());
+    MJGRAD_RETURN_IF_ERROR(simulator_->Advance(remaining_, end));
   }
-  const bool release =
-      simulator_->holds_boundaries() && (count == 0 || count == MaxEvents(m));
-  if (release) {
-    held_.clear();
-    MJGRAD_RETURN_IF_ERROR(Restart());
-  }
-  if (tracer_ != nullptr) return tracer_->Advance(remaining, end);
-  // The search has found the end already, unless what is held has changed.
-  return count == 0 && !release ? absl::OkStatus()
-                                : simulator_->Advance(remaining.value, end);
+  MJGRAD_RETURN_IF_ERROR(follower_->Finish(end));
+  end.time = first_.time + duration_;
+  simulator_->Release();
+  return absl::OkStatus();
 }
 
 absl::Status SplitStep::Run(Simulator& simulator,
                             const ImpactSettings& settings, StepTracer* tracer,
                             TieOrder order, State& end) {
   const mjModel* m = simulator.m();
+  ReportWriter& reporter = simulator.reporter();
   simulator_ = &simulator;
-  tracer_ = tracer;
-  settings_ = settings;
-  order_ = order;
-  constant_model_.Reset(m);
-  was_split_ = met_tie_ = false;
+  if (tracer != nullptr) traced_.set_tracer(*tracer);
+  follower_ = tracer != nullptr ? &traced_ : &plain_;
+  follower_->Bind(simulator, settings.min_speed);
+  MJGRAD_RETURN_IF_ERROR(Begin(m, simulator.d(), settings, order, reporter));
   if (MayUseFlexMetric(m)) {
-    simulator.reporter().Add(
+    was_split_ = false;
+    reporter.Add(
         Note::Kind::kStockTiming,
         "implicit flexes with the CG solver keep MuJoCo's timing throughout");
-    return tracer != nullptr ? tracer->Advance(m->opt.timestep, end)
-                             : simulator.Advance(m->opt.timestep, end);
+    follower_->Begin(m->opt.timestep);
+    MJGRAD_RETURN_IF_ERROR(simulator.Advance(m->opt.timestep, end));
+    return follower_->Finish(end);
   }
-  was_split_ = settings.substeps > 1;
-  MJGRAD_RETURN_IF_ERROR(probe_.Bind(m, simulator.d(), simulator.reporter()));
-  start_.ReadFrom(m, simulator.d());
-  const double end_time = start_.time + m->opt.timestep;
+  const double end_time = simulator.d()->time + m->opt.timestep;
   for (int substep = 0; substep < settings.substeps; ++substep) {
-    held_.clear();
     if (substep > 0) {
-      start_ = end;
-      MJGRAD_RETURN_IF_ERROR(Restart());
+      end.WriteTo(simulator.d());
+      MJGRAD_RETURN_IF_ERROR(simulator.Forward(/*sensors=*/false));
     }
-    MJGRAD_RETURN_IF_ERROR(
-        RunInterval(m->opt.timestep / settings.substeps, end));
+    BeginInterval(simulator.d(), m->opt.timestep / settings.substeps);
+    MJGRAD_RETURN_IF_ERROR(RunParts(/*screened=*/false, end));
   }
   end.time = end_time;
+  ReportEvents(m, events_, reporter);
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> SplitStep::Screen(const mjModel* m, const mjData* d,
-                                       const ImpactSettings& settings,
-                                       const State& start, const State& end,
-                                       ReportWriter& reporter) {
-  if (settings.substeps > 1) return true;
-  settings_ = settings;
-  constant_model_.Reset(m);
-  MJGRAD_RETURN_IF_ERROR(probe_.Bind(m, d, reporter));
+absl::Status SplitStep::Redo(const mjModel* m, const mjData* d,
+                             const ImpactSettings& settings,
+                             Simulator& simulator, ReportWriter& reporter,
+                             State& end) {
+  const auto bind = [&] {
+    MJGRAD_RETURN_IF_ERROR(simulator.Bind(m, d, reporter));
+    std::copy_n(d->qacc, m->nv, simulator.d()->qacc_warmstart);
+    return absl::OkStatus();
+  };
   // RK4 leaves its last stage in `d`, and sleeping trees have no contacts
-  // there.
-  std::span<const std::optional<ContactFeature>> features;
-  if (m->opt.integrator == mjINT_RK4 || Enabled(m, mjENBL_SLEEP)) {
-    start.WriteTo(probe_.d());
-    MJGRAD_RETURN_IF_ERROR(probe_.Position());
-    mj_mulJacVec(probe_.m(), probe_.d(), probe_.d()->efc_vel,
-                 start.qvel.data());
-    d = probe_.d();
-    features = probe_.features();
+  // there. Otherwise `d` has the start's dynamics.
+  const bool reusable = settings.substeps == 1 && !MayUseFlexMetric(m) &&
+                        m->opt.integrator != mjINT_RK4 &&
+                        !Enabled(m, mjENBL_SLEEP);
+  if (!reusable) MJGRAD_RETURN_IF_ERROR(bind());
+  if (settings.substeps == 1 && !MayUseFlexMetric(m)) {
+    if (!reusable) MJGRAD_RETURN_IF_ERROR(simulator.Position());
+    const mjData* start = reusable ? d : simulator.d();
+    MJGRAD_RETURN_IF_ERROR(Begin(reusable ? m : simulator.m(), d, settings,
+                                 TieOrder::kFirst, reporter));
+    BeginInterval(start, m->opt.timestep);
+    MJGRAD_RETURN_IF_ERROR(search_.Screen(start, {}, remaining_, end));
+    if (held_.empty() && !search_.suspects()) return absl::OkStatus();
   }
-  for (int row = d->ne + d->nf; row < d->nefc; ++row) {
-    if (d->efc_pos[row] - d->efc_margin[row] <= -kEventWindow) continue;
-    const std::optional<Boundary> boundary = BoundaryOfRow(m, d, features, row);
-    if (boundary.has_value() && StrikesAtOnce(d, row, *boundary)) return true;
+  if (!reusable) {
+    MJGRAD_RETURN_IF_ERROR(simulator.Forward(/*sensors=*/false));
+    return Run(simulator, settings, nullptr, TieOrder::kFirst, end);
   }
-  search_.Reset(m, d, features, {}, settings.min_speed);
-  path_.Reset(nullptr, probe_, start, d == probe_.d() ? nullptr : d, end,
-              m->opt.timestep);
-  return search_.Screen(path_);
+  MJGRAD_RETURN_IF_ERROR(bind());
+  simulator.Adopt(d);
+  simulator_ = &simulator;
+  follower_ = &plain_;
+  follower_->Bind(simulator, settings.min_speed);
+  MJGRAD_RETURN_IF_ERROR(RunParts(/*screened=*/held_.empty(), end));
+  ReportEvents(m, events_, reporter);
+  return absl::OkStatus();
 }
 
 }  // namespace mjgrad

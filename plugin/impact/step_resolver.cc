@@ -7,9 +7,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "plugin/impact/advice.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/impact/split_step.h"
 #include "plugin/mujoco_data/flags.h"
@@ -42,17 +45,23 @@ absl::Status StepResolver::Resolve(const mjModel* m, mjData* d,
                                    const State& start, ReportWriter& reporter) {
   const absl::StatusOr<ImpactSettings> settings = ImpactSettings::Of(m);
   MJGRAD_RETURN_IF_ERROR(settings.status());
-  end_.ReadFrom(m, d);
-  const absl::StatusOr<bool> suspect =
-      split_.Screen(m, d, *settings, start, end_, reporter);
-  if (!suspect.value_or(false)) return suspect.status();
-
-  MJGRAD_RETURN_IF_ERROR(simulator_.Bind(m, d, reporter));
-  start.WriteTo(simulator_.d());
-  std::copy_n(d->qacc, m->nv, simulator_.d()->qacc_warmstart);
-  MJGRAD_RETURN_IF_ERROR(simulator_.Forward(/*sensors=*/false));
-  MJGRAD_RETURN_IF_ERROR(split_.Run(simulator_, *settings, nullptr,
-                                    SplitStep::TieOrder::kFirst, end_));
+  // MuJoCo's derived fields are the start's, so with its state `d` is whole.
+  stock_end_.ReadFrom(m, d);
+  end_ = stock_end_;
+  start.WriteTo(d);
+  absl::Cleanup restore = [&] { stock_end_.WriteTo(d); };
+  MJGRAD_RETURN_IF_ERROR(
+      split_.Redo(m, d, *settings, simulator_, reporter, end_));
+  NoteBlindSensors(m, reporter);
+  if (m->nmocap > 0) {
+    if (last_data_ == d && last_time_ == start.time &&
+        std::ssize(last_positions_) == 3 * m->ngeom)
+      NoteMocapJumps(m, last_positions_.data(), d, reporter);
+    last_positions_.assign(d->geom_xpos, d->geom_xpos + 3 * m->ngeom);
+    last_data_ = d;
+    last_time_ = stock_end_.time;
+  }
+  std::move(restore).Invoke();
   if (!split_.was_split()) return absl::OkStatus();
   if (Enabled(m, mjENBL_SLEEP)) KeepSleepers(m, d);
   end_.WriteTo(d);

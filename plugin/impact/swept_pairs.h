@@ -10,68 +10,65 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "plugin/math/spatial.h"
-#include "plugin/math/vec3.h"
+#include "absl/status/status.h"
+#include "plugin/converged_step/body_twists.h"
 
 namespace mjgrad {
 
 // Half the least width of a geom's box, or zero for a plane or a height field.
 double HalfThickness(const mjModel* m, int geom);
 
+// The margin if MuJoCo may collide these geoms. It errs towards yes.
+std::optional<double> PairMargin(const mjModel* m, int first, int second);
+
+struct SweptPair {
+  std::array<int, 2> geom;
+  double margin;
+  double speed;
+  double stride;     // The time in which it may move unseen.
+  double next_time;  // When it must next be measured.
+  double last_time;  // From then on it is too far apart to touch.
+};
+
+// Measures the pairs that are due at `time`, with `d` at that pose. True if any
+// touches. It may raise a MuJoCo error.
+bool MeasureSweptPairs(const mjModel* m, mjData* d, double time,
+                       std::span<SweptPair> pairs);
+
 class SweptPairs {
  public:
-  struct Pair {
-    std::array<int, 2> geom;
-    double margin;
-    double speed;
-    double stride;  // The distance that it may move unseen.
-    double next_time;
-  };
-
   // Finds the fast pairs that come near each other in a step of `duration` from
-  // `start_qvel` to the state in `end`. That needs mj_fwdKinematics.
-  void Select(const mjModel* m, std::span<const double> start_qvel,
-              const mjData* end, double duration);
+  // `start_qvel` to the state posed in `end`.
+  absl::Status Select(const mjModel* m, const double* start_qvel, mjData* end,
+                      double duration);
 
-  std::span<const Pair> pairs() const { return pairs_; }
-  bool Has(std::array<int, 2> geom) const;
+  std::span<const SweptPair> pairs() const { return pairs_; }
 
-  // True if some pair's velocity changes so much in the step that only the
-  // exact path can be swept.
-  bool needs_exact_path() const { return needs_exact_path_; }
-
-  // When some pair must next be measured.
-  double NextTime() const;
-
-  // Measures the pairs that are due at `time`, with `d` at that pose. True if
-  // any touches.
-  bool Measure(const mjModel* m, mjData* d, double time);
+  // After Select: a bound on how fast any two geoms move against each other.
+  // Without `sliding`, a shift against a plane does not count.
+  double Speed(std::span<const int, 2> geom, bool sliding = true) const;
 
  private:
-  struct Sweep {
+  struct Extent {
     int geom;
-    Vec3d velocity;  // Of its centre.
-    double spin;     // The most that rotation adds to a point's speed.
-    double change;   // The most that any point's velocity changes.
-    double half_thickness;
     bool fast;
-    double lowest_x;
-    double highest_x;
+    double low;  // Along x.
+    double high;
   };
 
-  void FindTwists(const mjModel* m, std::span<const double> start_qvel,
-                  const mjData* end);
-  void Consider(const mjModel* m, const mjData* end, const Sweep& first,
-                const Sweep& second, double duration);
+  void Consider(int first, int second);
 
-  std::vector<Sweep> sweeps_;
-  std::vector<Pair> pairs_;
-  std::vector<Spatiald> twists_;
-  std::vector<Spatiald> changes_;  // Of the twists, over the step.
-  bool needs_exact_path_ = false;
+  const mjModel* m_ = nullptr;
+  mjData* end_ = nullptr;
+  double duration_ = 0;
+  std::vector<double> rates_;
+  std::array<BodyTwists, 2> twists_;  // At the two ends of the path.
+  std::vector<Extent> extents_;
+  std::vector<SweptPair> pairs_;
 };
 
 }  // namespace mjgrad

@@ -96,8 +96,8 @@ void NoteSmoothed(const Stage& stage, const NearBoundary& boundary,
 
 }  // namespace
 
-void Smoother::FindMotion(Stage& stage, Dynamics& dynamics, double duration,
-                          const State& end) {
+void Smoother::FindMotion(Stage& stage, Dynamics& dynamics,
+                          std::span<const double> durations, const State& end) {
   const mjModel* m = stage.m();
   const mjData* d = stage.d();
   motion_.displacement.resize(m->nv);
@@ -105,6 +105,7 @@ void Smoother::FindMotion(Stage& stage, Dynamics& dynamics, double duration,
   // Each stage of RK4 has its own path, to the same stage of the next step.
   const bool runge_kutta = m->opt.integrator == mjINT_RK4;
   for (int dof = 0; dof < m->nv; ++dof) {
+    const double duration = durations[m->dof_treeid[dof]];
     const double change =
         runge_kutta ? duration * d->qacc[dof] : end.qvel[dof] - d->qvel[dof];
     motion_.velocity_change[dof] = change;
@@ -215,16 +216,20 @@ void Smoother::AddReach(Stage& stage, const NearBoundary& boundary,
   NoteSmoothed(stage, boundary, "is within reach");
 }
 
-absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics, double duration,
+absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
+                             std::span<const double> durations,
                              const State& end) {
   const int nv = static_cast<int>(stage.m()->nv);
-  FindMotion(stage, dynamics, duration, end);
+  FindMotion(stage, dynamics, durations, end);
   MJGRAD_RETURN_IF_ERROR(
       set_.Find(stage, motion_, settings_.timestep, settings_.reach));
-  if (set_.all().empty() || duration <= 0) return absl::OkStatus();
+  if (set_.all().empty()) return absl::OkStatus();
 
   const auto is_slow = [&](const NearBoundary& boundary) {
-    return std::abs(boundary.travel) / duration < settings_.max_speed;
+    const int dof = set_.jacobian()[boundary.first_row].first;
+    const double duration =
+        dof < nv ? durations[stage.m()->dof_treeid[dof]] : 0;
+    return std::abs(boundary.travel) < duration * settings_.max_speed;
   };
   crossings_.clear();
   for (const NearBoundary& boundary : set_.all()) {

@@ -38,12 +38,13 @@ class Smoother final : public AccelerationCorrection {
  public:
   void set_settings(const SmoothingSettings& settings) { settings_ = settings; }
 
-  absl::Status Apply(Stage& stage, Dynamics& dynamics, double duration,
+  absl::Status Apply(Stage& stage, Dynamics& dynamics,
+                     std::span<const double> durations,
                      const State& end) override;
 
  private:
-  void FindMotion(Stage& stage, Dynamics& dynamics, double duration,
-                  const State& end);
+  void FindMotion(Stage& stage, Dynamics& dynamics,
+                  std::span<const double> durations, const State& end);
   double WindowWidth(const NearBoundary& boundary);
   bool AddMeanSlope(Stage& stage, const NearBoundary& boundary);
   void AddReach(Stage& stage, const NearBoundary& boundary, double share);

@@ -92,13 +92,14 @@ void ImplicitDamping::GatherMatrix(Stage& stage) {
   }
 }
 
-bool ImplicitDamping::Factor(const Stage& stage, double step) {
+bool ImplicitDamping::Factor(const Stage& stage, std::span<const Var> steps) {
   CoupleTrees(stage.m(), solver_);
   solver_.Allocate();
   AddInertiaMatrix(stage.m(), stage.d(), solver_);
   if (!symmetric_) solver_.EndSymmetry();
   for (const Entry& entry : entries_)
-    solver_.At(entry.row, entry.column) -= step * entry.value;
+    solver_.At(entry.row, entry.column) -=
+        steps[stage.m()->dof_treeid[entry.row]].value * entry.value;
   return solver_.Factor();
 }
 
@@ -159,11 +160,12 @@ void ImplicitDamping::AddProduct(Stage& stage, Dynamics& dynamics,
   AddBiasSlope(stage, direction, forces);
 }
 
-void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics, const Var& step,
+void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics,
+                            std::span<const Var> steps,
                             std::span<Var> applied) {
   const mjModel* m = stage.m();
   const std::span<const Var> qacc = dynamics.qacc();
-  const double h = step.value;
+  const auto h = [&](int dof) { return steps[m->dof_treeid[dof]]; };
   std::ranges::copy(qacc, applied.begin());
   GatherMatrix(stage);
   if (m->opt.integrator == mjINT_EULER && entries_.empty() &&
@@ -171,7 +173,7 @@ void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics, const Var& step,
       mju_isZero(m->dof_dampingpoly, static_cast<int>(mjNPOLY * m->nv)) != 0) {
     return;
   }
-  if (!Factor(stage, h)) {
+  if (!Factor(stage, steps)) {
     stage.Unsupported("the implicit integrator's matrix is singular");
     return;
   }
@@ -179,7 +181,8 @@ void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics, const Var& step,
   // Values first: (M − h D) e = h D a.
   values_.assign(m->nv, 0);
   for (const Entry& entry : entries_) {
-    values_[entry.row] += h * entry.value * qacc[entry.column].value;
+    values_[entry.row] +=
+        h(entry.row).value * entry.value * qacc[entry.column].value;
   }
   solver_.Solve(values_);
   correction_.assign(values_.begin(), values_.end());
@@ -188,7 +191,7 @@ void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics, const Var& step,
 
   ForceSum& forces = dynamics.forces();
   forces.Reset(stage.kinematics());
-  AddProduct(stage, dynamics, step, applied, forces);
+  AddProduct(stage, dynamics, steps.back(), applied, forces);
   product_.clear();
   for (Sum& sum : forces.Project()) product_.push_back(sum.Total());
 
@@ -196,13 +199,14 @@ void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics, const Var& step,
   dynamics.inertia().AddProduct(-1, stage, correction_, forces);
   const std::span<Sum> balance = forces.Project();
   for (const Entry& entry : entries_) {
-    balance[entry.row].AddTangent(h * entry.value, qacc[entry.column]);
+    balance[entry.row].AddTangent(h(entry.row).value * entry.value,
+                                  qacc[entry.column]);
   }
   for (int i = 0; i < m->nv; ++i) {
-    stage.Expect(h * product_[i].value, -balance[i].value(),
+    stage.Expect(h(i).value * product_[i].value, -balance[i].value(),
                  1e-6 + stage.simulator().force_scale(), mjOBJ_JOINT,
                  m->dof_jntid[i], "implicit damping force");
-    balance[i].AddProduct(step, product_[i]);
+    balance[i].AddProduct(h(i), product_[i]);
   }
   solver_.Solve(balance, correction_);
   for (int i = 0; i < m->nv; ++i) {

@@ -21,9 +21,14 @@ namespace mjgrad {
 
 class ImplicitDamping {
  public:
-  // Fills a⁺. The engine's integrator must have run, for its qDeriv.
-  void Trace(Stage& stage, Dynamics& dynamics, const Var& step,
+  // Fills a⁺. The engine's integrator must have run, for its qDeriv. `steps`
+  // has h for each clock.
+  void Trace(Stage& stage, Dynamics& dynamics, std::span<const Var> steps,
              std::span<Var> applied);
+
+  // forces += D direction, with D traced.
+  void AddProduct(Stage& stage, Dynamics& dynamics, const Var& step,
+                  std::span<const Var> direction, ForceSum& forces);
 
  private:
   struct Entry {
@@ -34,11 +39,8 @@ class ImplicitDamping {
 
   void GatherMatrix(Stage& stage);
   void GatherLoneFreeBody(Stage& stage, int body);
-  [[nodiscard]] bool Factor(const Stage& stage, double step);
+  [[nodiscard]] bool Factor(const Stage& stage, std::span<const Var> steps);
 
-  // forces += D direction, with D traced.
-  void AddProduct(Stage& stage, Dynamics& dynamics, const Var& step,
-                  std::span<const Var> direction, ForceSum& forces);
   void AddBiasSlope(Stage& stage, std::span<const Var> direction,
                     ForceSum& forces);
 

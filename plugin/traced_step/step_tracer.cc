@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "plugin/converged_step/islands.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/finite_difference/differencer.h"
@@ -24,10 +25,12 @@ namespace {
 
 // The tangent of q ⊕ h v, as in mj_integratePos.
 void IntegratePositions(const mjModel* m, std::span<const Var> position,
-                        std::span<const Var> qvel, const Var& duration,
+                        std::span<const Var> qvel,
+                        std::span<const Var> durations, double share,
                         std::span<Var> next) {
   for (int joint = 0; joint < m->njnt; ++joint) {
     int dof = m->jnt_dofadr[joint];
+    const Var duration = share * durations[m->dof_treeid[dof]];
     const int type = m->jnt_type[joint];
     const int translations = type == mjJNT_FREE   ? 3
                              : type == mjJNT_BALL ? 0
@@ -76,28 +79,31 @@ absl::Status StepTracer::TraceDynamicsAt(const TracedInputs& inputs) {
 absl::Status StepTracer::TraceDynamics() { return TraceDynamicsAt(current_); }
 
 void StepTracer::Integrate(std::span<const Var> qvel, std::span<const Var> qacc,
-                           const Var& duration, TracedInputs& to) const {
+                           std::span<const Var> durations, double share,
+                           TracedInputs& to) const {
   using enum InputGroup;
   for (std::size_t i = 0; i < qacc.size(); ++i) {
+    const Var duration = share * durations[model_.m()->dof_treeid[i]];
     to[kVelocity][i] = MultiplyAdd(current_[kVelocity][i], duration, qacc[i]);
   }
-  IntegratePositions(model_.m(), current_[kPosition], qvel, duration,
+  IntegratePositions(model_.m(), current_[kPosition], qvel, durations, share,
                      to[kPosition]);
 }
 
 // Semi-implicit: the new velocity moves the positions.
-absl::Status StepTracer::FinishSingleStage(const Var& duration) {
+absl::Status StepTracer::FinishSingleStage(std::span<const Var> durations) {
   using enum InputGroup;
   rates_.resize(model_.m()->nv);
-  damping_.Trace(stage_, dynamics_, duration, rates_);
-  Integrate(next_[kVelocity], rates_, duration, next_);
+  damping_.Trace(stage_, dynamics_, durations, rates_);
+  Integrate(next_[kVelocity], rates_, durations, 1, next_);
   const Actuation& actuation = dynamics_.actuation();
-  actuation.Advance(stage_, current_[kAct], actuation.act_dot(), duration,
-                    next_[kAct]);
+  actuation.Advance(stage_, current_[kAct], actuation.act_dot(),
+                    durations.back(), next_[kAct]);
   return stage_.status();
 }
 
-absl::Status StepTracer::VisitRungeKutta(int index, const Var& duration) {
+absl::Status StepTracer::VisitRungeKutta(int index,
+                                         std::span<const Var> durations) {
   using enum InputGroup;
   const Actuation& actuation = dynamics_.actuation();
   rates_.clear();
@@ -113,9 +119,10 @@ absl::Status StepTracer::VisitRungeKutta(int index, const Var& duration) {
   const std::size_t nv = model_.m()->nv;
   const bool last = index == 3;
   const std::span<const Var> rates = last ? mean_rates_ : rates_;
-  const Var step = last ? duration : kRungeKuttaNodes[index] * duration;
+  const double share = last ? 1 : kRungeKuttaNodes[index];
+  const Var step = share * durations.back();
   const std::span<const Var> act_dot = rates.subspan(2 * nv);
-  Integrate(rates.first(nv), rates.subspan(nv, nv), step, next_);
+  Integrate(rates.first(nv), rates.subspan(nv, nv), durations, share, next_);
   if (last) {
     actuation.Advance(stage_, current_[kAct], act_dot, step, next_[kAct]);
   } else {
@@ -127,17 +134,25 @@ absl::Status StepTracer::VisitRungeKutta(int index, const Var& duration) {
 }
 
 absl::Status StepTracer::Advance(const Var& duration, State& end) {
+  equal_durations_.assign(NumClocks(model_.m()), duration);
+  return Advance(equal_durations_, end);
+}
+
+absl::Status StepTracer::Advance(std::span<const Var> durations, State& end) {
+  duration_values_.clear();
+  for (const Var& each : durations) duration_values_.push_back(each.value);
   using enum InputGroup;
   const mjModel* m = model_.m();
   MJGRAD_RETURN_IF_ERROR(
-      simulator_->Advance(duration.value, end, [&](int index) {
+      simulator_->Advance(duration_values_, end, [&](int index) {
         MJGRAD_RETURN_IF_ERROR(TraceDynamicsAt(index == 0 ? current_ : next_));
         if (correction_ != nullptr) {
           MJGRAD_RETURN_IF_ERROR(
-              correction_->Apply(stage_, dynamics_, duration.value, end));
+              correction_->Apply(stage_, dynamics_, duration_values_, end));
         }
-        return m->opt.integrator == mjINT_RK4 ? VisitRungeKutta(index, duration)
-                                              : FinishSingleStage(duration);
+        return m->opt.integrator == mjINT_RK4
+                   ? VisitRungeKutta(index, durations)
+                   : FinishSingleStage(durations);
       }));
   for (int dof = 0; dof < m->nv; ++dof) {
     Var& velocity = next_[kVelocity][dof];

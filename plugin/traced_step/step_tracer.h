@@ -28,9 +28,11 @@ class AccelerationCorrection {
  public:
   virtual ~AccelerationCorrection() = default;
 
-  // Called for each evaluation of the dynamics in a step of `duration`. `end`
-  // is where the step ends, except under RK4, which does not know that yet.
-  virtual absl::Status Apply(Stage& stage, Dynamics& dynamics, double duration,
+  // Called for each evaluation of the dynamics in a step of `durations`, by
+  // clock. `end` is where the step ends, except under RK4, which does not know
+  // that yet.
+  virtual absl::Status Apply(Stage& stage, Dynamics& dynamics,
+                             std::span<const double> durations,
                              const State& end) = 0;
 };
 
@@ -65,15 +67,18 @@ class StepTracer {
 
   // Simulator::Advance, moving state() along.
   absl::Status Advance(const Var& duration, State& end);
+  absl::Status Advance(std::span<const Var> durations, State& end);
 
  private:
   absl::Status TraceDynamicsAt(const TracedInputs& inputs);
-  absl::Status FinishSingleStage(const Var& duration);
-  absl::Status VisitRungeKutta(int index, const Var& duration);
+  absl::Status FinishSingleStage(std::span<const Var> durations);
+  absl::Status VisitRungeKutta(int index, std::span<const Var> durations);
 
-  // to = the state in current_ after `duration` at these rates, act aside.
+  // to = the state in current_ after `share` of `durations` at these rates, act
+  // aside.
   void Integrate(std::span<const Var> qvel, std::span<const Var> qacc,
-                 const Var& duration, TracedInputs& to) const;
+                 std::span<const Var> durations, double share,
+                 TracedInputs& to) const;
 
   Simulator* simulator_ = nullptr;
   AccelerationCorrection* correction_ = nullptr;
@@ -84,6 +89,8 @@ class StepTracer {
   Dynamics dynamics_;
   ImplicitDamping damping_;
   std::optional<std::uint64_t> traced_evaluation_;
+  std::vector<Var> equal_durations_;  // By clock, as are the values.
+  std::vector<double> duration_values_;
   std::vector<Var> rates_;       // qvel, qacc and act_dot of one stage.
   std::vector<Var> mean_rates_;  // RK4's weighted sum of them.
 };

@@ -48,7 +48,8 @@ TEST(AwkwardImpacts, AWedgeThatFrictionLocksReboundsWithoutIt) {
   EXPECT_NEAR(scene.d()->qvel[2], 1, 0.02);
 }
 
-TEST(AwkwardImpacts, APointThatTakesNoImpulseStrikesOnlyOnce) {
+// A clipped point slides into contact while the material there separates.
+TEST(AwkwardImpacts, APointThatWouldTakeNoImpulseIsNoImpact) {
   const Scene scene = TwoBoxes(
       R"(condim="1")", {"0.367", R"(integrator="RK4")"},
       {0.014032366, -0.007771354, -0.005343474, 0.946258301, -0.066422157,
@@ -58,11 +59,9 @@ TEST(AwkwardImpacts, APointThatTakesNoImpulseStrikesOnlyOnce) {
        43.59750505, -3.117575116, -0.576984420, -11.52961058, -182.4375082,
        225.3414278, -8.945469325});
   const std::vector<Event> events = Step(scene);
-  EXPECT_EQ(std::ranges::count_if(events,
-                                  [](const Event& event) {
-                                    return mju_norm3(event.impulse.data()) == 0;
-                                  }),
-            1);
+  EXPECT_FALSE(events.empty());
+  for (const Event& event : events)
+    EXPECT_GT(mju_norm3(event.impulse.data()), 0);
 }
 
 TEST(AwkwardImpacts, AContactThatAppearsInsideItsMarginIsReported) {
@@ -101,8 +100,8 @@ TEST(AwkwardImpacts, AnEqualityThatSlipsAddsNoEnergy) {
   }
 }
 
-// A box drives a capsule into a plate, and their joint impact finds no root.
-TEST(AwkwardImpacts, AnEventWithoutARootFallsBackAndSaysSo) {
+// A box drives a capsule into a plate, and its corners strike almost together.
+TEST(AwkwardImpacts, ImpactsWithoutACommonRootStayAnalytic) {
   const Scene scene =
       At(MakeScene(R"(
         <geom type="box" size="2 2 .003" pos="0 0 -.003" condim="1"/>
@@ -116,9 +115,8 @@ TEST(AwkwardImpacts, AnEventWithoutARootFallsBackAndSaysSo) {
          {0.170050986, 0.834939437, -8.602593522, 7.334786316, -4.756950230,
           -1.259947583, -0.348148882, -0.833265448, -25.144279915, -1.075691944,
           -1.201541330, 2.142206701});
-  const Report report = Differentiate(scene, true).report;
-  EXPECT_TRUE(report.Has(Note::Kind::kFallback));
-  EXPECT_THAT(report.ToString(), HasSubstr("not at the root of its gap"));
+  EXPECT_GT(Differentiate(scene, true).report.events().size(), 2);
+  EXPECT_TRUE(MatchesDifferences(scene, true, 1e-7));
 }
 
 // MuJoCo's net force is exactly zero, and mjgrad's is rounding.

@@ -75,7 +75,8 @@ TEST(ManyImpacts, UncoupledImpactsKeepTheirOwnTimes) {
     SetVelocity(scene, {-1, 0, -1, 0, 0, 0, 0, 0, -1});
     const Jacobians slopes = Differentiate(scene);
     EXPECT_EQ(slopes.report.events().size(), 3);
-    EXPECT_TRUE(slopes.report.Has(Note::Kind::kKink));
+    // Only the first ball's two impacts share an island, and so can tie.
+    EXPECT_EQ(slopes.report.Has(Note::Kind::kKink), lead == 0);
     for (const int dof : {0, 2, 8}) EXPECT_NEAR(slopes.a(dof, dof), -1, 1e-9);
     EXPECT_NEAR(slopes.a(0, 2), 0, 1e-9);
     EXPECT_TRUE(MatchesDifferences(scene, true));
@@ -193,7 +194,7 @@ TEST(ManyImpacts, TheOrderOfGeomsDoesNotMatter) {
   }
 }
 
-TEST(ManyImpacts, ReachingTheBoundOnEventsIsReported) {
+TEST(ManyImpacts, ReachingTheBoundOnWorkIsReported) {
   const Scene scene = MakeScene(
       absl::StrCat(
           kIcyFloor,
@@ -203,9 +204,10 @@ TEST(ManyImpacts, ReachingTheBoundOnEventsIsReported) {
   SetVelocity(scene, {0, 0, 20});
   Workspace workspace;
   ASSERT_TRUE(StepToi(scene.m(), scene.d(), workspace).ok());
-  EXPECT_EQ(workspace.report().events().size(), 68);
+  EXPECT_THAT(workspace.report().events().size(),
+              ::testing::AllOf(::testing::Ge(8), ::testing::Le(16)));
   EXPECT_THAT(workspace.report().ToString(),
-              ::testing::HasSubstr("bound of 68 events"));
+              ::testing::HasSubstr("bound on work"));
 }
 
 }  // namespace

@@ -1,0 +1,25 @@
+// The corners on which a mesh lands flat.
+//
+// MuJoCo reports a few points of the face that touches, which need not surround
+// the centre of mass. An impulse at those alone would spin the body.
+
+#ifndef MJGRAD_PLUGIN_COLLISION_LANDING_CORNERS_H_
+#define MJGRAD_PLUGIN_COLLISION_LANDING_CORNERS_H_
+
+#include <mujoco/mujoco.h>
+
+#include "absl/functional/function_ref.h"
+#include "plugin/collision/contact_geometry.h"
+
+namespace mjgrad {
+
+// Where one geom of `contact` is a mesh, and the other a plane, a box or a
+// mesh, visits up to six of the corners that lie in the other's face. They
+// surround the mesh's centre of mass whenever all such corners do.
+void ForEachLandingCorner(const mjModel* m, const mjData* d,
+                          const mjContact& contact,
+                          absl::FunctionRef<void(const ContactFeature&)> visit);
+
+}  // namespace mjgrad
+
+#endif  // MJGRAD_PLUGIN_COLLISION_LANDING_CORNERS_H_
