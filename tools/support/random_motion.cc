@@ -24,14 +24,13 @@ bool HasImpactInstance(const mjModel* m) {
   });
 }
 
-// MuJoCo resets a diverged simulation and leaves only these counts behind.
+}  // namespace
+
 bool Diverged(const mjData* d) {
   return d->warning[mjWARN_BADQPOS].number > 0 ||
          d->warning[mjWARN_BADQVEL].number > 0 ||
          d->warning[mjWARN_BADQACC].number > 0;
 }
-
-}  // namespace
 
 RandomMotion::RandomMotion(const mjModel* m, const MotionOptions& options)
     : m_(m),
@@ -87,16 +86,22 @@ bool RandomMotion::Step() {
   return !workspace_.report().events().empty();
 }
 
-void RandomMotion::SetControls() {
-  const double time = step_ * m_->opt.timestep;
+std::vector<double> RandomMotion::ControlsAfter(int steps) const {
+  const double time = (step_ + steps) * m_->opt.timestep;
+  std::vector<double> controls(m_->nu);
   for (int i = 0; i < m_->nu; ++i) {
     const Signal& signal = signals_[i];
     double sum = 0;
     for (std::size_t k = 0; k < signal.phase.size(); ++k) {
       sum += std::sin(signal.frequency[k] * time + signal.phase[k]);
     }
-    data_->ctrl[i] = signal.center + signal.swing * sum / signal.phase.size();
+    controls[i] = signal.center + signal.swing * sum / signal.phase.size();
   }
+  return controls;
+}
+
+void RandomMotion::SetControls() {
+  std::ranges::copy(ControlsAfter(0), data_->ctrl);
 }
 
 }  // namespace mjgrad::tools

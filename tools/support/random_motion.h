@@ -34,6 +34,9 @@ class RandomMotion {
   // True if asked for, or if the model has the mjgrad.impact plugin.
   bool time_of_impact() const { return time_of_impact_; }
 
+  // The controls that it will have that many steps from now.
+  std::vector<double> ControlsAfter(int steps) const;
+
   // Returns whether the step resolved an event. Throws Error if it diverges.
   bool Step();
 
@@ -53,6 +56,9 @@ class RandomMotion {
   std::vector<Signal> signals_;
   Workspace workspace_;
 };
+
+// MuJoCo resets a diverged simulation and leaves only warnings behind.
+bool Diverged(const mjData* d);
 
 }  // namespace mjgrad::tools
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tools/support/cpu_time.h"
+#include "tools/support/median.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -18,12 +19,6 @@ double SecondsPerCall(const Workload& workload, int calls) {
   const double start = CpuSeconds();
   for (int i = 0; i < calls; ++i) workload.run();
   return (CpuSeconds() - start) / calls;
-}
-
-double Median(std::vector<double> values) {
-  const auto middle = values.begin() + values.size() / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
 }
 
 }  // namespace

@@ -73,18 +73,19 @@ Slope CentralDifference(const Scene& scene, const mjModel* m, double width) {
 
 // Steps last phase × h, h, …, h, (1 − phase) × h. With the impact plugin in
 // `m`, both mj_step and its derivative are the time-of-impact ones.
-Slope Chain(const Scene& scene, mjModel* m, double timestep, double phase,
+Slope Chain(const Scene& scene, mjModel* m, const Method& method, double phase,
             Workspace& workspace, Accuracy& counts) {
   const DataPtr d = StartScene(scene, m);
   std::vector<double> tangent(2 * m->nv + m->na);
   std::vector<double> next(tangent.size());
   tangent.at(scene.input) = 1;
-  const int last = StepCount(scene, timestep);
+  const int last = StepCount(scene, method.timestep);
   for (int i = 0; i <= last; ++i) {
     const double share = i == 0 ? phase : 1 - (i == last ? phase : 0);
-    m->opt.timestep = share * timestep;
-    ThrowIfError(TransitionJvp(m, d.get(), {}, {.state = tangent},
-                               {.next_state = next}, workspace));
+    m->opt.timestep = share * method.timestep;
+    ThrowIfError(TransitionJvp(m, d.get(), {.smooth = method.smooth},
+                               {.state = tangent}, {.next_state = next},
+                               workspace));
     counts.events += static_cast<double>(workspace.report().events().size());
     counts.noted += workspace.report().Has(Note::Kind::kStockTiming);
     counts.fallbacks += !workspace.report().analytic();
@@ -128,8 +129,8 @@ Accuracy MeasureAccuracy(const Scene& scene, const Method& method,
   std::vector<double> errors;
   const double start = CpuSeconds();
   for (int k = 0; k < kPhases; ++k) {
-    const Slope slope = Chain(scene, m.get(), method.timestep,
-                              (k + 0.5) / kPhases, workspace, accuracy);
+    const Slope slope =
+        Chain(scene, m.get(), method, (k + 0.5) / kPhases, workspace, accuracy);
     accuracy.slopes.push_back(slope);
     errors.push_back(RelativeError(slope, reference));
     for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += slope[i] / kPhases;

@@ -29,6 +29,7 @@ struct Method {
   double timestep = 0;                  // s
   std::optional<ImpactOptions> impact;  // Unset: the stock step.
   bool runge_kutta = false;             // Instead of the model's integrator.
+  bool smooth = false;
 
   int substeps() const {
     return impact.has_value() ? impact->substeps.value_or(1) : 1;
