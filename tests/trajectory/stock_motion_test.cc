@@ -4,9 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <random>
 #include <span>
 #include <string>
@@ -15,6 +12,7 @@
 #include "gtest/gtest.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
+#include "tests/support/corpus.h"
 #include "tests/support/derivatives.h"
 #include "tests/support/models.h"
 
@@ -71,23 +69,9 @@ TEST(StockMotion, CurvedContactsAreMuJoCos) {
   EXPECT_LT(GapFromStock(scene, 30), 1e-9);
 }
 
-// The models listed in MJGRAD_CORPUS, or else a few of our own and MuJoCo's.
-std::vector<std::string> CorpusPaths() {
-  const char* corpus = std::getenv("MJGRAD_CORPUS");
-  if (corpus == nullptr) {
-    return {SourcePath("models/hopper.xml"), SampleModelPath("car/car.xml"),
-            SampleModelPath("humanoid/humanoid.xml")};
-  }
-  const std::filesystem::path folder = corpus;
-  std::vector<std::string> paths;
-  std::ifstream index(folder / "index.txt");
-  for (std::string line; index >> line;) paths.push_back(folder / line);
-  return paths;
-}
-
 TEST(StockMotion, CorpusRolloutsAreMuJoCos) {
   const std::vector<std::string> paths = CorpusPaths();
-  if (paths.empty()) GTEST_SKIP() << "MJGRAD_CORPUS has no index.txt";
+  ASSERT_FALSE(paths.empty());
   for (const std::string& path : paths) {
     SCOPED_TRACE(path);
     const Scene scene = Scene::FromFile(path);

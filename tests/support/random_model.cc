@@ -1,4 +1,4 @@
-#include "tests/traced_step/random_model.h"
+#include "tests/support/random_model.h"
 
 #include <numeric>
 #include <random>

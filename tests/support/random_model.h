@@ -1,7 +1,7 @@
 // Seeded MJCF models that mix the analytic features.
 
-#ifndef MJGRAD_TESTS_TRACED_STEP_RANDOM_MODEL_H_
-#define MJGRAD_TESTS_TRACED_STEP_RANDOM_MODEL_H_
+#ifndef MJGRAD_TESTS_SUPPORT_RANDOM_MODEL_H_
+#define MJGRAD_TESTS_SUPPORT_RANDOM_MODEL_H_
 
 #include <random>
 #include <string>
@@ -12,4 +12,4 @@ std::string RandomModel(std::mt19937& random);
 
 }  // namespace mjgrad::testing
 
-#endif  // MJGRAD_TESTS_TRACED_STEP_RANDOM_MODEL_H_
+#endif  // MJGRAD_TESTS_SUPPORT_RANDOM_MODEL_H_
