@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "plugin/collision/closest_points.h"
+#include "plugin/collision/tolerances.h"
 
 namespace mjgrad {
 namespace {
@@ -121,14 +122,9 @@ bool IdentifyCapsuleBox(const ObservedContact& contact,
     }
   }
 
-  const ContactGeometry<double> ours = contact.Evaluate(feature);
-  if (contact.Matches(ours)) return true;
-  // Rounding moves the ball along an edge that the axis nearly follows.
-  const double alignment =
+  const double cosine =
       std::max({Abs(axis.axis[0]), Abs(axis.axis[1]), Abs(axis.axis[2])});
-  feature.approximate = true;
-  feature.degenerate = true;
-  return alignment > 1 - 1e-4 && contact.Matches(ours, 1e-4);
+  return contact.AcceptAtCrossing(feature, Sqrt(Abs(1 - cosine * cosine)));
 }
 
 template <typename T>

@@ -2,11 +2,10 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
-#include <array>
 #include <optional>
 
 #include "plugin/collision/capsule_box.h"
+#include "plugin/collision/collider.h"
 #include "plugin/collision/convex_contact.h"
 #include "plugin/collision/feature_parts.h"
 #include "plugin/collision/observed_contact.h"
@@ -18,26 +17,11 @@
 namespace mjgrad {
 namespace {
 
-using ColliderTable =
-    std::array<std::array<mjfCollision, mjNGEOMTYPES>, mjNGEOMTYPES>;
-
-ColliderTable CopyColliders() noexcept {
-  ColliderTable table;
-  for (int i = 0; i < mjNGEOMTYPES; ++i) {
-    std::copy_n(mjCOLLISIONFUNC[i], mjNGEOMTYPES, table[i].begin());
-  }
-  return table;
-}
-
-// As they were when the library was loaded.
-const ColliderTable kStockColliders = CopyColliders();
-
 // MuJoCo orders each pair so that first ≤ second.
 bool Identify(const ObservedContact& contact, ContactFeature& feature) {
   const int first = contact.Type(0);
   const int second = contact.Type(1);
-  if (second > mjGEOM_MESH ||
-      mjCOLLISIONFUNC[first][second] != kStockColliders[first][second]) {
+  if (second > mjGEOM_MESH || !HasStockCollider(contact.m, contact.geom)) {
     return false;
   }
   if (first == mjGEOM_PLANE) return IdentifyPlaneContact(contact, feature);

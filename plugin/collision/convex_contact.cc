@@ -8,42 +8,18 @@
 #include <limits>
 #include <optional>
 
+#include "plugin/collision/collider.h"
+#include "plugin/collision/flush_contact.h"
 #include "plugin/collision/polytope_contact.h"
 #include "plugin/collision/prism_facet.h"
 #include "plugin/collision/solid.h"
+#include "plugin/collision/tolerances.h"
 #include "plugin/collision/touch_measurement.h"
 #include "plugin/collision/touch_search.h"
 #include "plugin/mujoco_data/flags.h"
 
 namespace mjgrad {
 namespace {
-
-// Ever wider searches. Lengths are shares of the smaller solid's size.
-constexpr std::array<SearchRadius, 3> kSearches = {
-    {{5e-3, 1e-2}, {0.1, 0.1}, {2.5, 0.5}}};
-
-// The true contact may be this much shallower or deeper than MuJoCo's, as a
-// share of the smaller solid's size: EPA can run out of iterations.
-constexpr double kDepthSlack = 0.02;
-
-constexpr int kNumRetries = 4;
-constexpr double kRetryAngle = 1e-3;
-
-// What the pair's collider is given as its margin.
-double MarginPlusGap(const mjModel* m, const std::array<int, 2>& geom) {
-  double margin = m->geom_margin[geom[0]] + m->geom_margin[geom[1]];
-  double gap = m->geom_gap[geom[0]] + m->geom_gap[geom[1]];
-  for (int pair = 0; pair < m->npair; ++pair) {
-    if (std::minmax(m->pair_geom1[pair], m->pair_geom2[pair]) ==
-        std::minmax(geom[0], geom[1])) {
-      margin = m->pair_margin[pair];
-      gap = m->pair_gap[pair];
-      break;
-    }
-  }
-  if (Enabled(m, mjENBL_OVERRIDE)) margin = m->opt.o_margin;
-  return margin + gap;
-}
 
 // A margin leaves other pairs' contacts as they are. A height field rises by it
 // and the geom swells by half of it, and MuJoCo reports the distance of those.
@@ -62,6 +38,7 @@ SolidPair<T> SolidsOf(const mjModel* m, const ContactFeature& feature,
 template <typename T>
 SolidPair<T> Tilted(SolidPair<T> solids, const ContactGeometry<T>& first,
                     int retry) {
+  if (retry == kUntilted) return solids;
   const T angle = retry % 2 == 0 ? -kRetryAngle : kRetryAngle;
   Rotation<T> turn = RotationExp(angle * ContactFrame(first)[1 + retry / 2]);
   for (Solid<T>& solid : solids) {
@@ -78,10 +55,7 @@ SolidPair<T> Tilted(SolidPair<T> solids, const ContactGeometry<T>& first,
 class Matcher {
  public:
   explicit Matcher(const ObservedContact& contact)
-      : contact_(contact),
-        normal_(contact.normal),
-        scale_(std::min(contact.m->geom_rbound[contact.geom[0]],
-                        contact.m->geom_rbound[contact.geom[1]])) {}
+      : contact_(contact), normal_(contact.normal), scale_(contact.Scale()) {}
 
   // Calls attempt(radius) with ever wider radii, until a touch lies within one.
   template <typename Attempt>
@@ -105,9 +79,14 @@ class Matcher {
   // A retry, numbered from 0, does not report its own depth.
   void Try(const SolidPair<double>& solids, const SearchRadius& radius,
            int retry = -1) {
-    const std::optional<FoundTouch> found =
-        FindTouch(solids, {contact_.distance, contact_.position, normal_, {}},
-                  radius, scale_);
+    const ContactGeometry<double> estimate = {
+        contact_.distance, contact_.position, normal_, {}};
+    const NearbyParts first(solids, 0, estimate, radius);
+    if (first.parts().empty()) return;
+    const NearbyParts second(solids, 1, estimate, radius);
+    std::optional<FoundTouch> found =
+        FindFlushTouch(solids, first, second, kParallel, scale_);
+    if (!found) found = FindTouch(solids, first, second, scale_);
     if (!found) return;
     const ContactGeometry<double>& ours = found->contact;
     const double depth = Abs(ours.distance - contact_.distance);
@@ -117,8 +96,9 @@ class Matcher {
       return;
     }
     const double shift = Norm(ours.position - contact_.position);
-    const double mismatch = retry < 0 ? (shift + 10 * depth) / scale_ + turn
-                                      : shift / scale_ + 4 * turn;
+    const double mismatch = retry < 0
+                                ? (shift + kDepthWeight * depth) / scale_ + turn
+                                : shift / scale_ + kRetryNormalWeight * turn;
     if (retry != retry_) {
       runner_up_ = std::min(runner_up_, std::max(mismatch, best_));
     }
@@ -132,7 +112,7 @@ class Matcher {
   int retry() const { return retry_; }
 
   // Another retry explains the contact nearly as well.
-  bool ambiguous() const { return runner_up_ < 1.5 * best_; }
+  bool ambiguous() const { return runner_up_ < kAmbiguousFit * best_; }
 
  private:
   const ObservedContact& contact_;
@@ -178,10 +158,8 @@ std::optional<FoundTouch> MatchTouch(const ObservedContact& contact,
 
 bool IdentifyRetry(const ObservedContact& contact,
                    const SolidPair<double>& solids, ContactFeature& feature) {
-  int index = contact.index;
-  while (contact.SamePair(index - 1)) --index;
-  const std::optional<FoundTouch> first =
-      MatchTouch(ObservedContact(contact.m, contact.d, index), solids);
+  const std::optional<FoundTouch> first = MatchTouch(
+      ObservedContact(contact.m, contact.d, contact.FirstOfPair()), solids);
   if (!first) return false;
   Matcher matcher(contact);
   const std::optional<FoundTouch> found =
@@ -205,9 +183,7 @@ bool IdentifyClippedOrSingle(const ObservedContact& contact,
                              const SolidPair<double>& solids,
                              ContactFeature& feature) {
   const bool clipped = IdentifyPolytopeContact(contact, feature);
-  if ((clipped && !feature.approximate) ||
-      contact.SamePair(contact.index - 1) ||
-      contact.SamePair(contact.index + 1)) {
+  if ((clipped && !feature.approximate) || !contact.IsAlone()) {
     return clipped;
   }
   const std::optional<FoundTouch> found = MatchTouch(contact, solids);
@@ -247,7 +223,7 @@ bool IdentifyConvexContact(const ObservedContact& contact,
   } else {
     const std::optional<FoundTouch> found = MatchTouch(contact, solids);
     if (field && contact.Type(1) >= mjGEOM_BOX && margin <= 0 &&
-        !(found && contact.Matches(found->contact, 100 * kExact)) &&
+        !(found && contact.Matches(found->contact, kRoughlyExact)) &&
         IdentifyPrismFacet(contact, feature)) {
       return true;
     }
@@ -270,13 +246,13 @@ ContactGeometry<T> EvaluateConvexContact(const mjModel* m,
                                          const GeomState<T>& second) {
   const SolidPair<T> solids = SolidsOf(m, feature, first, second);
   if (feature.kind == ContactKind::kConvex) {
-    return MeasureTouch(solids, feature.touch).contact;
+    return MeasureAnyTouch(solids, feature.touch).contact;
   }
   // Retry choice[0] keeps its own point and normal, with the first depth.
   const ContactGeometry<T> pivot =
-      MeasureTouch(solids, feature.first_touch).contact;
+      MeasureAnyTouch(solids, feature.first_touch).contact;
   ContactGeometry<T> contact =
-      MeasureTouch(Tilted(solids, pivot, feature.choice[0]), feature.touch)
+      MeasureAnyTouch(Tilted(solids, pivot, feature.choice[0]), feature.touch)
           .contact;
   contact.distance = pivot.distance;
   return contact;

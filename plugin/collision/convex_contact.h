@@ -11,6 +11,11 @@
 
 namespace mjgrad {
 
+// A kConvexRetry's choice[0] numbers its retry, or says that the point is taken
+// at the geoms' own poses.
+inline constexpr int kNumRetries = 4;
+inline constexpr int kUntilted = -1;
+
 // Any pair of mjc_Convex or mjc_ConvexHField.
 // Completes `feature`, or returns false.
 bool IdentifyConvexContact(const ObservedContact& contact,

@@ -25,10 +25,16 @@ Part PartAt(PartShape shape, int vertex, int other = -1) {
 
 }  // namespace
 
-NearbyParts::NearbyParts(const Solid<double>& solid, const Vec3d& witness,
-                         const Vec3d& outward, const SearchRadius& radius)
-    : solid_(solid), witness_(witness), outward_(outward), radius_(radius) {
-  switch (solid.type) {
+NearbyParts::NearbyParts(const SolidPair<double>& solids, int side,
+                         const ContactGeometry<double>& estimate,
+                         const SearchRadius& radius)
+    : solid_(solids[side]),
+      outward_(Unrotate(solid_.state.pose.rotation,
+                        side == 0 ? estimate.normal : -estimate.normal)),
+      witness_(AddScaled(solid_.state.pose.ToLocal(estimate.position),
+                         -0.5 * estimate.distance, outward_)),
+      radius_(radius) {
+  switch (solid_.type) {
     case mjGEOM_SPHERE:
       parts_[count_++] = PartAt(PartShape::kPoint, 0);
       break;
@@ -131,7 +137,7 @@ void NearbyParts::AddEdge(int from, int to) {
 void NearbyParts::Add(const Part& part) {
   // The normal's error moves the witness over a rounded surface.
   const double rounding = solid_.Radius(part);
-  const Vec3d point = AddScaled(witness_, -rounding, outward_);
+  const Vec3d point = WitnessUnder(part);
   const Vec3d origin = solid_.Vertex(part.vertex[0]);
   double gap = Norm(point - origin);
   if (part.shape == PartShape::kLine) {
@@ -145,7 +151,8 @@ void NearbyParts::Add(const Part& part) {
     if (known.shape == part.shape && known.vertex == part.vertex) return;
   }
   // Depth below the witness rules a part out sooner than distance beside it.
-  const double remoteness = gap + 10 * Abs(Dot(outward_, point - origin));
+  const double remoteness =
+      gap + kDepthWeight * Abs(Dot(outward_, point - origin));
   std::size_t slot = count_;
   if (count_ < kCapacity) {
     ++count_;
@@ -157,16 +164,16 @@ void NearbyParts::Add(const Part& part) {
   remoteness_[slot] = remoteness;
 }
 
-double Overhang(const Solid<double>& solid, const Part& part,
-                const Vec3d& point) {
+double Clearance(const Solid<double>& solid, const Part& part,
+                 const Vec3d& point) {
   if (part.shape == PartShape::kLine) {
     const Vec3d direction = solid.Direction(part);
-    return std::max({0.0, Dot(direction, solid.Vertex(part.vertex[0]) - point),
-                     Dot(direction, point - solid.Vertex(part.vertex[1]))});
+    return std::min(Dot(direction, point - solid.Vertex(part.vertex[0])),
+                    Dot(direction, solid.Vertex(part.vertex[1]) - point));
   }
   if (part.shape != PartShape::kPlane) return 0;
   if (solid.type == mjGEOM_CYLINDER) {
-    return std::max(0.0, std::hypot(point[0], point[1]) - solid.state.size[0]);
+    return solid.state.size[0] - Norm(Vec3d(point[0], point[1], 0));
   }
   const Vec3d normal = solid.Direction(part);
   const int count = CornerCount(part.vertex);
@@ -176,12 +183,10 @@ double Overhang(const Solid<double>& solid, const Part& part,
     const Vec3d from = solid.Vertex(part.vertex[k]);
     const Vec3d to = solid.Vertex(part.vertex[(k + 1) % count]);
     const Vec3d foot = AddScaled(point, Dot(normal, from - point), normal);
-    if (Dot(Cross(to - from, foot - from), normal) < 0) {
-      inside = false;
-      nearest = std::min(nearest, SegmentDistance(foot, from, to));
-    }
+    inside &= Dot(Cross(to - from, foot - from), normal) >= 0;
+    nearest = std::min(nearest, SegmentDistance(foot, from, to));
   }
-  return inside ? 0 : nearest;
+  return inside ? nearest : -nearest;
 }
 
 double Extent(const Solid<double>& solid, const Vec3d& direction) {

@@ -10,16 +10,11 @@
 #include <array>
 
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/collision/tolerances.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 
 namespace mjgrad {
-
-// A feature reproduces a contact to within this, in metres and radians.
-inline constexpr double kExact = 1e-10;
-
-// Two choices closer than this, in metres or radians, are tied.
-inline constexpr double kTie = 1e-9;
 
 struct ObservedContact {
   ObservedContact(const mjModel* m, const mjData* d, int index)
@@ -45,7 +40,8 @@ struct ObservedContact {
   // The rounding error of a normal from GJK or EPA, which is a difference of
   // points |distance| apart.
   double NormalNoise() const {
-    return 4e-15 * (1 + Norm(position)) / Max(Abs(distance), 1e-10);
+    return kWitnessRounding * (1 + Norm(position)) /
+           Max(Abs(distance), kZeroGap);
   }
 
   // Whether d->contact[other] exists and joins the same geoms.
@@ -53,6 +49,20 @@ struct ObservedContact {
     return other >= 0 && other < d->ncon &&
            d->contact[other].geom[0] == geom[0] &&
            d->contact[other].geom[1] == geom[1];
+  }
+
+  int FirstOfPair() const {
+    int first = index;
+    while (SamePair(first - 1)) --first;
+    return first;
+  }
+
+  bool IsAlone() const { return !SamePair(index - 1) && !SamePair(index + 1); }
+
+  // The length that shares refer to. EPA's error grows with the depth too.
+  double Scale() const {
+    return Max(Min(m->geom_rbound[geom[0]], m->geom_rbound[geom[1]]),
+               Abs(distance));
   }
 
   ContactGeometry<double> Evaluate(const ContactFeature& feature) const {
@@ -68,6 +78,18 @@ struct ObservedContact {
 
   bool ReproducedBy(const ContactFeature& feature) const {
     return Matches(Evaluate(feature));
+  }
+
+  // Completes `feature`, whose point lies where two lines cross at `angle`. At
+  // a shallow one, rounding moves that point but not its depth.
+  bool AcceptAtCrossing(ContactFeature& feature, double angle) const {
+    const ContactGeometry<double> ours = Evaluate(feature);
+    if (Matches(ours)) return true;
+    if (angle >= kShallowAngle || Abs(ours.distance - distance) > kRoughlyExact)
+      return false;
+    feature.approximate = true;
+    feature.degenerate = true;
+    return true;
   }
 
   const mjModel* m;

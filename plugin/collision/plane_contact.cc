@@ -6,27 +6,19 @@
 #include <numbers>
 
 #include "plugin/collision/solid.h"
+#include "plugin/collision/tolerances.h"
 #include "plugin/collision/touch_measurement.h"
 
 namespace mjgrad {
 namespace {
-
-// Below this tilt, in radians, rounding decides which way an upright cylinder
-// or capsule leans.
-constexpr double kUpright = 1e-6;
-
-// Mesh vertices are floats, so a flat face is level only to this share of the
-// mesh's size.
-constexpr double kFloatPrecision = 2e-7;
 
 // MuJoCo takes the lowest vertex and some of its neighbours, so the contacts
 // jump when the lowest is tied with one that they leave out.
 bool LowestVertexIsTied(const ObservedContact& contact, const Vec3d& lowest) {
   const MeshHull hull(contact.m, contact.geom[1]);
   const Vec3d up = Unrotate(contact.state[1].pose.rotation, contact.normal);
-  const double level =
-      Dot(up, lowest) +
-      kFloatPrecision * contact.m->geom_rbound[contact.geom[1]];
+  const double level = Dot(up, lowest) +
+                       kMeshRoughness * contact.m->geom_rbound[contact.geom[1]];
   int tied = 0;
   for (int i = 0; i < hull.num_vertices; ++i) {
     if (Dot(up, hull.HullVertex(i)) < level) ++tied;
@@ -45,7 +37,7 @@ bool IdentifyCylinder(const ObservedContact& contact, const Vec3d& point,
     }
     if (contact.ReproducedBy(feature)) return true;
     // MuJoCo's rounding error grows as the tilt shrinks.
-    if (std::hypot(down[0], down[1]) > 100 * kUpright) return false;
+    if (std::hypot(down[0], down[1]) * kExact > kWitnessRounding) return false;
   }
   feature.kind = ContactKind::kPlanePin;
   feature.degenerate = true;

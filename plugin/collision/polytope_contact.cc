@@ -29,12 +29,10 @@
 #include "plugin/collision/closest_points.h"
 #include "plugin/collision/polytope_face.h"
 #include "plugin/collision/solid.h"
+#include "plugin/collision/tolerances.h"
 
 namespace mjgrad {
 namespace {
-
-// Where edges cross at a smaller angle, rounding decides the point.
-constexpr double kCollinear = 1e-5;
 
 int ReferenceSide(ContactKind kind) {
   return kind == ContactKind::kClippedBySecond ? 1 : 0;
@@ -147,17 +145,9 @@ bool IdentifyBoxEdges(const ObservedContact& contact, ContactFeature& feature) {
     feature.choice = {axes / 3, axes % 3};
     const Vec3d a = contact.state[0].pose.Axis(feature.choice[0]);
     const Vec3d b = contact.state[1].pose.Axis(feature.choice[1]);
-    if (Abs(Dot(a, contact.normal)) + Abs(Dot(b, contact.normal)) > 1e-7) {
-      continue;
-    }
-    const ContactGeometry<double> ours = contact.Evaluate(feature);
-    if (contact.Matches(ours)) return true;
-    // Rounding moves the point along nearly parallel edges.
-    if (Norm(Cross(a, b)) < 1e-2 &&
-        Abs(ours.distance - contact.distance) < 100 * kExact &&
-        Norm(ours.normal - contact.normal) < 1e-6) {
-      feature.approximate = true;
-      feature.degenerate = true;
+    if (Abs(Dot(a, contact.normal)) + Abs(Dot(b, contact.normal)) <
+            kRoughlyExact &&
+        contact.AcceptAtCrossing(feature, Norm(Cross(a, b)))) {
       return true;
     }
   }
@@ -235,7 +225,7 @@ bool IdentifyClipped(const ObservedContact& contact,
   } else if (boundary.shape == PartShape::kLine) {
     const Vec3d wall = Cross(reference.Direction(boundary), face.normal());
     pinned = Abs(Dot(base.rotation * wall,
-                     other.rotation * incident.Direction(part))) < kCollinear;
+                     other.rotation * incident.Direction(part))) < kParallel;
   } else if (two_faces && !boundary.pinned) {
     clipped.tie = EdgeTie::kReferenceCorner;
     boundary = EdgeAcross(
@@ -262,7 +252,7 @@ bool IdentifyClipped(const ObservedContact& contact,
             ? kPolygonWarp * contact.m->geom_rbound[incident.geom]
             : 0;
     if (Norm(ours.normal - contact.normal) > kExact + contact.NormalNoise() ||
-        Norm(ours.position - contact.position) > 10 * kExact + warp) {
+        Norm(ours.position - contact.position) > kRoughlyExact + warp) {
       return false;
     }
     clipped.approximate = true;

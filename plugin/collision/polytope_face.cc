@@ -3,15 +3,9 @@
 #include <limits>
 #include <optional>
 
-#include "plugin/collision/observed_contact.h"
+#include "plugin/collision/tolerances.h"
 
 namespace mjgrad {
-namespace {
-
-// MultiCCD clips faces whose normals have at least this cosine.
-constexpr double kAlignedCosine = 0.996;
-
-}  // namespace
 
 int FaceToward(const Solid<double>& solid, const Vec3d& direction) {
   int best = 0;
@@ -52,10 +46,9 @@ Part LocateOnFace(const Solid<double>& solid, const Face& face,
   Part part{.shape = PartShape::kPlane, .vertex = {face.Corner(0), -1, -1, -1}};
   Vec3d from = offset(0);
   for (int k = 0; k < face.size(); ++k) {
-    if (Norm(from) < kExact / 2)
-      return {.vertex = {face.Corner(k), -1, -1, -1}};
+    if (Norm(from) < kZeroGap) return {.vertex = {face.Corner(k), -1, -1, -1}};
     const Vec3d to = offset(k + 1);
-    if (SegmentDistance({}, from, to) < kExact / 2) {
+    if (SegmentDistance({}, from, to) < kZeroGap) {
       part = {.shape = PartShape::kLine,
               .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
     }
@@ -71,7 +64,7 @@ Part LocateOnExtendedEdges(const Solid<double>& solid, const Face& face,
     const Part edge{.shape = PartShape::kLine,
                     .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
     const Vec3d wall = Cross(solid.Direction(edge), face.normal());
-    if (Abs(Dot(wall, point - solid.Vertex(face.Corner(k)))) < kExact / 2) {
+    if (Abs(Dot(wall, point - solid.Vertex(face.Corner(k)))) < kZeroGap) {
       if (found.shape == PartShape::kLine) return {.pinned = true};
       found = edge;
     }
@@ -85,7 +78,7 @@ Part LocateOnAnyFace(const Solid<double>& solid, const Vec3d& direction,
     const Face face(solid, f);
     const double height =
         Dot(face.normal(), point - solid.Vertex(face.Anchor()));
-    if (Dot(face.normal(), direction) < -0.1 ||
+    if (Dot(face.normal(), direction) < -kSearches[1].angle ||
         Abs(height) > 2 * kPolygonWarp * solid.m->geom_rbound[solid.geom]) {
       continue;
     }

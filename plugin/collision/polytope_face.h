@@ -15,9 +15,6 @@
 
 namespace mjgrad {
 
-// MuJoCo's polygons merge triangles whose normals differ by up to this angle.
-inline constexpr double kPolygonWarp = 0.02;
-
 // A face of a box or a polygon of a mesh.
 class Face {
  public:

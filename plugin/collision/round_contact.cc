@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "plugin/collision/closest_points.h"
+#include "plugin/collision/tolerances.h"
 
 namespace mjgrad {
 namespace {
@@ -81,15 +82,11 @@ bool IdentifyCapsules(const ObservedContact& contact, ContactFeature& feature) {
     }
   }
   feature.kind = ContactKind::kCapsuleCapsule;
-  const ContactGeometry<double> ours = contact.Evaluate(feature);
-  if (contact.Matches(ours)) return true;
-  // Rounding moves the point along nearly parallel or nearly crossing axes.
+  // Axes that nearly meet leave the normal as uncertain as parallel ones do.
   const double separation =
       contact.distance + contact.state[0].size[0] + contact.state[1].size[0];
-  feature.approximate = true;
-  feature.degenerate = true;
-  return (sine2 < 1e-4 || separation < 1e-5) &&
-         Abs(ours.distance - contact.distance) < 100 * kExact;
+  return contact.AcceptAtCrossing(
+      feature, Min(Sqrt(sine2), separation / contact.Scale()));
 }
 
 }  // namespace

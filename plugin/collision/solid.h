@@ -196,7 +196,8 @@ inline std::array<int, 4> BoxFaceCorners(int face) {
 inline double SegmentDistance(const Vec3d& point, const Vec3d& a,
                               const Vec3d& b) {
   const Vec3d edge = b - a;
-  const double along = Dot(point - a, edge) / Max(Dot(edge, edge), 1e-300);
+  const double along =
+      Dot(point - a, edge) / Max(Dot(edge, edge), mjMINVAL * mjMINVAL);
   return Norm(AddScaled(a, Clip(along, 0, 1), edge) - point);
 }
 

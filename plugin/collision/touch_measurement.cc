@@ -8,18 +8,10 @@
 #include <array>
 #include <type_traits>
 
+#include "plugin/collision/tolerances.h"
+
 namespace mjgrad {
 namespace {
-
-constexpr int kMaxIterations = 40;
-constexpr double kMaxTurn = 0.4;  // Of one Newton step, in radians.
-
-// Newton's error after a step of this size is at the level of rounding.
-constexpr double kLastStep = 1e-9;
-
-PartShape ShapeOf(const Part& part) {
-  return part.pinned ? PartShape::kPoint : part.shape;
-}
 
 bool IsCurved(const Part& part) {
   return part.shape == PartShape::kCircle ||
@@ -27,14 +19,13 @@ bool IsCurved(const Part& part) {
 }
 
 bool IsCurve(const Part& part) {
-  return ShapeOf(part) == PartShape::kLine || part.shape == PartShape::kCircle;
+  return part.shape == PartShape::kLine || part.shape == PartShape::kCircle;
 }
 
 // A point of a flat part, or the centre of a curved one, in the geom's frame.
 template <typename T>
 Vec3<T> Origin(const Solid<T>& solid, const Touch& touch, int side) {
-  const Part& part = touch.part[side];
-  return part.pinned ? solid.Unpin(touch.local) : solid.Vertex(part.vertex[0]);
+  return solid.Vertex(touch.part[side].vertex[0]);
 }
 
 // The plane of geom `side` against the other part's point farthest into it.
@@ -81,7 +72,7 @@ void MeasureStraight(const SolidPair<T>& solids, const Touch& touch,
     const Vec3<T> offset = out.point[1] - out.point[0];
     const Vec3<T> across = Cross(axis[0], axis[1]);
     const T sine = Norm(across);
-    out.solved = Value(sine) > 1e-12;
+    out.solved = Value(sine) > kExact;
     if (out.solved) {
       const Vec3<T> unit = across / sine;
       const Vec3d seed = solids[0].state.pose.rotation.matrix * touch.local;
@@ -229,7 +220,7 @@ Root SolveCurved(const SolidPair<double>& solids, const Touch& touch) {
   }
   z[3] = Dot(NormalOf(z), at[1].point - at[0].point);
 
-  for (int i = 0; i < kMaxIterations && !root.converged; ++i) {
+  for (int i = 0; i < kNewtonSteps && !root.converged; ++i) {
     at = points();
     root.jacobian.compute(Jacobian(solids, touch, at, z));
     const Unknowns<double> residual = Residual(at, z);
@@ -241,9 +232,9 @@ Root SolveCurved(const SolidPair<double>& solids, const Touch& touch) {
         turn = std::max(turn, Abs(step[4 + side]));
       }
     }
-    const double share = turn > kMaxTurn ? kMaxTurn / turn : 1;
+    const double share = turn > kNewtonTurn ? kNewtonTurn / turn : 1;
     for (int k = 0; k < 6; ++k) z[k] -= share * step[k];
-    root.converged = step.norm() < kLastStep;
+    root.converged = step.norm() < kNewtonLastStep;
   }
   return root;
 }
@@ -293,20 +284,16 @@ template <typename T>
 TouchMeasurement<T> MeasureTouch(const SolidPair<T>& solids,
                                  const Touch& touch) {
   TouchMeasurement<T> out;
-  if (ShapeOf(touch.part[0]) == PartShape::kPlane) {
+  if (touch.part[0].shape == PartShape::kPlane) {
     MeasureFromPlane(solids, touch, 0, out);
-  } else if (ShapeOf(touch.part[1]) == PartShape::kPlane) {
+  } else if (touch.part[1].shape == PartShape::kPlane) {
     MeasureFromPlane(solids, touch, 1, out);
   } else if (IsCurved(touch.part[0]) || IsCurved(touch.part[1])) {
     MeasureCurved(solids, touch, out);
   } else {
     MeasureStraight(solids, touch, out);
   }
-  ContactGeometry<T>& contact = out.contact;
-  const T radius = solids[0].Radius(touch.part[0]);
-  contact.distance -= radius + solids[1].Radius(touch.part[1]);
-  contact.position =
-      AddScaled(out.point[0], radius + 0.5 * contact.distance, contact.normal);
+  AddRadii(solids, touch, out);
   return out;
 }
 

@@ -20,10 +20,22 @@ struct TouchMeasurement {
 };
 
 // Lines and planes extend without bound. A plane cannot be measured against a
-// line or a plane, unless that is pinned.
+// line or a plane: flush_contact.h does that.
 template <typename T>
 TouchMeasurement<T> MeasureTouch(const SolidPair<T>& solids,
                                  const Touch& touch);
+
+// Given the distance and the normal between the parts, finds the contact of the
+// surfaces that round them.
+template <typename T>
+void AddRadii(const SolidPair<T>& solids, const Touch& touch,
+              TouchMeasurement<T>& out) {
+  ContactGeometry<T>& contact = out.contact;
+  const T radius = solids[0].Radius(touch.part[0]);
+  contact.distance -= radius + solids[1].Radius(touch.part[1]);
+  contact.position =
+      AddScaled(out.point[0], radius + 0.5 * contact.distance, contact.normal);
+}
 
 // The point of an ellipsoid farthest along `direction`, in its own frame:
 // S² u / |S u| for the semi-axes S.

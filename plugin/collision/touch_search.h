@@ -13,6 +13,7 @@
 #include "plugin/collision/feature_parts.h"
 #include "plugin/collision/nearby_parts.h"
 #include "plugin/collision/solid.h"
+#include "plugin/collision/touch_measurement.h"
 
 namespace mjgrad {
 
@@ -22,11 +23,19 @@ struct FoundTouch {
   bool degenerate = false;
 };
 
-// `scale` is the size of the smaller solid. Flat parts that lie parallel touch
-// at many points; the one at the estimate is then pinned.
+// The touch between these parts, if they hold one that is a single point.
+// `scale` is the size of the smaller solid.
 std::optional<FoundTouch> FindTouch(const SolidPair<double>& solids,
-                                    const ContactGeometry<double>& estimate,
-                                    const SearchRadius& radius, double scale);
+                                    const NearbyParts& first,
+                                    const NearbyParts& second, double scale);
+
+// How far the points lie beyond their parts, plus how far the solids reach past
+// them along the normal. Stops early once above `limit`.
+double Violation(const SolidPair<double>& solids, const Touch& touch,
+                 const TouchMeasurement<double>& measured, double limit);
+
+// The violation that the right parts may still have, in m.
+double Roughness(const SolidPair<double>& solids, double scale);
 
 }  // namespace mjgrad
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "mjgrad/report.h"
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/collision/flush_contact.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/vec3.h"
@@ -86,8 +88,10 @@ void CarriedContacts::RecordPair(const mjModel* m, const mjData* d,
   bool approximate = false;
   for (const mjContact& contact : pair) {
     const int index = static_cast<int>(&contact - d->contact);
-    Entry& entry = entries_.emplace_back(
-        contact, IdentifyContact(m, d, index).value_or(ContactFeature()));
+    std::optional<ContactFeature> feature = IdentifyFlushContact(m, d, index);
+    if (!feature.has_value()) feature = IdentifyContact(m, d, index);
+    Entry& entry =
+        entries_.emplace_back(contact, feature.value_or(ContactFeature()));
     if (!entry.feature.approximate) continue;
     entry.error = ColliderError(m, d, contact, GeometryAt(m, d, entry.feature));
     approximate = true;

@@ -6,8 +6,12 @@
 #include <array>
 #include <optional>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "mjgrad/report.h"
+#include "plugin/collision/collider.h"
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/collision/flush_contact.h"
 #include "plugin/converged_step/carried_contacts.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
@@ -60,6 +64,51 @@ TracedContact WithFrame(const mjModel* m, int first, int second,
           ContactFrame(geometry)};
 }
 
+// A collider of the user's own may read more than the poses, and differences of
+// a pose say nothing about a geom's shape.
+bool CanDifference(Stage& stage, const std::array<int, 2>& geom) {
+  return std::ranges::all_of(
+             geom,
+             [&](int id) {
+               return id >= 0 && !StrainOf(stage.model(), id).has_value() &&
+                      !IsActive(
+                          stage.model().Get3(ModelField::kGeomSize, 3 * id));
+             }) &&
+         HasStockCollider(stage.m(), geom);
+}
+
+TracedContact DifferenceContact(Stage& stage, int index) {
+  const mjModel* m = stage.m();
+  const mjContact& found = stage.d()->contact[index];
+  const auto [first, second] = found.geom;
+  if (!CanDifference(stage, {first, second})) {
+    stage.Unsupported(
+        absl::StrFormat("the contact between %v and %v has no analytic form",
+                        ContactSide(m, found, 0), ContactSide(m, found, 1)));
+    return {};
+  }
+  ColliderDifferences& differences = stage.collider_differences();
+  ContactGeometry<Var> geometry;
+  const absl::Status status = differences.Trace(
+      m, stage.simulator().d(), index,
+      {stage.kinematics().GeomPose(first), stage.kinematics().GeomPose(second)},
+      geometry);
+  if (!status.ok()) {
+    stage.Unsupported(status.message());
+    return {};
+  }
+  stage.simulator().reporter().Add(
+      Note::Kind::kFallback,
+      "a contact between %v and %v has no analytic form, so their collider "
+      "alone was differenced",
+      ContactSide(m, found, 0), ContactSide(m, found, 1));
+  if (differences.jumps()) {
+    stage.NoteKink("a contact between %v and %v jumps within eps of this state",
+                   ContactSide(m, found, 0), ContactSide(m, found, 1));
+  }
+  return WithFrame(m, first, second, geometry);
+}
+
 }  // namespace
 
 TracedContact TraceFeature(Stage& stage, const ContactFeature& feature) {
@@ -70,14 +119,11 @@ TracedContact TraceFeature(Stage& stage, const ContactFeature& feature) {
 TracedContact TraceFoundContact(Stage& stage, int index) {
   const mjModel* m = stage.m();
   const mjContact& found = stage.d()->contact[index];
-  const std::optional<ContactFeature>& feature =
-      stage.simulator().feature(index);
-  if (!feature.has_value()) {
-    stage.Unsupported(
-        absl::StrFormat("the contact between %v and %v has no analytic form",
-                        ContactSide(m, found, 0), ContactSide(m, found, 1)));
-    return {};
-  }
+  std::optional<ContactFeature> feature;
+  if (!stage.simulator().holds_boundaries())
+    feature = IdentifyFlushContact(m, stage.d(), index);
+  if (!feature.has_value()) feature = stage.simulator().feature(index);
+  if (!feature.has_value()) return DifferenceContact(stage, index);
   ContactGeometry<Var> geometry = TrueGeometry(stage, *feature);
   if (feature->approximate) {
     NoteTrueGeometry(m, found, stage.simulator().reporter());

@@ -23,6 +23,7 @@ void Stage::Reset(const TracedModel& model, const Simulator& simulator,
   drift_.ResetToEngineDrift(velocity_);
   tendons_.Reset(m()->ntendon);
   contacts_.Reset(d()->ncon);
+  collider_differences_.Forget();
   status_ = absl::OkStatus();
 }
 

@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
+#include "plugin/collision/collider.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/converged_step/traced_inputs.h"
@@ -65,6 +66,9 @@ class Stage {
   // Any contact at this stage's poses.
   TracedContact TraceContact(const ContactFeature& feature);
 
+  // For the contacts that have no feature.
+  ColliderDifferences& collider_differences() { return collider_differences_; }
+
   // The guard against drifting from MuJoCo: a law's value must be the engine's,
   // relative to `scale`. Otherwise this stage is unsupported.
   void Expect(const Var& ours, double engines, double scale, mjtObj type,
@@ -100,6 +104,7 @@ class Stage {
   AccelerationField drift_;
   LazyArray<TracedTendon> tendons_;
   LazyArray<TracedContact> contacts_;
+  ColliderDifferences collider_differences_;
   absl::Status status_;
 };
 

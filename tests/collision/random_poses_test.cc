@@ -122,7 +122,8 @@ INSTANTIATE_TEST_SUITE_P(Collision, RandomPoses,
 // The geom's extent along the unit vector `direction`.
 double Support(const GeomPair& pair, int geom, const Vec3d& direction) {
   const mjModel* m = pair.m();
-  const auto [pose, s] = pair.State(geom);
+  const Pose<double> pose = pair.State(geom).pose;
+  const Vec3d s = pair.State(geom).size;
   const Vec3d u = Unrotate(pose.rotation, direction);
   double extent = 0;
   switch (m->geom_type[geom]) {
