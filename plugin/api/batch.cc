@@ -75,7 +75,7 @@ absl::Status ProbeCallbacks(const mjModel* m, const mjData* d,
   if (workspaces.empty()) return absl::OkStatus();
   return TrapExceptions([&] {
     return WorkspaceAccess::Get<CallbackProbe>(workspaces[0])
-        .Check(m, d, /*sensors=*/!j.C.empty() || !j.D.empty(), notes);
+        .Check(m, m, d, /*sensors=*/!j.C.empty() || !j.D.empty(), notes);
   });
 }
 

@@ -13,6 +13,7 @@
 #include "mjgrad/workspace.h"
 #include "plugin/api/parameters_access.h"
 #include "plugin/api/workspace_access.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/sensor_calibration.h"
 #include "plugin/parameters/tangent_map.h"
@@ -87,6 +88,7 @@ Status Rollout(const mjModel* m, const mjData* start,
     const absl::StatusOr<SensorCalibration> calibration =
         ParametersAccess::Calibration(problem.parameters, m);
     MJGRAD_RETURN_IF_ERROR(calibration.status());
+    const Caller caller(m, nullptr);
     return WorkspaceAccess::Get<RolloutRunner>(workspace).Run(
         m, start, problem, *tangents, *calibration,
         WorkspaceAccess::Reporter(workspace), result);

@@ -115,7 +115,7 @@ Status WholeBody(const mjModel* m, const mjData* d, const WholeBodyQuery& query,
         query.qacc.empty()) {
       MJGRAD_RETURN_IF_ERROR(
           WorkspaceAccess::Get<CallbackProbe>(workspace).Check(
-              m, d, /*sensors=*/false, reporter));
+              m, m, d, /*sensors=*/false, reporter));
     }
     const Caller caller(m, nullptr);
     return part.writer.Write(part.posture, query, terms, reporter);

@@ -113,8 +113,9 @@ void PutBack(std::span<const double> saved, void* buffer) {
 
 }  // namespace
 
-absl::Status CallbackProbe::Check(const mjModel* m, const mjData* d,
-                                  bool sensors, ReportWriter& reporter) {
+absl::Status CallbackProbe::Check(const mjModel* m, const mjModel* view,
+                                  const mjData* d, bool sensors,
+                                  ReportWriter& reporter) {
   if (!(UsesForceCallback(m) || (sensors && UsesSensorCallback(m))) ||
       ScratchData::Owns(d)) {
     return absl::OkStatus();
@@ -130,17 +131,17 @@ absl::Status CallbackProbe::Check(const mjModel* m, const mjData* d,
   for (const Callback& callback : kCallbacks) {
     if (!sensors && callback.effect == SensorEffect) continue;
     Effect effect = Effect::kNotCalled;
-    const auto try_on = [&](mjData* data) {
-      return TrapErrors(data, [&] { effect = callback.effect(m, data); });
+    const auto try_on = [&](const mjModel* model, mjData* data) {
+      return TrapErrors(data, [&] { effect = callback.effect(model, data); });
     };
-    MJGRAD_RETURN_IF_ERROR(try_on(copy_.get()));
+    MJGRAD_RETURN_IF_ERROR(try_on(view, copy_.get()));
     if (effect != Effect::kNone) continue;
-    MJGRAD_RETURN_IF_ERROR(try_on(const_cast<mjData*>(d)));
+    MJGRAD_RETURN_IF_ERROR(try_on(m, const_cast<mjData*>(d)));
     if (effect == Effect::kSome) {
       return absl::FailedPreconditionError(absl::StrFormat(
-          "%s acts only on your own mjData, but this call simulates on a "
-          "private one; make it act on the data that it is given",
-          callback.name));
+          "%s acts only on your own mjData%s, but this call simulates on a "
+          "copy; make it act on whatever it is given",
+          callback.name, view == m ? "" : " or mjModel"));
     }
     reporter.Add(Note::Kind::kInfo,
                  "%s does nothing at the start; it gets a private mjData, and "

@@ -19,8 +19,10 @@ class CallbackProbe {
   // Fails, naming the callback, if there is one. A callback that does nothing
   // on either cannot be judged, and gets a note. mjcb_sensor counts if
   // `sensors`.
-  absl::Status Check(const mjModel* m, const mjData* d, bool sensors,
-                     ReportWriter& reporter);
+  // The private simulation will use `view`, which is `m` or a shallow copy of
+  // it.
+  absl::Status Check(const mjModel* m, const mjModel* view, const mjData* d,
+                     bool sensors, ReportWriter& reporter);
 
  private:
   ScratchData copy_;

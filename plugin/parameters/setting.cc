@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "plugin/impact/impact_settings.h"
+#include "plugin/mujoco_data/version.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/plain_attributes.h"
 #include "plugin/parameters/spec_index.h"

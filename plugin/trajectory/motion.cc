@@ -78,7 +78,8 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   MJGRAD_RETURN_IF_ERROR(data_.Fit(m));
   mj_copyState(m, start, d(), mjSTATE_INTEGRATION);
   sensors_.resize(senses || request.sensors ? m->nsensordata : 0);
-  if (sensors_.empty()) return absl::OkStatus();
+  if (sensors_.empty())
+    return callbacks_.Check(m, m, start, /*sensors=*/false, reporter);
   NoteLastImpactSensors(m, reporter);
   no_history_.assign(2 * m->nsensor, 0);
   if (!std::equal(no_history_.begin(), no_history_.end(), m->sensor_history)) {
@@ -86,7 +87,7 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
     undelayed_.sensor_history = no_history_.data();
     stepped_ = &undelayed_;
   }
-  return absl::OkStatus();
+  return callbacks_.Check(m, stepped_, start, /*sensors=*/true, reporter);
 }
 
 void Motion::Resume(int point) {

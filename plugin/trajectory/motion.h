@@ -15,6 +15,7 @@
 #include "mjgrad/rollout.h"
 #include "plugin/linearization/linearizer.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/sensor_calibration.h"
@@ -97,6 +98,7 @@ class Motion {
   std::vector<int> no_history_;
 
   int point_ = 0;
+  CallbackProbe callbacks_;
   ScratchData data_;
   Linearizer linearizer_;
   State end_;
