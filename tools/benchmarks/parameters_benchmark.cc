@@ -1,10 +1,11 @@
-// The cost of derivatives by all of the humanoid's inertial parameters.
+// The cost of derivatives by many parameters.
 
 #include <benchmark/benchmark.h>
 #include <mujoco/mujoco.h>
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
 #include "tools/benchmarks/comparison.h"
+#include "tools/support/cpu_time.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
 
@@ -93,6 +95,69 @@ void HumanoidParameters(benchmark::State& state) {
       each("stock_rollout") + each("set");
 }
 BENCHMARK(HumanoidParameters)->Arg(200)->Arg(1000)->Iterations(5);
+
+// Quadrupeds of 14 dofs each that stand apart on a floor.
+std::string Herd(int count) {
+  return R"(<mujoco><default><joint axis="0 1 0" damping="1" armature="0.05" range="-40 40"/>
+    <geom type="capsule" size="0.03"/></default><worldbody><geom type="plane" size="9 9 1"/>
+    <replicate offset="2 0 0" count=")" +
+         std::to_string(count) +
+         R"("><body pos="0 0 0.4"><freejoint/><geom type="sphere" size="0.1"/>
+      <replicate count="4" euler="0 0 90"><body pos="0.1 0 0"><joint/><geom fromto="0 0 0 0.2 0 0"/>
+        <body pos="0.2 0 0"><joint/><geom fromto="0 0 0 0.1 0 -0.3"/></body></body></replicate>
+    </body></replicate></worldbody></mujoco>)";
+}
+
+// A gradient over 100 steps, just after new coordinates and once more. Neither
+// includes SetCoordinates.
+void FirstGradient(benchmark::State& state, const std::string& name) {
+  const SpecPtr spec = ParseModelText(Herd(static_cast<int>(state.range(0))));
+  Parameters parameters;
+  ThrowIfError(parameters.Select(spec.get(), {&name, 1}));
+  const DataPtr start = MakeData(parameters.model());
+  Vector coordinates(parameters.size());
+  Vector gradient(parameters.size());
+  Workspace workspace;
+  const auto time_gradient = [&] {
+    RolloutResult result = {.by_parameters = gradient};
+    const double before = CpuSeconds();
+    ThrowIfError(
+        Rollout(parameters.model(), start.get(),
+                {.steps = 100, .final_loss = Height, .parameters = &parameters},
+                result, workspace));
+    return CpuSeconds() - before;
+  };
+  time_gradient();
+  double first = 0;
+  double next = 0;
+  while (state.KeepRunning()) {
+    coordinates[0] += 1e-6;
+    ThrowIfError(parameters.SetCoordinates(coordinates));
+    first += time_gradient();
+    next += time_gradient();
+  }
+  state.counters["dofs"] = static_cast<double>(parameters.model()->nv);
+  state.counters["next_ms"] =
+      1e3 * next / static_cast<double>(state.iterations());
+  state.counters["first/next"] = first / next;
+}
+
+const std::vector<std::vector<std::int64_t>> kHerds = {{2, 7, 21}};
+BENCHMARK_CAPTURE(FirstGradient, damping, "joint/*/damping")
+    ->ArgsProduct(kHerds)
+    ->Iterations(3);
+BENCHMARK_CAPTURE(FirstGradient, armature, "joint/*/armature")
+    ->ArgsProduct(kHerds)
+    ->Iterations(3);
+BENCHMARK_CAPTURE(FirstGradient, inertial, "body/*/inertial")
+    ->ArgsProduct(kHerds)
+    ->Iterations(3);
+BENCHMARK_CAPTURE(FirstGradient, size, "geom/*/size")
+    ->ArgsProduct(kHerds)
+    ->Iterations(3);
+BENCHMARK_CAPTURE(FirstGradient, one_pose, "body/#2/pos")
+    ->ArgsProduct(kHerds)
+    ->Iterations(3);
 
 }  // namespace
 }  // namespace mjgrad::tools
