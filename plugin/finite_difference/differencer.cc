@@ -42,7 +42,8 @@ std::optional<int> InwardSign(const mjModel* m, const TracedInputs& inputs,
   return above_lower < below_upper ? 1 : -1;
 }
 
-// The last stage of mj_forward that this input does not reach.
+}  // namespace
+
 mjtStage StageBefore(const TracedInputs& inputs, int index) {
   const auto in = [&](InputGroup group) {
     return index >= inputs.first(group) &&
@@ -51,8 +52,6 @@ mjtStage StageBefore(const TracedInputs& inputs, int index) {
   if (in(InputGroup::kPosition) || in(InputGroup::kMocap)) return mjSTAGE_NONE;
   return in(InputGroup::kVelocity) ? mjSTAGE_POS : mjSTAGE_VEL;
 }
-
-}  // namespace
 
 absl::Status CheckScheme(const DifferenceScheme& scheme) {
   if (scheme.eps > 0 && std::isfinite(scheme.eps)) return absl::OkStatus();

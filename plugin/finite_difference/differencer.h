@@ -90,6 +90,9 @@ class Differencer {
   SlotValues tangents_;
 };
 
+// The last stage of mj_forward that this input does not reach.
+mjtStage StageBefore(const TracedInputs& inputs, int index);
+
 // Puts the state, inputs and qacc of `nominal` back in `work`.
 void RestoreInputs(const mjModel* m, const mjData* nominal, mjData* work);
 

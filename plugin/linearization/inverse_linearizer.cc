@@ -58,28 +58,48 @@ void InverseLinearizer::Restart(const mjData* d, Linearization& result) {
   result.sensors.assign(request_.sensors ? m->nsensordata : 0, Var());
 }
 
+// Under mjENBL_INVDISCRETE, qacc is the velocity's change over a step. MuJoCo
+// converts it and keeps the result to itself, but its inertial force shows.
+absl::Status InverseLinearizer::FindContinuousAcceleration() {
+  const mjModel* m = simulator_.m();
+  mjData* d = simulator_.d();
+  const int num_rows = std::exchange(d->nefc, 0);
+  const absl::Cleanup restore = [&] { d->nefc = num_rows; };
+  force_.resize(m->nv);
+  return TrapErrors(d, [&] {
+    mj_inverseSkip(m, d, mjSTAGE_VEL, /*skipsensor=*/1);
+    for (int i = 0; i < m->nv; ++i)
+      force_[i] = d->qfrc_inverse[i] - d->qfrc_bias[i] + d->qfrc_passive[i];
+    mj_solveM(m, d, d->qacc, force_.data(), 1);
+  });
+}
+
 absl::Status InverseLinearizer::Trace(Linearization& result) {
   const mjModel* m = simulator_.m();
   MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(m, simulator_.d()));
-  if (Enabled(m, mjENBL_INVDISCRETE))
-    return absl::UnimplementedError("<flag invdiscrete> has no analytic form");
-  MJGRAD_RETURN_IF_ERROR(simulator_.ForwardAtAcceleration(request_.sensors));
+  const bool discrete = Enabled(m, mjENBL_INVDISCRETE);
+  MJGRAD_RETURN_IF_ERROR(
+      simulator_.SmoothForces(mjSTAGE_NONE, request_.sensors));
+  if (discrete) MJGRAD_RETURN_IF_ERROR(FindContinuousAcceleration());
+  MJGRAD_RETURN_IF_ERROR(simulator_.UpdateRows());
+  if (request_.sensors) MJGRAD_RETURN_IF_ERROR(simulator_.SenseAcceleration());
 
   tracer_.Reset(simulator_, result.inputs, /*model_inputs=*/nullptr,
                 {.eps = request_.eps, .frugal = true});
   Stage& stage = tracer_.BeginStage();
   Dynamics& dynamics = tracer_.dynamics();
-  MJGRAD_RETURN_IF_ERROR(dynamics.TraceInverse(
-      stage, request_.subtract_actuation, result.outputs));
-  // Row i of M is M eᵢ.
-  for (int i = 0; request_.inertia && i < m->nv; ++i) {
-    traced_.assign(m->nv, Var());
-    traced_[i] = 1;
-    dynamics.forces().Reset(stage.kinematics());
-    dynamics.inertia().AddProduct(1, stage, traced_, dynamics.forces());
-    const std::span<Sum> row = dynamics.forces().Project();
-    for (int k = m->M_rowadr[i]; k < m->M_rowadr[i] + m->M_rownnz[i]; ++k) {
-      result.outputs[m->nv + k] = row[m->M_colind[k]].Total();
+  MJGRAD_RETURN_IF_ERROR(dynamics.BeginInverse(stage));
+  const std::span<const Var> given = result.inputs[InputGroup::kAcceleration];
+  traced_.assign(given.begin(), given.end());
+  if (discrete)
+    return absl::UnimplementedError("<flag invdiscrete> has no analytic form");
+  MJGRAD_RETURN_IF_ERROR(dynamics.FinishInverse(
+      stage, traced_, request_.subtract_actuation, result.outputs));
+  if (request_.inertia) {
+    inertia_.Trace(stage, dynamics.inertia());
+    for (int i = 0; i < m->nv; ++i) {
+      for (int k = m->M_rowadr[i]; k < m->M_rowadr[i] + m->M_rownnz[i]; ++k)
+        result.outputs[m->nv + k] = inertia_.At(i, m->M_colind[k]);
     }
   }
   if (!request_.sensors) return absl::OkStatus();

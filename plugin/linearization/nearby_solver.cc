@@ -19,6 +19,29 @@ absl::Status NearbySolver::InverseDynamics(mjData* d) {
   });
 }
 
+// MuJoCo's metric for a stiff flex is M + K, and it does not always store K.
+// Without constraints, inverse dynamics is linear in qacc with that matrix.
+absl::Status NearbySolver::GatherFlexStiffness(const mjModel* m, mjData* d) {
+  constexpr double kProbe = 0x1p20;  // m/s²; beside it, other forces are small.
+  const int num_rows = std::exchange(d->nefc, 0);
+  const absl::Cleanup restore = [&] { d->nefc = num_rows; };
+  std::fill_n(d->qacc, m->nv, 0);
+  MJGRAD_RETURN_IF_ERROR(InverseDynamics(d));
+  force_.assign(d->qfrc_inverse, d->qfrc_inverse + m->nv);
+  for (int column = 0; column < m->nv; ++column) {
+    d->qacc[column] = kProbe;
+    MJGRAD_RETURN_IF_ERROR(InverseDynamics(d));
+    mj_mulM(m, d, inertial_force_.data(), d->qacc);
+    d->qacc[column] = 0;
+    for (int row = column; row < m->nv; ++row) {
+      const double force =
+          d->qfrc_inverse[row] - force_[row] - inertial_force_[row];
+      if (force != 0) stiffness_.push_back({row, column, force / kProbe});
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status NearbySolver::Reset(Simulator& simulator) {
   const mjModel* m = simulator.m();
   mjData* d = simulator.d();
@@ -29,7 +52,11 @@ absl::Status NearbySolver::Reset(Simulator& simulator) {
   optimum_.assign(d->qacc, d->qacc + m->nv);
   row_states_.assign(d->efc_state, d->efc_state + d->nefc);
   inertial_force_.resize(m->nv);
-  factored_ = d->nefc > 0 && d->efm_active == 0 && hessian_.Factor(m, d);
+  stiffness_.clear();
+  if (d->efm_active != 0) MJGRAD_RETURN_IF_ERROR(GatherFlexStiffness(m, d));
+  // With neither constraints nor a metric, MuJoCo has nothing to iterate on.
+  factored_ =
+      (d->nefc > 0 || d->efm_active != 0) && hessian_.Factor(m, d, stiffness_);
   // Other rows are linear in qacc, but a slipping cone curves sharply.
   num_steps_ = std::ranges::count(row_states_, mjCNSTRSTATE_CONE) > 0 ? 2 : 1;
   return absl::OkStatus();

@@ -31,6 +31,7 @@ class NearbySolver {
 
  private:
   absl::Status InverseDynamics(mjData* d);
+  absl::Status GatherFlexStiffness(const mjModel* m, mjData* d);
   absl::Status NewtonStep(Simulator& simulator);
   absl::Status Solve(Simulator& simulator);
   bool HasSameRows(const mjData* d) const;
@@ -38,6 +39,7 @@ class NearbySolver {
   mjModel continuous_{};  // A view of the model without mjENBL_INVDISCRETE.
   std::vector<double> optimum_;
   std::vector<int> row_states_;
+  std::vector<ConstraintHessian::MatrixEntry> stiffness_;
   ConstraintHessian hessian_;
   bool factored_ = false;
   int num_steps_ = 1;

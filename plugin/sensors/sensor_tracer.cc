@@ -75,7 +75,8 @@ Var KineticEnergy(Stage& stage, Dynamics& dynamics) {
 // Applies the cutoff, and takes MuJoCo's values. False if they are not ours.
 bool Settle(const Stage& stage, int id, std::span<Var> out) {
   const mjModel* m = stage.m();
-  const double cutoff = m->sensor_cutoff[id];
+  const double cutoff =
+      m->sensor_type[id] == mjSENS_CONTACT ? 0 : m->sensor_cutoff[id];
   const double* engines = stage.d()->sensordata + m->sensor_adr[id];
   const double scale =
       1 + mju_norm(engines, m->sensor_dim[id]) +
@@ -201,6 +202,9 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
       return true;
     case mjSENS_TOUCH:
       out[0] = TouchForce(stage, dynamics, object);
+      return true;
+    case mjSENS_CONTACT:
+      contacts_.Trace(stage, dynamics, id, out);
       return true;
     case mjSENS_FORCE:
     case mjSENS_TORQUE: {

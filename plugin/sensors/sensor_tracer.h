@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "plugin/math/var.h"
+#include "plugin/sensors/contact_sensors.h"
 #include "plugin/sensors/differenced_sensors.h"
 #include "plugin/sensors/subtree_sums.h"
 #include "plugin/traced_step/actuation.h"
@@ -36,6 +37,7 @@ class SensorTracer {
 
   AccelerationField acceleration_;
   SubtreeSums subtrees_;
+  ContactSensors contacts_;
   SparseRow row_;
   std::vector<int> differenced_ids_;
   DifferencedSensors differenced_;

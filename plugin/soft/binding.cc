@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "plugin/laws/site_volume.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/flags.h"
@@ -57,24 +58,6 @@ Pose<double> SiteAtRest(const mjModel* m, int site) {
     matrix = QuaternionToMatrix(m->body_quat + 4 * b) * matrix;
   }
   return pose;
-}
-
-bool SiteContains(const mjModel* m, int site, const Vec3d& p) {
-  const Vec3d size = LoadVec3(m->site_size + 3 * site);
-  switch (m->site_type[site]) {
-    case mjGEOM_SPHERE:
-      return Norm(p) <= size[0];
-    case mjGEOM_CAPSULE:
-      return Norm(Vec3d(p[0], p[1], std::max(0.0, std::abs(p[2]) - size[1]))) <=
-             size[0];
-    case mjGEOM_CYLINDER:
-      return Norm(Vec3d(p[0], p[1], 0)) <= size[0] && std::abs(p[2]) <= size[1];
-    case mjGEOM_ELLIPSOID:
-      return Norm(Vec3d(p[0] / size[0], p[1] / size[1], p[2] / size[2])) <= 1;
-    default:
-      return std::abs(p[0]) <= size[0] && std::abs(p[1]) <= size[1] &&
-             std::abs(p[2]) <= size[2];
-  }
 }
 
 absl::Status CheckFlex(const mjModel* m, int flex) {

@@ -50,7 +50,8 @@ void ConstraintHessian::GatherRows(const mjModel* m, const mjData* d) {
   }
 }
 
-bool ConstraintHessian::Factor(const mjModel* m, const mjData* d) {
+bool ConstraintHessian::Factor(const mjModel* m, const mjData* d,
+                               std::span<const MatrixEntry> added) {
   GatherRows(m, d);
   CoupleTrees(m, solver_);
   if (m->ntree > 1) {
@@ -62,7 +63,11 @@ bool ConstraintHessian::Factor(const mjModel* m, const mjData* d) {
       }
     });
   }
+  for (const MatrixEntry& entry : added)
+    solver_.Couple(entry.row, entry.column);
   solver_.Allocate();
+  for (const auto [row, column, value] : added)
+    solver_.At(row, column) += value;
   AddInertiaMatrix(m, d, solver_);
   ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
     for (int j = first; j < first + std::ssize(weights); ++j) {

@@ -17,8 +17,15 @@ namespace mjgrad {
 
 class ConstraintHessian {
  public:
-  // False if H is singular.
-  [[nodiscard]] bool Factor(const mjModel* m, const mjData* d);
+  struct MatrixEntry {
+    int row;
+    int column;  // At most `row`.
+    double value;
+  };
+
+  // False if H, with the symmetric matrix `added`, is singular.
+  [[nodiscard]] bool Factor(const mjModel* m, const mjData* d,
+                            std::span<const MatrixEntry> added = {});
 
   const BlockSolver& solver() const { return solver_; }
 

@@ -77,7 +77,21 @@ Components Residuals(Stage& stage, const mjContact& engine,
   return residuals;
 }
 
+bool HasOwnFrictionDamping(const mjModel* m, const mjContact& engine) {
+  return m->opt.cone == mjCONE_ELLIPTIC &&
+         (engine.solreffriction[0] != 0 || engine.solreffriction[1] != 0);
+}
+
 }  // namespace
+
+Var FrictionDamping(const mjModel* m, const mjContact& engine,
+                    const ContactParameters& parameters) {
+  return Softness::Of(HasOwnFrictionDamping(m, engine)
+                          ? LoadConstants<mjNREF>(engine.solreffriction)
+                          : parameters.solref,
+                      parameters.solimp, 0, MinTimeConstant(m))
+      .damping;
+}
 
 void ContactMotion::Reset(Stage& stage, std::span<const Var> qacc) {
   stage_ = &stage;
@@ -128,14 +142,9 @@ void TraceContactRows(Stage& stage, int index,
   const Var violation = contact.distance - engine.includemargin;
   const Softness softness = Softness::Of(parameters.solref, parameters.solimp,
                                          violation, MinTimeConstant(m));
-  Var friction_damping = softness.damping;
-  if (!pyramidal &&
-      (engine.solreffriction[0] != 0 || engine.solreffriction[1] != 0)) {
-    friction_damping =
-        Softness::Of(LoadConstants<mjNREF>(engine.solreffriction),
-                     parameters.solimp, 0, MinTimeConstant(m))
-            .damping;
-  }
+  const Var friction_damping = HasOwnFrictionDamping(m, engine)
+                                   ? FrictionDamping(m, engine, parameters)
+                                   : softness.damping;
   const Components components = Residuals(stage, engine, contact, softness,
                                           friction_damping, violation, motion);
 
@@ -183,10 +192,9 @@ void TraceContactRows(Stage& stage, int index,
   }
 }
 
-Spatialv ContactWrench(Stage& stage, int index,
-                       const ContactParameters& parameters,
-                       std::span<const Var> forces) {
-  const int dim = stage.d()->contact[index].dim;
+std::array<Var, 6> ResolveRowForces(int dim,
+                                    const ContactParameters& parameters,
+                                    std::span<const Var> forces) {
   Components local;
   if (std::ssize(forces) == dim) {
     std::ranges::copy(forces, local.begin());
@@ -199,6 +207,14 @@ Spatialv ContactWrench(Stage& stage, int index,
           parameters.friction[k - 1] * (forces[2 * k - 2] - forces[2 * k - 1]);
     }
   }
+  return local;
+}
+
+Spatialv ContactWrench(Stage& stage, int index,
+                       const ContactParameters& parameters,
+                       std::span<const Var> forces) {
+  const int dim = stage.d()->contact[index].dim;
+  const Components local = ResolveRowForces(dim, parameters, forces);
   const std::array<Vec3v, 3>& frame = stage.Contact(index).frame;
   Spatialv wrench;
   for (int i = 0; i < 3; ++i) {

@@ -6,6 +6,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -54,6 +55,15 @@ class ContactMotion {
 void TraceContactRows(Stage& stage, int index,
                       const ContactParameters& parameters,
                       ContactMotion& motion, std::span<Var> forces);
+
+// B in the friction rows' aref = −B J v, in 1/s.
+Var FrictionDamping(const mjModel* m, const mjContact& engine,
+                    const ContactParameters& parameters);
+
+// The force and then the torque of a contact's rows, in its frame.
+std::array<Var, 6> ResolveRowForces(int dim,
+                                    const ContactParameters& parameters,
+                                    std::span<const Var> forces);
 
 // The torque and force that those rows put on the second geom, in the world
 // frame, at the contact point.

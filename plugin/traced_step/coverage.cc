@@ -2,8 +2,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
-
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
@@ -41,19 +39,7 @@ absl::Status RefuseDelays(const mjModel* m, bool sensors) {
 
 absl::Status CheckAnalytic(const mjModel* m, const mjData* d) {
   MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(m, d));
-  if (d->nefc == 0) return absl::OkStatus();
-  const bool has_friction =
-      d->nf > 0 ||
-      std::any_of(d->efc_type, d->efc_type + d->nefc, [](int type) {
-        return type == mjCNSTR_CONTACT_PYRAMIDAL ||
-               type == mjCNSTR_CONTACT_ELLIPTIC;
-      });
-  if (m->opt.noslip_iterations > 0 && has_friction) {
-    return absl::UnimplementedError(
-        "<option noslip_iterations> leaves the solver's optimum; set it to 0 "
-        "for analytic derivatives");
-  }
-  if (Enabled(m, mjENBL_DIAGEXACT)) {
+  if (d->nefc > 0 && Enabled(m, mjENBL_DIAGEXACT)) {
     return absl::UnimplementedError(
         "<flag diagexact> makes softness depend on the pose; disable it for "
         "analytic derivatives");

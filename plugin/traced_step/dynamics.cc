@@ -2,14 +2,12 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
-#include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/var.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/traced_step/coverage.h"
@@ -20,14 +18,6 @@
 
 namespace mjgrad {
 namespace {
-
-absl::Status EvaluateSmoothForces(Simulator& copy) {
-  MJGRAD_RETURN_IF_ERROR(copy.Position());
-  return TrapErrors(copy.d(), [&] {
-    mj_fwdVelocity(copy.m(), copy.d());
-    mj_fwdActuation(copy.m(), copy.d());
-  });
-}
 
 void ExpectNetForce(Stage& stage, int dof, const Var& ours, double engines) {
   // In free flight, inertial forces of the size m |V|² cancel but for rounding.
@@ -54,16 +44,9 @@ void Dynamics::TraceGravityCompensation(Stage& stage) {
 absl::Status Dynamics::AddPassive(Stage& stage) {
   const mjModel* m = stage.m();
   if (ReportForeignPassiveForces(m, stage.simulator().reporter())) {
-    differenced_.assign(stage.d()->qfrc_passive,
-                        stage.d()->qfrc_passive + m->nv);
-    MJGRAD_RETURN_IF_ERROR(differences_.Trace(
-        stage,
-        [m](Simulator& copy, int, double, std::span<double> result) {
-          MJGRAD_RETURN_IF_ERROR(EvaluateSmoothForces(copy));
-          std::copy_n(copy.d()->qfrc_passive, m->nv, result.begin());
-          return absl::OkStatus();
-        },
-        differenced_));
+    differenced_.resize(m->nv);
+    MJGRAD_RETURN_IF_ERROR(
+        foreign_.TracePassive(stage, differences_, differenced_));
     for (int dof = 0; dof < m->nv; ++dof)
       forces_.dofs()[dof].Add(differenced_[dof]);
     return absl::OkStatus();
@@ -79,19 +62,8 @@ absl::Status Dynamics::AddPassive(Stage& stage) {
 absl::Status Dynamics::TraceActuators(Stage& stage) {
   const mjModel* m = stage.m();
   if (ReportForeignActuators(m, stage.simulator().reporter())) {
-    const auto read = [m](const mjData* d, auto result) {
-      std::copy_n(d->actuator_force, m->nout,
-                  std::copy_n(d->act_dot, m->na, result.begin()));
-    };
-    read(stage.d(), actuation_.law_results());
-    MJGRAD_RETURN_IF_ERROR(differences_.Trace(
-        stage,
-        [&](Simulator& copy, int, double, std::span<double> result) {
-          MJGRAD_RETURN_IF_ERROR(EvaluateSmoothForces(copy));
-          read(copy.d(), result);
-          return absl::OkStatus();
-        },
-        actuation_.law_results()));
+    MJGRAD_RETURN_IF_ERROR(
+        foreign_.TraceActuators(stage, differences_, actuation_.law_results()));
   } else {
     actuation_.TraceLaws(stage);
   }
@@ -120,7 +92,7 @@ absl::Status Dynamics::TraceSoftBodies(Stage& stage) {
   return soft_.Trace(stage, inertia_, forces_);
 }
 
-absl::Status Dynamics::AddReactions(Stage& stage) {
+absl::Status Dynamics::AddSmoothForces(Stage& stage) {
   MJGRAD_RETURN_IF_ERROR(CheckAnalytic(stage.m(), stage.d()));
   NoteKinks(stage);
   actuation_.TraceTransmissions(stage);
@@ -131,6 +103,10 @@ absl::Status Dynamics::AddReactions(Stage& stage) {
   if (has_soft_bodies) soft_.AddTo(forces_);
   MJGRAD_RETURN_IF_ERROR(AddPassive(stage));
   MJGRAD_RETURN_IF_ERROR(TraceActuators(stage));
+  return stage.status();
+}
+
+absl::Status Dynamics::AddReactions(Stage& stage) {
   constraints_.Add(stage, qacc_, forces_);
   inertia_.AddInverseDynamics(-1, stage, qacc_, forces_);
   return stage.status();
@@ -139,8 +115,10 @@ absl::Status Dynamics::AddReactions(Stage& stage) {
 absl::Status Dynamics::TraceForward(Stage& stage) {
   const mjModel* m = stage.m();
   const mjData* d = stage.d();
-  qacc_.assign(d->qacc, d->qacc + m->nv);
+  const std::span<const double> optimum = stage.simulator().optimum();
+  qacc_.assign(optimum.begin(), optimum.end());
   rows_follow_qacc_ = false;
+  MJGRAD_RETURN_IF_ERROR(AddSmoothForces(stage));
   MJGRAD_RETURN_IF_ERROR(AddReactions(stage));
   AddAppliedForces(stage, forces_);
   const std::span<Sum> net = forces_.Project();
@@ -153,16 +131,23 @@ absl::Status Dynamics::TraceForward(Stage& stage) {
     stage.Unsupported("the inertia matrix is singular");
   MJGRAD_RETURN_IF_ERROR(stage.status());
   hessian_.solver().Solve(net, qacc_);
-  for (int dof = 0; dof < m->nv; ++dof) qacc_[dof].value = d->qacc[dof];
-  return absl::OkStatus();
+  for (int dof = 0; dof < m->nv; ++dof) qacc_[dof].value = optimum[dof];
+  if (!stage.simulator().removed_slip()) return absl::OkStatus();
+  RowForces(stage);
+  noslip_.Trace(stage, inertia_, qacc_, constraints_.rows());
+  return stage.status();
 }
 
-absl::Status Dynamics::TraceInverse(Stage& stage, bool actuation,
-                                    std::span<Var> qfrc_inverse) {
-  const mjData* d = stage.d();
-  const std::span<const Var> qacc = stage.inputs()[InputGroup::kAcceleration];
-  qacc_.assign(qacc.begin(), qacc.end());
+absl::Status Dynamics::BeginInverse(Stage& stage) {
   rows_follow_qacc_ = true;
+  return AddSmoothForces(stage);
+}
+
+absl::Status Dynamics::FinishInverse(Stage& stage, std::span<const Var> qacc,
+                                     bool actuation,
+                                     std::span<Var> qfrc_inverse) {
+  const mjData* d = stage.d();
+  qacc_.assign(qacc.begin(), qacc.end());
   MJGRAD_RETURN_IF_ERROR(AddReactions(stage));
   const std::span<Sum> net = forces_.Project();
   for (int dof = 0; dof < stage.m()->nv; ++dof) {

@@ -1,7 +1,8 @@
 // Forward and inverse dynamics of one stage, from the balance of forces
 //   net(q, v, act, ctrl, a) = τ + Jᵀ f(J a − aref) − M a − c.
 // Forward dynamics differentiates net = 0, the optimality condition of MuJoCo's
-// solvers, and not their iterations.
+// solvers, and not their iterations. Noslip, which leaves that optimum,
+// follows.
 
 #ifndef MJGRAD_PLUGIN_TRACED_STEP_DYNAMICS_H_
 #define MJGRAD_PLUGIN_TRACED_STEP_DYNAMICS_H_
@@ -14,8 +15,10 @@
 #include "plugin/traced_step/actuation.h"
 #include "plugin/traced_step/constraint_forces.h"
 #include "plugin/traced_step/constraint_hessian.h"
+#include "plugin/traced_step/foreign_forces.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 #include "plugin/traced_step/local_differences.h"
+#include "plugin/traced_step/noslip.h"
 #include "plugin/traced_step/soft_forces.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/force_sum.h"
@@ -27,10 +30,12 @@ class Dynamics {
   // Finds qacc's tangent. Unimplemented means that the caller must fall back.
   absl::Status TraceForward(Stage& stage);
 
-  // Finds qfrc_inverse for the stage's acceleration input. qfrc_actuator is
-  // subtracted if `actuation`.
-  absl::Status TraceInverse(Stage& stage, bool actuation,
-                            std::span<Var> qfrc_inverse);
+  // Inverse dynamics, in two parts: the forces that do not depend on qacc, and
+  // then qfrc_inverse, less qfrc_actuator if `actuation`. In between, leave
+  // forces() alone.
+  absl::Status BeginInverse(Stage& stage);
+  absl::Status FinishInverse(Stage& stage, std::span<const Var> qacc,
+                             bool actuation, std::span<Var> qfrc_inverse);
 
   std::span<const Var> qacc() const { return qacc_; }
   const Actuation& actuation() const { return actuation_; }
@@ -54,8 +59,10 @@ class Dynamics {
   absl::Status TraceSoftBodies(Stage& stage);
   absl::Status TraceActuators(Stage& stage);
 
-  // forces_ = passive + constraint − inertial forces, at qacc_. Also traces the
-  // actuators.
+  // forces_ = the passive forces. Also traces the actuators.
+  absl::Status AddSmoothForces(Stage& stage);
+
+  // forces_ += constraint − inertial forces, at qacc_.
   absl::Status AddReactions(Stage& stage);
 
   ForceSum forces_;
@@ -64,7 +71,9 @@ class Dynamics {
   ConstraintForces constraints_;
   JointSpaceInertia inertia_;
   ConstraintHessian hessian_;
+  Noslip noslip_;
   LocalDifferences differences_;
+  ForeignForces foreign_;
   std::vector<Var> qacc_;
   std::vector<Var> added_qacc_;
   std::vector<Var> gravity_compensation_;

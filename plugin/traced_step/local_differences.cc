@@ -12,14 +12,13 @@
 namespace mjgrad {
 
 absl::Status LocalDifferences::BindCopy(const Stage& stage) {
+  if (stage.model().has_inputs())
+    return absl::UnimplementedError("part of the step has no analytic form");
   return copy_.Bind(stage.m(), stage.d(), stage.simulator().reporter());
 }
 
 absl::Status LocalDifferences::Trace(const Stage& stage, Function function,
                                      std::span<Var> outputs, double max_eps) {
-  if (stage.model().has_inputs()) {
-    return absl::UnimplementedError("part of the step has no analytic form");
-  }
   MJGRAD_RETURN_IF_ERROR(BindCopy(stage));
   DifferenceScheme scheme = scheme_;
   scheme.eps = std::min(scheme.eps, max_eps);

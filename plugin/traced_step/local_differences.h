@@ -18,6 +18,7 @@ namespace mjgrad {
 class LocalDifferences {
  public:
   void set_scheme(const DifferenceScheme& scheme) { scheme_ = scheme; }
+  const DifferenceScheme& scheme() const { return scheme_; }
 
   // Like Differencer::Function, on the copy.
   using Function = absl::FunctionRef<absl::Status(
@@ -28,7 +29,8 @@ class LocalDifferences {
   absl::Status Trace(const Stage& stage, Function function,
                      std::span<Var> outputs, double max_eps = mjMAXVAL);
 
-  // A copy of the stage's inputs, for the caller's own experiments.
+  // A copy of the stage's inputs, for the caller's own experiments. It fails as
+  // Trace does.
   absl::Status BindCopy(const Stage& stage);
   Simulator& copy() { return copy_; }
 

@@ -22,6 +22,7 @@
 #include "plugin/soft/soft_body.h"
 #include "plugin/traced_step/joint_properties.h"
 #include "plugin/traced_step/joint_space_inertia.h"
+#include "plugin/traced_step/passive_forces.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/force_sum.h"
 #include "plugin/tree/traced_model.h"
@@ -116,7 +117,10 @@ absl::Status CheckFlexesAreSoft(const mjModel* m, const mjData* d) {
     bool owned = false;
     for (int instance = 0; instance < d->nplugin; ++instance) {
       const soft::SoftBody* body = soft::SoftBody::Find(d, instance);
-      owned = owned || (body != nullptr && body->binding().flex == flex);
+      if (body == nullptr) continue;
+      // A soft body finds its flex when the passive forces first run.
+      const int own = body->binding().flex;
+      owned = owned || own == flex || (own < 0 && HasPassiveForces(m));
     }
     if (owned) continue;
     const bool solid = m->flex_dim[flex] == 3 && !m->flex_rigid[flex] &&

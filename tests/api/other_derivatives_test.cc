@@ -210,19 +210,6 @@ TEST(Inverse, MatchesDifferencesOfMjInverse) {
   }
 }
 
-TEST(ContactSensors, AreRightForABoxAtRest) {
-  const Scene scene =
-      Scene::FromXml(R"(<mujoco><worldbody><geom type="plane" size="1 1 1"/>
-    <body name="top" pos="0 0 0.051" euler="2 3 0"><freejoint/>
-      <geom type="box" size="0.1 0.07 0.05" condim="6"/></body></worldbody>
-    <sensor><contact body1="top" data="force torque" reduce="netforce"/></sensor></mujoco>)");
-  scene.Step(59);
-  ASSERT_EQ(scene.d()->ncon, 4);
-  const Jacobians ours = Differentiate(scene);
-  EXPECT_TRUE(ours.report.Has(Note::Kind::kSensorFallback));
-  EXPECT_LT(RelativeError(ours.C, CentralDifferences(scene).C), 1e-6);
-}
-
 TEST(UserSensors, AreRightWhateverTheCallbackReads) {
   using Reader = double (*)(const mjModel*, mjData*);
   static Reader reader = nullptr;

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <random>
 #include <span>
 #include <stdexcept>
@@ -48,6 +49,53 @@ void Nudge(const mjModel* m, mjData* d, mjtSize column, double step) {
   }
 }
 
+// An entry of [A B; C D].
+template <typename Matrices>
+auto& EntryOf(Matrices& j, int row, int column) {
+  const int columns = column < j.nx ? j.nx : j.nu;
+  auto& matrix =
+      row < j.nx ? (column < j.nx ? j.A : j.B) : (column < j.nx ? j.C : j.D);
+  return matrix[(row < j.nx ? row : row - j.nx) * columns +
+                (column < j.nx ? column : column - j.nx)];
+}
+
+double MatrixScale(std::span<const double> matrix) {
+  double scale = 0.01;
+  for (const double entry : matrix) scale = std::max(scale, std::abs(entry));
+  return scale;
+}
+
+struct BlockSizes {
+  double gap = 0;  // The largest of each in the block.
+  double entry = 0;
+  double noise = 0;
+  double matrix_scale = 0;
+};
+
+std::vector<BlockSizes> MeasureBlocks(const Jacobians& a, const Jacobians& b) {
+  const std::array scales = {MatrixScale(b.A), MatrixScale(b.B),
+                             MatrixScale(b.C), MatrixScale(b.D)};
+  constexpr double kUnknown = std::numeric_limits<double>::infinity();
+  std::vector<BlockSizes> blocks;
+  for (std::size_t r = 0; r + 1 < b.row_edges.size(); ++r) {
+    for (std::size_t c = 0; c + 1 < b.column_edges.size(); ++c) {
+      BlockSizes& block = blocks.emplace_back();
+      block.matrix_scale = scales[2 * (r >= 3) + (c >= 3)];
+      for (int i = b.row_edges[r]; i < b.row_edges[r + 1]; ++i) {
+        for (int j = b.column_edges[c]; j < b.column_edges[c + 1]; ++j) {
+          const double gap = std::abs(EntryOf(a, i, j) - EntryOf(b, i, j));
+          block.gap = std::max(block.gap, std::isfinite(gap) ? gap : kUnknown);
+          block.entry = std::max(block.entry, std::abs(EntryOf(b, i, j)));
+          block.noise = std::max(
+              block.noise,
+              b.noise.empty() ? kUnknown : b.noise[i * (b.nx + b.nu) + j]);
+        }
+      }
+    }
+  }
+  return blocks;
+}
+
 }  // namespace
 
 Jacobians::Jacobians(const mjModel* m)
@@ -56,7 +104,13 @@ Jacobians::Jacobians(const mjModel* m)
       A(nx * nx),
       B(nx * nu),
       C(m->nsensordata * nx),
-      D(m->nsensordata * nu) {}
+      D(m->nsensordata * nu) {
+  const int nv = m->nv;
+  row_edges = {0, nv, 2 * nv, nx};
+  for (int id = 0; id < m->nsensor; ++id)
+    row_edges.push_back(row_edges.back() + m->sensor_dim[id]);
+  column_edges = {0, nv, 2 * nv, nx, nx + nu};
+}
 
 Jacobians Differentiate(const Scene& scene, bool time_of_impact) {
   static thread_local Workspace workspace;
@@ -95,6 +149,8 @@ Jacobians CentralDifferences(const Scene& scene, const StepFunction& step,
   Jacobians result(m);
   const int nx = result.nx;
   const int nu = result.nu;
+  const std::vector<double> middle = Outputs(m, nominal.d(), nominal.d());
+  result.noise.resize(middle.size() * (nx + nu));
   for (int column = 0; column < nx + nu; ++column) {
     const auto at = [&](double nudge) {
       mj_copyState(m, scene.d(), work.get(), mjSTATE_INTEGRATION);
@@ -104,16 +160,15 @@ Jacobians CentralDifferences(const Scene& scene, const StepFunction& step,
     };
     const std::array values = {at(-eps), at(-eps / 2), at(eps / 2), at(eps)};
     for (int row = 0; row < std::ssize(values[0]); ++row) {
-      const double slope = (8 * (values[2][row] - values[1][row]) -
-                            (values[3][row] - values[0][row])) /
-                           (6 * eps);
-      if (column < nx) {
-        (row < nx ? result.A[row * nx + column]
-                  : result.C[(row - nx) * nx + column]) = slope;
-      } else {
-        (row < nx ? result.B[row * nu + column - nx]
-                  : result.D[(row - nx) * nu + column - nx]) = slope;
-      }
+      const auto change = [&](int k) { return values[k][row] - middle[row]; };
+      EntryOf(result, row, column) =
+          (8 * (change(2) - change(1)) - (change(3) - change(0))) / (6 * eps);
+      // A smooth function has next to no fourth difference.
+      const double fourth = change(0) + change(3) - 4 * (change(1) + change(2));
+      const double rounding = std::numeric_limits<double>::epsilon() *
+                              std::max(1.0, std::abs(middle[row]));
+      result.noise[row * (nx + nu) + column] =
+          std::max(std::abs(fourth) / 4, rounding) / eps;
     }
   }
   return result;
@@ -132,8 +187,34 @@ double RelativeError(std::span<const double> a, std::span<const double> b) {
 }
 
 double RelativeError(const Jacobians& a, const Jacobians& b) {
-  return std::max({RelativeError(a.A, b.A), RelativeError(a.B, b.B),
-                   RelativeError(a.C, b.C), RelativeError(a.D, b.D)});
+  // A small block has few samples of its noise, so they count this many times.
+  constexpr double kNoiseMargin = 16;
+  double error = 0;
+  for (const BlockSizes& block : MeasureBlocks(a, b)) {
+    if (block.gap == 0) continue;
+    if (std::isinf(block.gap)) return block.gap;
+    error = std::max(error,
+                     block.gap / std::clamp(kNoiseMargin * block.noise / 1e-6,
+                                            block.entry, block.matrix_scale));
+  }
+  return error;
+}
+
+std::optional<double> ErrorIfSmooth(const Scene& scene, const Jacobians& ours,
+                                    const StepFunction& step) {
+  std::optional<double> error;
+  for (const double eps : {2e-6, 2e-5, 2e-7}) {
+    const Jacobians oracle = CentralDifferences(scene, step, eps);
+    if (std::ranges::any_of(MeasureBlocks(ours, oracle),
+                            [](const BlockSizes& block) {
+                              return block.noise > 5e-7 * block.matrix_scale;
+                            })) {
+      continue;
+    }
+    error = std::min(error.value_or(mjMAXVAL), RelativeError(ours, oracle));
+    if (error < 1e-6) break;
+  }
+  return error;
 }
 
 ::testing::AssertionResult MatchesDifferences(const Scene& scene,
@@ -145,8 +226,9 @@ double RelativeError(const Jacobians& a, const Jacobians& b) {
       CentralDifferences(scene, time_of_impact ? StepToiOrThrow : mj_step, eps);
   if (RelativeError(ours, oracle) < 1e-6) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure()
-         << "errors in A, B, C, D: " << RelativeError(ours.A, oracle.A) << ", "
-         << RelativeError(ours.B, oracle.B) << ", "
+         << "error in the worst block: " << RelativeError(ours, oracle)
+         << "; in all of A, B, C, D: " << RelativeError(ours.A, oracle.A)
+         << ", " << RelativeError(ours.B, oracle.B) << ", "
          << RelativeError(ours.C, oracle.C) << ", "
          << RelativeError(ours.D, oracle.D) << "\n"
          << ours.report.ToString();

@@ -7,6 +7,7 @@
 #include <mujoco/mujoco.h>
 
 #include <functional>
+#include <optional>
 #include <random>
 #include <span>
 #include <vector>
@@ -29,6 +30,14 @@ struct Jacobians {
   int nu;
   std::vector<double> A, B, C, D;
   Report report;
+
+  // Where the blocks of [A B; C D] start, and where the last ends: positions,
+  // velocities, activations, and then each sensor or the controls.
+  std::vector<int> row_edges;
+  std::vector<int> column_edges;
+
+  // For differences: how far each entry of [A B; C D] may be from a slope.
+  std::vector<double> noise;
 };
 
 // Transition. A failure throws, which fails the test.
@@ -51,8 +60,15 @@ Jacobians CentralDifferences(const Scene& scene,
 // max |a − b| over max(0.01, max |b|); infinite if anything is not finite.
 double RelativeError(std::span<const double> a, std::span<const double> b);
 
-// The worst over the four matrices.
+// The worst over the blocks, each relative to its own largest entry in `b`. If
+// `b` is too noisy to show 1e-6 of that, or its noise is unknown, the scale
+// rises as far as it must, but not beyond that of the whole matrix.
 double RelativeError(const Jacobians& a, const Jacobians& b);
+
+// The error against central differences, at the step size that suits the state.
+// Nothing if at every size they are too rough to show an error of 1e-6.
+std::optional<double> ErrorIfSmooth(const Scene& scene, const Jacobians& ours,
+                                    const StepFunction& step = mj_step);
 
 // Succeeds if the derivative is analytic and within 1e-6 of the oracle.
 ::testing::AssertionResult MatchesDifferences(const Scene& scene,

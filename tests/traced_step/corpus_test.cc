@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <random>
 #include <span>
 #include <string>
@@ -67,6 +68,18 @@ void Stir(const Scene& scene, std::mt19937& random) {
   }
 }
 
+// MuJoCo's own steps cannot judge a curved contact, so there, and only there,
+// the library's checker does.
+std::optional<double> ErrorOnTrueGeometry(const Scene& scene, Jacobians& ours) {
+  Workspace workspace;
+  TransitionCheck check;
+  EXPECT_TRUE(
+      CheckTransition(scene.m(), scene.d(), {}, ours.spans(), check, workspace)
+          .ok());
+  if (!check.smooth) return std::nullopt;
+  return std::max({check.A.error, check.B.error, check.C.error, check.D.error});
+}
+
 TEST(Corpus, EveryModelIsFiniteAtRestAndRightAtSmoothStates) {
   const std::vector<std::string> paths = ModelPaths();
   ASSERT_FALSE(paths.empty());
@@ -91,21 +104,12 @@ TEST(Corpus, EveryModelIsFiniteAtRestAndRightAtSmoothStates) {
       Jacobians ours = Differentiate(scene);
       fell_back |= ours.report.Has(Note::Kind::kFallback);
       if (ours.report.Has(Note::Kind::kKink) && attempt < 8) continue;
-      // MuJoCo's own steps cannot judge a curved contact.
-      double error = 1;
-      if (!ours.report.Has(Note::Kind::kTrueGeometry))
-        error = RelativeError(ours, CentralDifferences(scene));
-      if (error >= 1e-6) {
-        Workspace workspace;
-        TransitionCheck check;
-        ASSERT_TRUE(CheckTransition(scene.m(), scene.d(), {}, ours.spans(),
-                                    check, workspace)
-                        .ok());
-        if (!check.smooth) continue;
-        error = std::max(
-            {check.A.error, check.B.error, check.C.error, check.D.error});
-      }
-      worst = std::max(worst, error);
+      const std::optional<double> error =
+          ours.report.Has(Note::Kind::kTrueGeometry)
+              ? ErrorOnTrueGeometry(scene, ours)
+              : ErrorIfSmooth(scene, ours);
+      if (!error.has_value()) continue;
+      worst = std::max(worst, *error);
       ++judged;
     }
     EXPECT_GT(judged, 0);

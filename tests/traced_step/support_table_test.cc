@@ -319,10 +319,12 @@ std::map<std::string, Feature> Features() {
        {Sensors(
            R"(<distance geom1="side" geom2="lower" cutoff="9"/><normal geom1="side" geom2="lower" cutoff="9"/>
                    <fromto geom1="side" geom2="lower" cutoff="9"/>)")}},
-      {"Contact sensors, and other range finders",
+      {"Contact sensors",
        {pile +
         Sensors(
-            R"(<contact body1="crate" data="force torque pos" reduce="netforce"/><rangefinder site="loose" data="point"/>)")}},
+            R"(<contact body1="crate" data="force torque pos" reduce="netforce"/>)")}},
+      {"Other range finders",
+       {pile + Sensors(R"(<rangefinder site="loose" data="point"/>)")}},
       {"Sensors on cameras that track or aim",
        {R"(<worldbody><camera name="aim" mode="targetbody" target="lower" pos="1 1 1"/></worldbody>)" +
         Sensors(R"(<framequat objtype="camera" objname="aim"/>)")}},
@@ -351,8 +353,8 @@ std::map<std::string, Feature> Features() {
             return 2 + d->site_xpos[12];
           };
         }}},
-      {"The noslip solver, while friction acts",
-       {Defaults(R"(<joint frictionloss="0.1"/>)") +
+      {"The noslip solver",
+       {Defaults(R"(<joint frictionloss="0.1"/>)") + pile +
         R"(<option noslip_iterations="3" noslip_tolerance="0"/>)"}},
       {"The diagexact flag, while constraints act",
        {limits + R"(<option><flag diagexact="enable"/></option>)"}},

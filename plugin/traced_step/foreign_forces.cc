@@ -1,0 +1,195 @@
+#include "plugin/traced_step/foreign_forces.h"
+
+#include <mujoco/mujoco.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <span>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "plugin/converged_step/simulator.h"
+#include "plugin/converged_step/traced_inputs.h"
+#include "plugin/finite_difference/differencer.h"
+#include "plugin/math/var.h"
+#include "plugin/mujoco_data/caller.h"
+#include "plugin/reporting/error_trap.h"
+#include "plugin/traced_step/local_differences.h"
+#include "plugin/traced_step/stage.h"
+
+namespace mjgrad {
+namespace {
+
+// In each input's unit. A result in single precision still shows it.
+constexpr double kTrialNudge = 1e-4;
+
+bool IsMotion(const TracedInputs& inputs, int index) {
+  return StageBefore(inputs, index) < mjSTAGE_VEL;
+}
+
+}  // namespace
+
+void ForeignForces::Read(const mjModel* m, const mjData* d,
+                         std::span<double> result) const {
+  if (actuators_) {
+    std::copy_n(d->actuator_force, m->nout,
+                std::copy_n(d->act_dot, m->na, result.begin()));
+  } else {
+    std::copy_n(d->qfrc_passive, m->nv, result.begin());
+  }
+}
+
+// For kAnything, the caller has updated the position stage.
+void ForeignForces::Compute(const mjModel* m, mjData* d, Reads reads,
+                            mjtStage kept, std::span<double> result) const {
+  if (kept < mjSTAGE_POS && reads == Reads::kBodies) {
+    mj_kinematics(m, d);
+    mj_comPos(m, d);
+  } else if (kept < mjSTAGE_POS && reads == Reads::kTransmissions) {
+    mj_fwdKinematics(m, d);
+    mj_transmission(m, d);
+  }
+  if (kept < mjSTAGE_VEL && reads >= Reads::kTransmissions) {
+    mj_fwdVelocity(m, d);  // It calls mj_passive.
+  } else {
+    if (kept < mjSTAGE_VEL && reads == Reads::kBodies) mj_comVel(m, d);
+    if (!actuators_) mj_passive(m, d);
+  }
+  if (actuators_) mj_fwdActuation(m, d);
+  Read(m, d, result);
+}
+
+absl::Status ForeignForces::Evaluate(Simulator& copy, Reads reads,
+                                     mjtStage kept,
+                                     std::span<double> result) const {
+  if (kept < mjSTAGE_POS && reads == Reads::kAnything)
+    MJGRAD_RETURN_IF_ERROR(copy.Position());
+  return Caller::Run(copy.m(), copy.d(), [&](const mjModel* m, mjData* d) {
+    Compute(m, d, reads, kept, result);
+  });
+}
+
+// Moves all positions and velocities, or all other inputs, by unequal amounts.
+// Controls move toward the middle of their ranges.
+void ForeignForces::Nudge(const mjModel* m, mjData* d, bool motion) const {
+  for (int i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_.all()[i].active() || IsMotion(inputs_, i) != motion) continue;
+    double step = kTrialNudge * (1.5 + std::cos(2.4 * i * i));
+    const int control = i - inputs_.first(InputGroup::kCtrl);
+    if (control >= 0 && control < m->nu) {
+      const double* range = m->actuator_ctrlrange + 2 * control;
+      if (2 * d->ctrl[control] > range[0] + range[1]) step = -step;
+    }
+    inputs_.Nudge(m, d, i, step);
+  }
+}
+
+// A result that is the same to the last bit, with some fields left stale, has
+// almost surely not read them.
+absl::Status ForeignForces::Probe(const Stage& stage, Simulator& copy) {
+  const mjModel* m = copy.m();
+  const std::size_t size = nominal_.size();
+  constexpr int kLevels = static_cast<int>(Reads::kAnything) + 1;
+  trials_.resize(kLevels * size);
+  const auto trial = [&](int level) {
+    return std::span(trials_).subspan(level * size, size);
+  };
+  RestoreInputs(m, stage.d(), copy.d());
+  copy.carried().Record();
+  MJGRAD_RETURN_IF_ERROR(
+      Evaluate(copy, Reads::kAnything, mjSTAGE_NONE, nominal_));
+  copy.carried().Replay();
+
+  const auto trials = [&](const mjModel* model, mjData* d) {
+    Nudge(model, d, /*motion=*/false);
+    Compute(model, d, Reads::kInputs, mjSTAGE_VEL, trial(0));
+    if (std::ranges::equal(trial(0), nominal_)) {
+      for (int g = 0; g < static_cast<int>(InputGroup::kCount); ++g) {
+        const auto group = static_cast<InputGroup>(g);
+        if (inputs_.size(group) == 0 || IsMotion(inputs_, inputs_.first(group)))
+          continue;
+        for (Var& input : inputs_[group]) input = input.value;
+      }
+    }
+    Nudge(model, d, /*motion=*/true);
+    for (int level = 0; level + 1 < kLevels; ++level)
+      Compute(model, d, static_cast<Reads>(level), mjSTAGE_NONE, trial(level));
+  };
+  MJGRAD_RETURN_IF_ERROR(Caller::Run(m, copy.d(), trials));
+  int level = kLevels - 1;
+  MJGRAD_RETURN_IF_ERROR(
+      Evaluate(copy, Reads::kAnything, mjSTAGE_NONE, trial(level)));
+  while (level > 0 && std::ranges::equal(trial(level - 1), trial(level)))
+    --level;
+  reads_ = static_cast<Reads>(level);
+  return absl::OkStatus();
+}
+
+// Showing a callback the caller's data costs more than one of these columns, so
+// they all run in one showing.
+absl::Status ForeignForces::DifferenceKinematic(const Stage& stage,
+                                                Simulator& copy,
+                                                const DifferenceScheme& scheme,
+                                                std::span<Var> outputs) {
+  absl::Status status;
+  const auto columns = [&](const mjModel* m, mjData* d) {
+    status = differencer_.TraceStaged(
+        m, stage.d(), d, inputs_, scheme,
+        [&](mjtStage kept, std::span<double> result) {
+          return TrapErrors(d, [&] { Compute(m, d, reads_, kept, result); });
+        },
+        outputs);
+  };
+  MJGRAD_RETURN_IF_ERROR(Caller::Run(copy.m(), copy.d(), columns));
+  return status;
+}
+
+absl::Status ForeignForces::Trace(const Stage& stage,
+                                  LocalDifferences& differences,
+                                  std::span<Var> outputs) {
+  MJGRAD_RETURN_IF_ERROR(differences.BindCopy(stage));
+  Simulator& copy = differences.copy();
+  const absl::Cleanup stop = [&] { copy.carried().Stop(); };
+  inputs_ = stage.inputs();
+  nominal_.resize(outputs.size());
+  Read(stage.m(), stage.d(), nominal_);
+  std::ranges::copy(nominal_, outputs.begin());
+
+  // A product needs fewer evaluations than the probe.
+  DifferenceScheme scheme = differences.scheme();
+  if (scheme.direction.empty()) {
+    MJGRAD_RETURN_IF_ERROR(Probe(stage, copy));
+  } else {
+    reads_ = Reads::kAnything;
+    copy.carried().Record();
+    MJGRAD_RETURN_IF_ERROR(copy.Position());
+  }
+  if (scheme.frugal && reads_ >= Reads::kTransmissions)
+    scheme.side = DifferenceScheme::Side::kForward;
+  if (reads_ != Reads::kAnything)
+    return DifferenceKinematic(stage, copy, scheme, outputs);
+  return differencer_.TraceStaged(
+      stage.m(), stage.d(), copy.d(), inputs_, scheme,
+      [&](mjtStage kept, std::span<double> result) {
+        copy.carried().Replay();
+        return Evaluate(copy, reads_, kept, result);
+      },
+      outputs);
+}
+
+absl::Status ForeignForces::TracePassive(const Stage& stage,
+                                         LocalDifferences& differences,
+                                         std::span<Var> outputs) {
+  actuators_ = false;
+  return Trace(stage, differences, outputs);
+}
+
+absl::Status ForeignForces::TraceActuators(const Stage& stage,
+                                           LocalDifferences& differences,
+                                           std::span<Var> outputs) {
+  actuators_ = true;
+  return Trace(stage, differences, outputs);
+}
+
+}  // namespace mjgrad
