@@ -58,29 +58,13 @@ void InverseLinearizer::Restart(const mjData* d, Linearization& result) {
   result.sensors.assign(request_.sensors ? m->nsensordata : 0, Var());
 }
 
-// Under mjENBL_INVDISCRETE, qacc is the velocity's change over a step. MuJoCo
-// converts it and keeps the result to itself, but its inertial force shows.
-absl::Status InverseLinearizer::FindContinuousAcceleration() {
-  const mjModel* m = simulator_.m();
-  mjData* d = simulator_.d();
-  const int num_rows = std::exchange(d->nefc, 0);
-  const absl::Cleanup restore = [&] { d->nefc = num_rows; };
-  force_.resize(m->nv);
-  return TrapErrors(d, [&] {
-    mj_inverseSkip(m, d, mjSTAGE_VEL, /*skipsensor=*/1);
-    for (int i = 0; i < m->nv; ++i)
-      force_[i] = d->qfrc_inverse[i] - d->qfrc_bias[i] + d->qfrc_passive[i];
-    mj_solveM(m, d, d->qacc, force_.data(), 1);
-  });
-}
-
 absl::Status InverseLinearizer::Trace(Linearization& result) {
   const mjModel* m = simulator_.m();
   MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(m, simulator_.d()));
   const bool discrete = Enabled(m, mjENBL_INVDISCRETE);
   MJGRAD_RETURN_IF_ERROR(
       simulator_.SmoothForces(mjSTAGE_NONE, request_.sensors));
-  if (discrete) MJGRAD_RETURN_IF_ERROR(FindContinuousAcceleration());
+  if (discrete) MJGRAD_RETURN_IF_ERROR(discrete_.Convert(simulator_));
   MJGRAD_RETURN_IF_ERROR(simulator_.UpdateRows());
   if (request_.sensors) MJGRAD_RETURN_IF_ERROR(simulator_.SenseAcceleration());
 
@@ -91,8 +75,7 @@ absl::Status InverseLinearizer::Trace(Linearization& result) {
   MJGRAD_RETURN_IF_ERROR(dynamics.BeginInverse(stage));
   const std::span<const Var> given = result.inputs[InputGroup::kAcceleration];
   traced_.assign(given.begin(), given.end());
-  if (discrete)
-    return absl::UnimplementedError("<flag invdiscrete> has no analytic form");
+  if (discrete) discrete_.Trace(stage, dynamics, traced_);
   MJGRAD_RETURN_IF_ERROR(dynamics.FinishInverse(
       stage, traced_, request_.subtract_actuation, result.outputs));
   if (request_.inertia) {
@@ -138,7 +121,7 @@ absl::Status InverseLinearizer::Difference(const mjData* d,
   bool nominal = true;
   MJGRAD_RETURN_IF_ERROR(differencer_.TraceStaged(
       simulator_.m(), d, simulator_.d(), result.inputs,
-      {request_.eps, DifferenceScheme::Side::kCentered},
+      {request_.eps, DifferenceScheme::Side::kForward},
       [&](mjtStage kept, std::span<double> values) {
         if (std::exchange(nominal, false)) {
           simulator_.carried().Record();

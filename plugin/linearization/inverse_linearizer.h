@@ -16,7 +16,7 @@
 #include "plugin/math/var.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/sensors/sensor_tracer.h"
-#include "plugin/traced_step/implicit_damping.h"
+#include "plugin/traced_step/discrete_acceleration.h"
 #include "plugin/traced_step/inertia_matrix.h"
 #include "plugin/traced_step/step_tracer.h"
 
@@ -41,7 +41,6 @@ class InverseLinearizer {
 
  private:
   void Restart(const mjData* d, Linearization& result);
-  absl::Status FindContinuousAcceleration();
   absl::Status Trace(Linearization& result);
   absl::Status Evaluate(mjtStage kept, std::span<double> values);
   absl::Status Difference(const mjData* d, Linearization& result);
@@ -49,11 +48,10 @@ class InverseLinearizer {
   InverseRequest request_;
   Simulator simulator_;
   StepTracer tracer_;
-  ImplicitDamping damping_;
+  DiscreteAcceleration discrete_;
   InertiaMatrix inertia_;
   SensorTracer sensor_tracer_;
   Differencer differencer_;
-  std::vector<double> force_;
   std::vector<Var> traced_;
 };
 

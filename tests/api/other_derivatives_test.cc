@@ -200,8 +200,7 @@ TEST(Inverse, MatchesDifferencesOfMjInverse) {
                                ours[1].data(), ours[2].data(), ours[3].data(),
                                ours[4].data(), ours[5].data(), ours[6].data()),
                 0);
-      EXPECT_EQ(std::string(mjgrad_lastReport()).starts_with("analytic"),
-                !discrete)
+      EXPECT_TRUE(std::string(mjgrad_lastReport()).starts_with("analytic"))
           << mjgrad_lastReport();
       for (int i = 0; i < 7; ++i)
         EXPECT_LT(RelativeError(ours[i], expected[i]), 1e-6)
