@@ -43,8 +43,8 @@ struct BatchProblem {
   bool mocap_quat = false;
 
   // Gives each environment its own coordinates, and a copy of the model there.
-  // The batch's model must be parameters->model(). Run and Hvp move them and
-  // put them back, so nothing else may use them meanwhile.
+  // The batch's model must be parameters->model(). A call may move them and put
+  // them back, so nothing else may use them meanwhile.
   Parameters* parameters = nullptr;
 
   // An environment that diverges is then no error. Its states are that in the

@@ -29,11 +29,9 @@ class ModelSnapshots {
   absl::Status Finish(bool keep);
 
  private:
-  absl::Status MoveTo(std::span<const double> coordinates);
-
   Parameters* parameters_;
   std::vector<double> original_;
-  VariantCache::Map used_;
+  SnapshotCache::Map used_;
 };
 
 }  // namespace mjgrad

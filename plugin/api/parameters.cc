@@ -31,7 +31,7 @@ Status Call(absl::FunctionRef<absl::Status()> body) {
 
 class Parameters::Impl : public parameters::ParameterMap {
  public:
-  VariantCache variants;
+  SnapshotCache snapshots;
 };
 
 Parameters::Parameters() = default;
@@ -90,8 +90,8 @@ std::span<const double> Parameters::values_by_coordinates() const {
   return impl_->value_slopes();
 }
 
-VariantCache& ParametersAccess::Variants(Parameters& parameters) {
-  return parameters.impl_->variants;
+SnapshotCache& ParametersAccess::Snapshots(Parameters& parameters) {
+  return parameters.impl_->snapshots;
 }
 
 absl::StatusOr<SensorCalibration> ParametersAccess::Calibration(

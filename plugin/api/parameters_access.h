@@ -21,12 +21,12 @@ struct ModelSnapshot;
 
 // The models at the coordinates of the last LinearizedBatch. A training loop
 // asks for the same ones at each step, and each takes a compilation.
-struct VariantCache {
+struct SnapshotCache {
   using Map =
       std::map<std::vector<double>, std::shared_ptr<const ModelSnapshot>>;
 
   std::mutex mutex;  // Guards the map, and batches' use of the Parameters.
-  Map variants;
+  Map snapshots;
 };
 
 class ParametersAccess {
@@ -42,7 +42,7 @@ class ParametersAccess {
       const Parameters* parameters, const mjModel* m);
 
   // `parameters` must not be empty.
-  static VariantCache& Variants(Parameters& parameters);
+  static SnapshotCache& Snapshots(Parameters& parameters);
 };
 
 }  // namespace mjgrad

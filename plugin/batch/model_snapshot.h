@@ -5,6 +5,8 @@
 
 #include <vector>
 
+#include "mjgrad/parameters.h"
+#include "plugin/finite_difference/parameter_inputs.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/parameters/tangent_map.h"
 
@@ -15,6 +17,11 @@ struct ModelSnapshot {
   TangentMap tangents;
   std::vector<double> sensor_gains;  // As in SensorCalibration.
   std::vector<double> sensor_biases;
+
+  // For steps that fall back to differences. The source makes these when they
+  // are first needed, and its cache's mutex guards both.
+  mutable Parameters* source = nullptr;
+  mutable std::vector<NudgedModels> nudged;
 };
 
 }  // namespace mjgrad

@@ -55,7 +55,8 @@ class Batch {
     inputs.RequireShape("inputs", {count, input_size_});
     problem_.environments = static_cast<int>(count);
     const Array outputs = Array::Uninitialized({count, output_size_});
-    Use(MovesParameters(inputs.values()), [&](std::span<Workspace> workspaces) {
+    inputs_ = inputs;
+    Use(MovesParameters(), [&](std::span<Workspace> workspaces) {
       return batch_.Run(m, d, problem_, inputs.values(), outputs.values(),
                         workspaces);
     });
@@ -65,7 +66,7 @@ class Batch {
   nb::object Jvp(nb::handle object) {
     const Array directions = Rows("directions", object, input_size_);
     const Array result = Like(directions, output_size_);
-    Use(false, [&](std::span<Workspace> workspaces) {
+    Use(MovesParameters(), [&](std::span<Workspace> workspaces) {
       return batch_.Jvp(directions.values(), result.values(), workspaces);
     });
     return result.object();
@@ -74,7 +75,7 @@ class Batch {
   nb::object Vjp(nb::handle object) {
     const Array weights = Rows("weights", object, output_size_);
     const Array result = Like(weights, input_size_);
-    Use(false, [&](std::span<Workspace> workspaces) {
+    Use(MovesParameters(), [&](std::span<Workspace> workspaces) {
       return batch_.Vjp(weights.values(), result.values(), workspaces);
     });
     return result.object();
@@ -117,10 +118,11 @@ class Batch {
     return Array::Uninitialized({Leading(rows), problem_.environments, size});
   }
 
-  bool MovesParameters(std::span<const double> inputs) const {
+  bool MovesParameters() const {
     if (problem_.parameters == nullptr) return false;
     const std::span<const double> now = problem_.parameters->coordinates();
-    for (; !inputs.empty(); inputs = inputs.subspan(input_size_)) {
+    for (std::span<const double> inputs = inputs_.values(); !inputs.empty();
+         inputs = inputs.subspan(input_size_)) {
       if (!std::ranges::equal(inputs.first(input_size_).last(now.size()), now))
         return true;
     }
@@ -140,6 +142,7 @@ class Batch {
   BatchProblem problem_;
   mjtSize input_size_ = 0;
   mjtSize output_size_ = 0;
+  Array inputs_;
   LinearizedBatch batch_;
 };
 
