@@ -81,6 +81,37 @@ def test_each_environment_is_mujocos_own_with_its_forces_targets_and_parameters(
         scenes.assert_close(sensors[i].detach().numpy(), own.sensordata)
 
 
+@pytest.mark.parametrize("budget", [0, 1 << 30])
+def test_steps_that_fall_back_and_sensor_gains_follow_each_environment(budget):
+    _, data = scenes.walker()
+    spec = mujoco.MjSpec.from_string(
+        scenes.WALKER.replace("<jointvel", '<jointvel name="w"')
+    )
+    spec.option.enableflags |= mujoco.mjtEnableBit.mjENBL_DIAGEXACT
+    parameters = mjgrad.Parameters(spec, ["body/hand/mass", "sensor/w/gain"])
+    state, action = torch.tensor(scenes.state_of(data)), torch.tensor(data.ctrl)
+
+    def step(coordinates):
+        return mjgrad.torch.env_step(
+            parameters,
+            data,
+            state,
+            action,
+            substeps=2,
+            coordinates=coordinates,
+            uses_sensors=True,
+            memory_budget=budget,
+            nthread=2,
+        )[:2]
+
+    coordinates = leaf(np.array([[0.5, 0.3], [-0.5, -0.2]]))
+    assert torch.autograd.gradcheck(step, coordinates, atol=1e-6, rtol=1e-4)
+    assert not mjgrad.last_report().analytic
+    assert not parameters.coordinates.any()
+    states, sensors = step(coordinates)
+    assert sensors[0, 3] / states[0, -2] > 1 > sensors[1, 3] / states[1, -2]
+
+
 def test_a_reward_on_a_pose_has_a_gradient_by_the_action():
     model, data = scenes.walker()
 
@@ -204,6 +235,31 @@ def test_threads_last_from_call_to_call_and_a_forked_child_makes_its_own():
     assert len(started) == 2 and later == started
     assert torch.equal(first, step(1))
     assert status == 0
+
+
+def test_a_rollout_follows_delays_and_a_step_refuses_them():
+    model = mujoco.MjModel.from_xml_string("""
+        <mujoco><option timestep="0.01"/><worldbody><body><joint name="j" axis="0 1 0"/>
+        <geom size="0.1" pos="0.2 0 0"/></body></worldbody>
+        <actuator><motor joint="j" delay="0.025" nsample="5" interp="linear"/>
+        </actuator>
+        <sensor><jointvel joint="j" delay="0.02" nsample="4"/></sensor></mujoco>""")
+    data = mujoco.MjData(model)
+    inputs = leaf(np.array([0.1, 0.2])), leaf(np.sin(np.arange(8.0))[:, None])
+
+    def roll(x, u):
+        return mjgrad.torch.rollout(model, data, x, u, uses_sensors=True)
+
+    assert torch.autograd.gradcheck(roll, inputs, check_forward_ad=True)
+    motion, own = roll(*inputs), copy.copy(data)
+    own.qpos, own.qvel = 0.1, 0.2
+    for ctrl in inputs[1].detach().numpy():
+        own.ctrl = ctrl
+        mujoco.mj_step(model, own)
+    scenes.assert_close(motion.states[-1].detach().numpy(), scenes.state_of(own))
+    scenes.assert_close(motion.sensors[-1].detach().numpy(), own.sensordata)
+    with pytest.raises(mjgrad.Error, match="in one rollout"):
+        mjgrad.torch.env_step(model, data, inputs[0], inputs[1][0])
 
 
 @pytest.mark.parametrize(
