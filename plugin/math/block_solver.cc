@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 
 namespace mjgrad {
@@ -121,10 +122,20 @@ void BlockSolver::Solve(std::span<Sum> b, std::span<Var> x) const {
     for (const Link& link : Links(k))
       b[link.other].AddScaled(-link.upper, known);
   }
+  Tape& tape = Tape::Current();
   for (int k = 0; k < size; ++k) {
-    for (const Link& link : Links(k))
-      b[k].AddScaled(-link.lower, x[link.other]);
-    x[k] = inverse_pivots_[k] * b[k].Total();
+    const std::span<const Link> links = Links(k);
+    Var sum = x[k];
+    if (!links.empty()) {
+      Term* const first = tape.Open(links.size() + 1);
+      Term* out = Append(first, Partial(1, sum));
+      for (const Link& link : links) {
+        sum.value -= link.lower * x[link.other].value;
+        out = Append(out, Partial(-link.lower, x[link.other]));
+      }
+      if (out != first) sum = {sum.value, {1, tape.Close(out)}};
+    }
+    x[k] = inverse_pivots_[k] * sum;
   }
 }
 

@@ -9,22 +9,19 @@
 #include <span>
 #include <vector>
 
+#include "plugin/math/lanes.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 
 namespace mjgrad {
 namespace {
 
-constexpr int kLanes = 4;
 constexpr int kMaxWidth = 32;
 
 // A reach mask has a bit for each panel of a pass, and these two.
 constexpr std::size_t kPanelsPerPass = 62;
 constexpr std::uint64_t kNotInput = std::uint64_t{1} << 62;
 constexpr std::uint64_t kSumOfInputs = std::uint64_t{1} << 63;
-
-using Lanes = double __attribute__((vector_size(kLanes * sizeof(double)),
-                                    aligned(8), may_alias));
 
 // Zeros around a single one. A window into it is a unit row, or the zero row.
 constexpr auto kUnitRows = [] {
@@ -49,7 +46,7 @@ struct Sweep {
 
 // Computes the row of each slot in turn, holding it in kVectors registers.
 template <int kVectors>
-[[gnu::always_inline]] inline void SweepRows(Sweep& sweep) {
+void SweepRows(Sweep& sweep) {
   const double** row_of = sweep.row_of;
   double* next_row = sweep.rows;
   const int end = sweep.end;
@@ -62,14 +59,14 @@ template <int kVectors>
     const bool scatters = (sweep.reach[slot] & kSumOfInputs) != 0;
     if (!scatters) {
       for (const Term& term : sweep.tape.terms(slot)) {
-        const auto* row = reinterpret_cast<const Lanes*>(row_of[term.slot]);
+        const Lanes* row = AsLanes(row_of[term.slot]);
 #pragma GCC unroll 8
         for (int k = 0; k < kVectors; ++k) sum[k] += term.coefficient * row[k];
       }
     }
 #pragma GCC unroll 8
     for (int k = 0; k < kVectors; ++k) {
-      reinterpret_cast<Lanes*>(next_row)[k] = sum[k];
+      AsLanes(next_row)[k] = sum[k];
     }
     if (scatters) {
       // Other panels' inputs land in free storage, or in the row's padding.
@@ -85,7 +82,7 @@ template <int kVectors>
 }
 
 template <int kVectors = 1>
-[[gnu::always_inline]] inline void SweepWidth(Sweep& sweep, int width) {
+void SweepWidth(Sweep& sweep, int width) {
   if constexpr (kVectors * kLanes < kMaxWidth) {
     if (width > kVectors * kLanes) {
       SweepWidth<kVectors + 1>(sweep, width);
@@ -95,20 +92,8 @@ template <int kVectors = 1>
   SweepRows<kVectors>(sweep);
 }
 
-#ifdef __x86_64__
-[[gnu::target("avx2,fma")]] void SweepWithAvx2(Sweep& sweep, int width) {
-  SweepWidth(sweep, width);
-}
-#endif
-
 void RunSweep(Sweep& sweep, int width) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    SweepWithAvx2(sweep, width);
-    return;
-  }
-#endif
-  SweepWidth(sweep, width);
+  RunWide([&] { SweepWidth(sweep, width); });
 }
 
 // Computes the rows of a block's outputs, one column at a time.
@@ -116,7 +101,7 @@ void SweepBlock(const BlockSlots& slots, int width, Sweep& sweep,
                 std::vector<double>& column) {
   const int num_inputs = slots.first_output - slots.first_input;
   const int num_outputs = slots.end - slots.first_output;
-  const int stride = (width + kLanes - 1) / kLanes * kLanes;
+  const int stride = CountLanes(width) * kLanes;
   column.resize(num_inputs + num_outputs);
   const std::span<double> inputs = std::span(column).first(num_inputs);
   const std::span<double> outputs = std::span(column).last(num_outputs);
@@ -237,6 +222,7 @@ void JacobianReplay::FindReach(const Tape& tape,
   int slot = tape.num_inputs() + 1;
   const auto spread_until = [&](int end) {
     for (; slot < end; ++slot) {
+      if (needed_[slot] == 0) continue;
       std::uint64_t reach = 0;
       const std::span<const Term> terms = tape.terms(slot);
       for (const Term& term : terms) reach |= reach_[term.slot];
@@ -308,6 +294,28 @@ void JacobianReplay::Propagate(const Tape& tape, std::span<const double> seeds,
 
 void JacobianReplay::Compute(const Tape& tape,
                              std::span<const JacobianBlock> blocks) {
+  needed_.assign(tape.num_slots(), 1);
+  ComputeNeeded(tape, blocks);
+}
+
+void JacobianReplay::ComputeFew(const Tape& tape, const JacobianBlock& block) {
+  // A block's outputs have no terms to follow, so all its inputs are needed.
+  needed_.assign(tape.num_slots(), 0);
+  for (const BlockSlots& slots : tape.blocks()) {
+    std::fill(needed_.begin() + slots.first_input, needed_.begin() + slots.end,
+              1);
+  }
+  char* needed = needed_.data();
+  for (const Var& output : block.outputs) needed[output.slot] = 1;
+  for (int slot = tape.num_slots() - 1; slot > tape.num_inputs(); --slot) {
+    if (needed[slot] == 0) continue;
+    for (const Term& term : tape.terms(slot)) needed[term.slot] = 1;
+  }
+  ComputeNeeded(tape, {&block, 1});
+}
+
+void JacobianReplay::ComputeNeeded(const Tape& tape,
+                                   std::span<const JacobianBlock> blocks) {
   ChoosePanels(blocks);
   double* rows = PrepareRows(tape);
   for (std::size_t p = 0; p < panels_.size(); ++p) {

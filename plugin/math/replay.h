@@ -59,6 +59,9 @@ class JacobianReplay {
  public:
   void Compute(const Tape& tape, std::span<const JacobianBlock> blocks);
 
+  // The same for outputs that need only a small part of the tape.
+  void ComputeFew(const Tape& tape, const JacobianBlock& block);
+
   // The tangents of `outputs` for many tangents of the inputs, without forming
   // a Jacobian. `seeds` has a row for each input and `result` one for each
   // output, all `columns` long, which must be a multiple of kColumnMultiple.
@@ -77,9 +80,11 @@ class JacobianReplay {
                  double* rows);
   void ChoosePanels(std::span<const JacobianBlock> blocks);
   void FindReach(const Tape& tape, std::span<const Panel> panels);
+  void ComputeNeeded(const Tape& tape, std::span<const JacobianBlock> blocks);
 
   std::vector<Panel> panels_;
   std::vector<int> cuts_;
+  std::vector<char> needed_;          // By slot.
   std::vector<std::uint64_t> reach_;  // By slot, a bit for each panel.
   std::vector<const double*> row_of_;
   std::vector<double> rows_;

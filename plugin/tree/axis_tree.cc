@@ -4,27 +4,28 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "absl/functional/function_ref.h"
+#include "plugin/math/lanes.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
 
 namespace mjgrad {
 
-void AxisTree::AddGroup(int body, int first_dof,
-                        std::span<const Spatiald> motions) {
+void AxisTree::AddGroup(int body, int first_dof, int count,
+                        const double* motions) {
   const int base = body_axis_[body];
-  const int tip = size() + static_cast<int>(motions.size()) - 1;
-  int dof = first_dof;
-  for (const Spatiald& motion : motions) {
-    const int parent = body_axis_[body];
-    axes_.push_back({parent, base, tip, tip + 1, axes_[parent].depth + 1, body,
-                     dof, motion});
-    body_axis_[body] = size() - 1;
-    dof += first_dof < 0 ? -1 : 1;
+  const int first = size();
+  const int tip = first + count - 1;
+  const int depth = axes_[base].depth;
+  for (int k = 0; k < count; ++k) {
+    axes_.push_back({k == 0 ? base : first + k - 1, base, tip, tip + 1,
+                     depth + k + 1, body,
+                     first_dof < 0 ? first_dof - k : first_dof + k,
+                     LoadSpatial(motions + 6 * k)});
   }
+  body_axis_[body] = tip;
 }
 
 void AxisTree::AddFrameAxes(const mjModel* m, const mjData* d, int body) {
@@ -38,13 +39,16 @@ void AxisTree::AddFrameAxes(const mjModel* m, const mjData* d, int body) {
                parent_rotation * LoadVec3(m->body_pos + 3 * body);
     rotation = parent_rotation * QuaternionToMatrix(m->body_quat + 4 * body);
   }
-  std::array<Spatiald, 3> turns;
+  std::array<double, 18> turns;
   for (int k = 0; k < 3; ++k) {
-    AddGroup(body, -1 - k, std::array{Spatiald{{}, parent_rotation.Column(k)}});
-    turns[k] = {rotation.Column(k),
-                Cross(rotation.Column(k), Origin(m, d, body) - position)};
+    std::array<double, 6> shift = {};
+    Store(parent_rotation.Column(k), &shift[3]);
+    AddGroup(body, -1 - k, 1, shift.data());
+    Store(rotation.Column(k), &turns[6 * k]);
+    Store(Cross(rotation.Column(k), Origin(m, d, body) - position),
+          &turns[6 * k + 3]);
   }
-  AddGroup(body, -4, turns);
+  AddGroup(body, -4, 3, turns.data());
 }
 
 void AxisTree::Build(const mjModel* m, const mjData* d,
@@ -62,11 +66,7 @@ void AxisTree::Build(const mjModel* m, const mjData* d,
           m->jnt_type[joint] == mjJNT_BALL ||
           (m->jnt_type[joint] == mjJNT_FREE && dof == m->jnt_dofadr[joint] + 3);
       const int count = ball ? 3 : 1;
-      std::array<Spatiald, 3> motions;
-      for (int k = 0; k < count; ++k) {
-        motions[k] = LoadSpatial(d->cdof + 6 * (dof + k));
-      }
-      AddGroup(body, dof, std::span(motions).first(count));
+      AddGroup(body, dof, count, d->cdof + 6 * dof);
       dof += count;
     }
   }
@@ -89,21 +89,24 @@ int AxisTree::Common(int first_body, int second_body) const {
 
 void MotionSweep::Run(const AxisTree& tree, const double* qvel,
                       const double* qacc, const Vec3d& gravity) {
-  velocity.resize(tree.size());
-  acceleration.resize(tree.size());
-  velocity[0] = {};
-  acceleration[0] = {{}, -gravity};
-  for (int i = 1; i < tree.size(); ++i) {
-    const Axis& axis = tree[i];
-    velocity[i] = velocity[axis.parent];
-    acceleration[i] = acceleration[axis.parent];
-    if (axis.dof < 0) continue;
-    if (qacc != nullptr) acceleration[i] += qacc[axis.dof] * axis.motion;
-    if (qvel == nullptr) continue;
-    const Spatiald relative = qvel[axis.dof] * axis.motion;
-    velocity[i] += relative;
-    acceleration[i] += CrossMotion(velocity[axis.base], relative);
-  }
+  moving_ = qvel != nullptr;
+  motions_.resize(tree.size());
+  motions_[0] = {{}, {{}, -gravity}};
+  RunWide([&] {
+    for (int i = 1; i < tree.size(); ++i) {
+      const Axis& axis = tree[i];
+      FrameMotion motion = motions_[axis.parent];
+      if (axis.dof >= 0 && qacc != nullptr)
+        motion.acceleration += qacc[axis.dof] * axis.motion;
+      if (axis.dof >= 0 && qvel != nullptr) {
+        const Spatiald relative = qvel[axis.dof] * axis.motion;
+        motion.velocity += relative;
+        motion.acceleration +=
+            CrossMotion(motions_[axis.base].velocity, relative);
+      }
+      motions_[i] = motion;
+    }
+  });
 }
 
 }  // namespace mjgrad

@@ -52,7 +52,8 @@ class AxisTree {
   int Common(int first_body, int second_body) const;
 
  private:
-  void AddGroup(int body, int first_dof, std::span<const Spatiald> motions);
+  // `motions` has six numbers for each axis, as cdof has.
+  void AddGroup(int body, int first_dof, int count, const double* motions);
   void AddFrameAxes(const mjModel* m, const mjData* d, int body);
 
   std::vector<Axis> axes_;
@@ -64,15 +65,26 @@ inline Vec3d Origin(const mjModel* m, const mjData* d, int body) {
   return LoadVec3(d->subtree_com + 3 * m->body_rootid[body]);
 }
 
-// The spatial velocity and acceleration of the frame behind each axis.
-struct MotionSweep {
+struct FrameMotion {
+  Spatiald velocity;
+  Spatiald acceleration;
+};
+
+// The sweep from the root to the leaves: the spatial velocity and acceleration
+// of the frame behind each axis.
+class MotionSweep {
+ public:
   // V = V_parent + S v and A = A_parent + S a + (V_base × S) v, from a world
   // that accelerates by −gravity. A null qvel or qacc counts as zero.
   void Run(const AxisTree& tree, const double* qvel, const double* qacc,
            const Vec3d& gravity);
 
-  std::vector<Spatiald> velocity;
-  std::vector<Spatiald> acceleration;
+  const FrameMotion& operator[](int axis) const { return motions_[axis]; }
+  bool moving() const { return moving_; }  // False for a null qvel.
+
+ private:
+  std::vector<FrameMotion> motions_;
+  bool moving_ = false;
 };
 
 }  // namespace mjgrad

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "plugin/math/lanes.h"
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/tape.h"
@@ -14,6 +15,7 @@
 #include "plugin/math/vec3.h"
 #include "plugin/tree/axis_tree.h"
 #include "plugin/tree/body_inertia.h"
+#include "plugin/tree/composite_bodies.h"
 #include "plugin/tree/force_sum.h"
 #include "plugin/tree/kinematics.h"
 #include "plugin/tree/traced_model.h"
@@ -94,46 +96,20 @@ Spatialv WrenchTangent(const TracedModel& model, const mjData* d, int body,
 
 }  // namespace
 
-void InverseDynamics::SumSubtrees(const Kinematics& kinematics, bool moving) {
-  const AxisTree& tree = kinematics.tree();
-  subtrees_.assign(tree.size(), {});
-  for (int body = 1; body < kinematics.m()->nbody; ++body) {
-    const int axis = tree.OfBody(body);
-    subtrees_[axis].inertia +=
-        SpatialInertia::Load(kinematics.d()->cinert + 10 * body);
-  }
-  for (int i = 1; i < tree.size(); ++i) {
-    if (tree.OfBody(tree[i].body) != i) continue;  // No mass of its own.
-    Subtree& own = subtrees_[i];
-    own.wrench = own.inertia * sweep_.acceleration[i];
-    if (!moving) continue;
-    const Spatiald& velocity = sweep_.velocity[i];
-    own.wrench += CrossForce(velocity, own.inertia * velocity);
-    own.coriolis = CoriolisFactor::Of(own.inertia, velocity);
-  }
-  for (int i = tree.size() - 1; i > 0; --i) {
-    Subtree& parent = subtrees_[tree[i].parent];
-    parent.inertia += subtrees_[i].inertia;
-    parent.coriolis += subtrees_[i].coriolis;
-    parent.wrench += subtrees_[i].wrench;
-  }
-}
-
-void InverseDynamics::FindPositionNudges(const Kinematics& kinematics,
-                                         bool moving) {
+void InverseDynamics::FindPositionNudges(const Kinematics& kinematics) {
   const AxisTree& tree = kinematics.tree();
   for (int j = 1; j < tree.size(); ++j) {
     const Axis& axis = tree[j];
-    const Subtree& subtree = subtrees_[j];
+    const CompositeBodies::Composite& subtree = subtrees_[j];
     Nudge& nudge = nudges_[j];
     nudge.input = Partial(1, kinematics.Coordinate(j));
     nudge.psi = {};
-    nudge.chi = CrossMotion(sweep_.acceleration[axis.base], axis.motion);
+    nudge.chi = CrossMotion(sweep_[axis.base].acceleration, axis.motion);
     // The axes before j do not turn with the subtree, so they see its wrench
     // turn.
     nudge.wrench = CrossForce(axis.motion, subtree.wrench);
-    if (moving) {
-      const Spatiald& base = sweep_.velocity[axis.base];
+    if (sweep_.moving()) {
+      const Spatiald& base = sweep_[axis.base].velocity;
       const Spatiald psi = CrossMotion(base, axis.motion);
       nudge.psi = psi.angular;
       nudge.chi += CrossMotion(base, psi);
@@ -148,14 +124,14 @@ void InverseDynamics::FindRateNudges(const AxisTree& tree,
                                      bool velocities) {
   for (int j = 1; j < tree.size(); ++j) {
     const Axis& axis = tree[j];
-    const Subtree& subtree = subtrees_[j];
+    const CompositeBodies::Composite& subtree = subtrees_[j];
     const Term input = axis.dof >= 0 ? Partial(1, rates[axis.dof]) : Term{};
     if (!velocities) {
       nudges_[j] = {input, {}, axis.motion, subtree.inertia * axis.motion};
       continue;
     }
     const Spatiald chi = CrossMotion(
-        sweep_.velocity[axis.base] + sweep_.velocity[axis.tip], axis.motion);
+        sweep_[axis.base].velocity + sweep_[axis.tip].velocity, axis.motion);
     nudges_[j] = {input, axis.motion.angular, chi,
                   subtree.inertia * chi + subtree.coriolis * axis.motion};
   }
@@ -204,8 +180,8 @@ void InverseDynamics::AddParameterWrenches(double factor,
     }
     const int axis = kinematics.tree().OfBody(body);
     forces.AddWrench(
-        body, WrenchTangent(kinematics.model(), d, body, sweep_.velocity[axis],
-                            sweep_.acceleration[axis], gravity, factor));
+        body, WrenchTangent(kinematics.model(), d, body, sweep_[axis].velocity,
+                            sweep_[axis].acceleration, gravity, factor));
   }
 }
 
@@ -215,25 +191,26 @@ void InverseDynamics::Add(double factor, Kinematics& kinematics,
   const AxisTree& tree = kinematics.tree();
   sweep_.Run(tree, CopyValues(qvel, qvel_), CopyValues(qacc, qacc_),
              Value(gravity));
-  const bool moving = !qvel.empty();
-  SumSubtrees(kinematics, moving);
-  bool displaced = false;
+  subtrees_.Sum(kinematics.d(), tree, sweep_, 1,
+                static_cast<int>(kinematics.m()->nbody));
   for (int i = 1; i < tree.size(); ++i) {
-    displaced |= kinematics.Coordinate(i).active();
     if (tree[i].dof < 0) continue;
     forces.dofs()[tree[i].dof].Add(factor *
                                    Dot(tree[i].motion, subtrees_[i].wrench));
   }
   nudges_.resize(tree.size());
-  if (displaced) {
-    FindPositionNudges(kinematics, moving);
-    AddNudges(factor, tree, forces.dofs());
+  const auto add_nudges = [&] {
+    RunWide([&] { AddNudges(factor, tree, forces.dofs()); });
+  };
+  if (kinematics.displaced()) {
+    RunWide([&] { FindPositionNudges(kinematics); });
+    add_nudges();
   }
   for (const bool velocities : {true, false}) {
     const std::span<const Var> rates = velocities ? qvel : qacc;
     if (std::ranges::none_of(rates, &Var::active)) continue;
-    FindRateNudges(tree, rates, velocities);
-    AddNudges(factor, tree, forces.dofs());
+    RunWide([&] { FindRateNudges(tree, rates, velocities); });
+    add_nudges();
   }
   if (kinematics.model().has_inputs()) {
     AddParameterWrenches(factor, kinematics, gravity, forces);

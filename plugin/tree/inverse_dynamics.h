@@ -18,6 +18,7 @@
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/tree/axis_tree.h"
+#include "plugin/tree/composite_bodies.h"
 #include "plugin/tree/force_sum.h"
 #include "plugin/tree/kinematics.h"
 
@@ -31,13 +32,6 @@ class InverseDynamics {
            std::span<const Var> qacc, const Vec3v& gravity, ForceSum& forces);
 
  private:
-  // Sums over the bodies that an axis carries.
-  struct Subtree {
-    SpatialInertia inertia;
-    CoriolisFactor coriolis;
-    Spatiald wrench;
-  };
-
   // The effect of a unit nudge of one input along one axis.
   struct Nudge {
     Term input;
@@ -46,8 +40,7 @@ class InverseDynamics {
     Spatiald wrench;  // On the axis's whole subtree.
   };
 
-  void SumSubtrees(const Kinematics& kinematics, bool moving);
-  void FindPositionNudges(const Kinematics& kinematics, bool moving);
+  void FindPositionNudges(const Kinematics& kinematics);
   void FindRateNudges(const AxisTree& tree, std::span<const Var> rates,
                       bool velocities);
   void AddNudges(double factor, const AxisTree& tree,
@@ -58,7 +51,7 @@ class InverseDynamics {
   std::vector<double> qvel_;
   std::vector<double> qacc_;
   MotionSweep sweep_;
-  std::vector<Subtree> subtrees_;
+  CompositeBodies subtrees_;
   std::vector<Nudge> nudges_;  // By axis, for one kind of input at a time.
 };
 

@@ -2,10 +2,13 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <array>
 #include <span>
 
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
+#include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/tree/axis_tree.h"
@@ -41,6 +44,7 @@ void Kinematics::Reset(const TracedModel& model, const mjData* d,
         model.Tangent(ModelField::kJointReference,
                       m()->jnt_qposadr[m()->dof_jntid[tree_[i].dof]]);
   }
+  displaced_ = std::ranges::any_of(coordinates_, &Var::active);
   displacements_.Reset(tree_.size());
   geom_poses_.Reset(m()->ngeom);
 }
@@ -75,14 +79,18 @@ Rotation<Var> Kinematics::JointRotation(int joint) const {
 
 const Spatialv& Kinematics::Displacement(int axis) {
   return displacements_.Get(axis, [&](Spatialv& twist) {
-    if (axis == 0) {
-      twist = {};
-      return;
+    twist = {};
+    if (axis == 0 || !displaced_) return;
+    std::array<Sum, 6> sums;
+    int from = axis;
+    for (; from != 0 && !displacements_.Has(from); from = tree_[from].parent) {
+      for (int k = 0; k < 6; ++k)
+        sums[k].AddTangent(tree_[from].motion[k], coordinates_[from]);
     }
-    const Spatialv& parent = Displacement(tree_[axis].parent);
+    const Spatialv& known = Displacement(from);
     for (int k = 0; k < 6; ++k) {
-      twist[k] =
-          Chain(0, 1, parent[k], tree_[axis].motion[k], coordinates_[axis]);
+      sums[k].Add(known[k]);
+      twist[k] = sums[k].Total();
     }
   });
 }
@@ -147,16 +155,21 @@ const Pose<Var>& Kinematics::GeomPose(int geom) {
 }
 
 void Kinematics::AddPower(int axis, const Spatialv& wrench, Sum& sum) {
-  // δS = Θ × S, and (Θ × S) · W = Θ · (S ×* W).
   const Spatiald& motion = tree_[axis].motion;
-  const Spatialv& twist = Displacement(tree_[axis].tip);
-  const Spatiald by_twist = CrossForce(motion, Value(wrench));
   for (int k = 0; k < 3; ++k) {
     sum.AddScaled(motion.angular[k], wrench.angular[k]);
     sum.AddScaled(motion.linear[k], wrench.linear[k]);
-    sum.AddTangent(by_twist.angular[k], twist.angular[k]);
-    sum.AddTangent(by_twist.linear[k], twist.linear[k]);
   }
+  if (!displaced_) return;
+  // δS = Θ × S, and (Θ × S) · W = Θ · (S ×* W), with Θ = Σ Sⱼ δqⱼ.
+  const Spatiald by_twist = CrossForce(motion, Value(wrench));
+  const int tip = tree_[axis].tip;
+  Tape& tape = Tape::Current();
+  Term* const first = tape.Open(tree_[tip].depth);
+  Term* out = first;
+  for (int j = tip; j != 0; j = tree_[j].parent)
+    out = Append(out, Partial(Dot(tree_[j].motion, by_twist), coordinates_[j]));
+  if (out != first) sum.AddTangent(1, {0, {1, tape.Close(out)}});
 }
 
 void Kinematics::AddToRow(int body, const Vec3v& point, const Vec3v& force,

@@ -1,5 +1,8 @@
 // Traced poses and Jacobians. Values come from MuJoCo; the tangents follow from
 // each body's displacement twist Θ = Σ S δq, over the axes that move it.
+//
+// A twist is recorded when first asked for, as one sum from the nearest axis
+// before it that has one. A foot thus costs six slots, not six for each joint.
 
 #ifndef MJGRAD_PLUGIN_TREE_KINEMATICS_H_
 #define MJGRAD_PLUGIN_TREE_KINEMATICS_H_
@@ -34,6 +37,9 @@ class Kinematics {
 
   // δq along an axis.
   const Var& Coordinate(int axis) const { return coordinates_[axis]; }
+
+  // False if every axis's δq is zero.
+  bool displaced() const { return displaced_; }
 
   // The joint's first number in qpos: a hinge's angle or a slide's position. A
   // fixed tendon reads it from any type of joint.
@@ -87,6 +93,7 @@ class Kinematics {
   std::span<const Var> mocap_;
   AxisTree tree_;
   std::vector<Var> coordinates_;
+  bool displaced_ = false;
   LazyArray<Spatialv> displacements_;
   LazyArray<Pose<Var>> geom_poses_;
 };

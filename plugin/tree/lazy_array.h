@@ -18,6 +18,8 @@ class LazyArray {
     ready_.assign(size, 0);
   }
 
+  bool Has(int index) const { return ready_[index] != 0; }
+
   // `fill(T&)` runs once for each index, and may get other entries.
   template <typename Fill>
   const T& Get(int index, const Fill& fill) {

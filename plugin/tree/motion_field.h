@@ -21,6 +21,7 @@ class MotionField {
   Kinematics& kinematics() const { return *kinematics_; }
   std::span<const Var> rates() const { return rates_; }
 
+  // `axis` must be the last of its group.
   const Spatialv& OfAxis(int axis);
   const Spatialv& OfBody(int body) {
     return OfAxis(kinematics_->tree().OfBody(body));
@@ -30,6 +31,8 @@ class MotionField {
   Vec3v AtPoint(int body, const Vec3v& point);
 
  private:
+  void Trace(int last, Spatialv& twist);
+
   Kinematics* kinematics_ = nullptr;
   std::span<const Var> rates_;
   LazyArray<Spatialv> twists_;
@@ -45,20 +48,20 @@ class AccelerationField {
   // one body, but it is what equalities and tendon armature use.
   void ResetToEngineDrift(MotionField& velocity);
 
-  const Spatialv& OfBody(int body) {
-    return OfAxis(velocity_->kinematics().tree().OfBody(body));
-  }
+  const Spatialv& OfBody(int body);
 
   // The classical acceleration of the body's point that is now at `point`.
   Vec3v AtPoint(int body, const Vec3v& point);
 
  private:
-  const Spatialv& OfAxis(int axis);
+  // The acceleration at qacc = 0, behind the last axis of a group.
+  const Spatialv& Drift(int axis);
 
   MotionField* velocity_ = nullptr;
-  std::span<const Var> qacc_;
+  MotionField driven_;  // J qacc.
   Vec3v gravity_;
   bool engine_drift_ = false;
+  LazyArray<Spatialv> drifts_;
   LazyArray<Spatialv> accelerations_;
 };
 

@@ -23,7 +23,7 @@ Vec3d ArmToCom(const MovingTree& moving, int body, int top_body) {
 
 AxisMomentum AxisMomentum::Of(const MovingTree& moving,
                               const CompositeBodies& composites, int axis) {
-  const auto& [inertia, coriolis] = composites[axis];
+  const auto& [inertia, coriolis, wrench] = composites[axis];
   const Spatiald& motion = moving.tree[axis].motion;
   const Spatiald transposed = {coriolis.TransposeTimes(motion), {}};
   return {inertia * motion, inertia * moving.AxisRate(axis) +
@@ -33,7 +33,7 @@ AxisMomentum AxisMomentum::Of(const MovingTree& moving,
 void WriteCentroidalMatrices(const MovingTree& moving, int top_body,
                              CompositeBodies& composites,
                              std::span<double> matrix, std::span<double> rate) {
-  composites.Sum(moving, top_body);
+  moving.SumSubtree(top_body, composites);
   const Vec3d com_velocity = composites[0].coriolis.linear_momentum /
                              moving.m->body_subtreemass[top_body];
   for (int i = 1; i < moving.tree.size(); ++i) {
@@ -54,7 +54,8 @@ Spatiald CentroidalDrift(const MovingTree& moving, int top_body) {
   const int end = SubtreeEnd(moving.m, top_body);
   for (int body = top_body; body < end; ++body) {
     const auto inertia = SpatialInertia::Load(moving.d->cinert + 10 * body);
-    const auto& [velocity, acceleration] = moving.coasting[body];
+    const auto& [velocity, acceleration] =
+        moving.coasting[moving.tree.OfBody(body)];
     drift += ShiftForce(
         inertia * acceleration + CrossForce(velocity, inertia * velocity),
         ArmToCom(moving, body, top_body));

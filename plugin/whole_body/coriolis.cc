@@ -48,7 +48,7 @@ bool FitsMassMatrix(const mjModel* m, int tendon) {
 
 Vec3d SiteVelocity(const MovingTree& moving, int site) {
   const int body = moving.m->site_bodyid[site];
-  return ShiftMotion(moving.coasting[body].velocity,
+  return ShiftMotion(moving.coasting[moving.tree.OfBody(body)].velocity,
                      LoadVec3(moving.d->site_xpos + 3 * site) -
                          Origin(moving.m, moving.d, body))
       .linear;
@@ -65,12 +65,13 @@ void CoriolisMatrix::WriteBodies(const MovingTree& moving,
                                  std::span<double> coriolis) {
   const AxisTree& tree = moving.tree;
   const int nv = moving.nv();
-  composites_.Sum(moving, /*top_body=*/0);
+  moving.SumSubtree(/*top_body=*/0, composites_);
   axis_rates_.resize(tree.size());
   std::ranges::fill(coriolis, 0);
   for (int j = 1; j < tree.size(); ++j) {
     // Axis j and an axis i before it share the bodies that j moves.
-    const auto& [inertia, factor] = composites_[j];
+    const SpatialInertia& inertia = composites_[j].inertia;
+    const CoriolisFactor& factor = composites_[j].coriolis;
     const Spatiald& motion = tree[j].motion;
     axis_rates_[j] = moving.AxisRate(j);
     const Spatiald wrench = inertia * axis_rates_[j] + 0.5 * (factor * motion);

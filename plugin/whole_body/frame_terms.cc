@@ -17,16 +17,14 @@
 namespace mjgrad {
 namespace {
 
-PointMotion MotionOfPoint(const MovingTree& moving,
-                          std::span<const BodyMotion> motions, int body,
-                          const Vec3d& position) {
-  return PointMotion::Of(motions[body],
+PointMotion MotionOfPoint(const MovingTree& moving, const MotionSweep& motions,
+                          int body, const Vec3d& position) {
+  return PointMotion::Of(motions[moving.tree.OfBody(body)],
                          position - Origin(moving.m, moving.d, body));
 }
 
 // In world axes.
-PointMotion MotionOfFrame(const MovingTree& moving,
-                          std::span<const BodyMotion> motions,
+PointMotion MotionOfFrame(const MovingTree& moving, const MotionSweep& motions,
                           const Frame& frame, const Placement& placement) {
   PointMotion motion =
       MotionOfPoint(moving, motions, placement.body, placement.position);
@@ -107,7 +105,7 @@ void WriteJacobians(const MovingTree& moving, const Frame& frame,
   if (frame.kind != Frame::Kind::kSubtreeCom) return;
 
   // Axes inside a subtree move its centre of mass by their linear momentum.
-  composites.Sum(moving, frame.id);
+  moving.SumSubtree(frame.id, composites);
   const double mass = moving.m->body_subtreemass[frame.id];
   const int end = SubtreeEnd(moving.m, frame.id);
   for (int axis = last + 1; axis < tree.size(); ++axis) {

@@ -6,11 +6,11 @@
 #include <mujoco/mujoco.h>
 
 #include <span>
-#include <vector>
 
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
 #include "plugin/tree/axis_tree.h"
+#include "plugin/tree/composite_bodies.h"
 
 namespace mjgrad {
 
@@ -38,16 +38,10 @@ inline void StoreColumn(const Spatiald& vector, int column, int columns,
   }
 }
 
-// A body's spatial velocity and acceleration, without gravity.
-struct BodyMotion {
-  Spatiald velocity;
-  Spatiald acceleration;
-};
-
 // The classical velocity and acceleration of a point fixed to a body.
 struct PointMotion {
   // From the body's spatial motion: p̈ = A(p) + ω × ṗ.
-  static PointMotion Of(const BodyMotion& body, const Vec3d& arm) {
+  static PointMotion Of(const FrameMotion& body, const Vec3d& arm) {
     PointMotion point = {ShiftMotion(body.velocity, arm),
                          ShiftMotion(body.acceleration, arm)};
     point.acceleration.linear +=
@@ -60,44 +54,26 @@ struct PointMotion {
 };
 
 struct MovingTree {
-  // Finds the bodies' motions, which is all that a vector term needs. Needs the
-  // bodies' poses and mj_comPos. `qacc` may be null.
+  // Needs the bodies' poses and mj_comPos. `qacc` may be null.
   void Update(const mjModel* model, const mjData* data, const double* qacc);
-
-  // Then finds the axes and their velocities, which a matrix term needs too.
-  void FindAxes();
 
   // Ṡ = V × S, with the velocity of the frame that carries the axis. For a ball
   // joint that is the frame just behind the joint, which differs from the
   // body's if a slide follows.
   Spatiald AxisRate(int axis) const {
-    return CrossMotion(sweep.velocity[tree[axis].tip], tree[axis].motion);
+    return CrossMotion(coasting[tree[axis].tip].velocity, tree[axis].motion);
   }
+
+  // For each axis, sums over those bodies of a subtree that it moves.
+  void SumSubtree(int top_body, CompositeBodies& composites) const;
 
   int nv() const { return static_cast<int>(m->nv); }
 
   const mjModel* m = nullptr;
   const mjData* d = nullptr;
-  std::vector<BodyMotion> coasting;     // With qacc = 0.
-  std::vector<BodyMotion> accelerated;  // With the qacc given, if any.
   AxisTree tree;
-  MotionSweep sweep;
-};
-
-// For each axis, the sum over those bodies of a subtree that it moves.
-class CompositeBodies {
- public:
-  struct Composite {
-    SpatialInertia inertia;
-    CoriolisFactor coriolis;  // B, with B + Bᵀ = 2 İ.
-  };
-
-  void Sum(const MovingTree& moving, int top_body);
-
-  const Composite& operator[](int axis) const { return composites_[axis]; }
-
- private:
-  std::vector<Composite> composites_;
+  MotionSweep coasting;     // With qacc = 0, and without gravity.
+  MotionSweep accelerated;  // With the qacc given, if any.
 };
 
 }  // namespace mjgrad

@@ -53,9 +53,9 @@ void WriteRegressor(const MovingTree& moving, std::span<double> regressor) {
     };
     const int last = tree.OfBody(body);
     if (last == 0) continue;
-    const Spatiald velocity = in_body(moving.accelerated[body].velocity);
+    const Spatiald velocity = in_body(moving.accelerated[last].velocity);
     const Spatiald acceleration =
-        in_body(moving.accelerated[body].acceleration + lift);
+        in_body(moving.accelerated[last].acceleration + lift);
     for (int axis = last; axis != 0; axis = tree[axis].parent) {
       // Sᵀ (I A + V ×* I V) = Sᵀ I A − (V × S)ᵀ I V.
       const Spatiald motion = in_body(tree[axis].motion);

@@ -13,16 +13,6 @@
 #include "plugin/whole_body/regressor.h"
 
 namespace mjgrad {
-namespace {
-
-bool WantsMatrices(const WholeBodyTerms& terms) {
-  return !terms.jacobian.empty() || !terms.jacobian_rate.empty() ||
-         !terms.centroidal_matrix.empty() || !terms.centroidal_rate.empty() ||
-         !terms.coriolis.empty() || !terms.mass_matrix_rate.empty() ||
-         !terms.regressor.empty();
-}
-
-}  // namespace
 
 absl::Status TermWriter::WriteCentroidal(int top_body,
                                          const WholeBodyTerms& terms) {
@@ -58,7 +48,6 @@ absl::Status TermWriter::Write(Posture& posture, const WholeBodyQuery& query,
     if (needs_qacc) qacc = query.qacc.data();
   }
   moving_.Update(posture.m(), posture.d(), qacc);
-  if (WantsMatrices(terms)) moving_.FindAxes();
 
   WriteFrameTerms(moving_, query.frames, composites_, terms);
   MJGRAD_RETURN_IF_ERROR(WriteCentroidal(query.centroidal_body, terms));
