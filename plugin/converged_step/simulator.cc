@@ -337,7 +337,7 @@ absl::Status Simulator::Solve() {
       option.tolerance = usual.tolerance;
     }
     option.noslip_iterations = 0;
-    mj_fwdConstraint(&private_, data);
+    if (!newton_.Solve(&private_, data)) mj_fwdConstraint(&private_, data);
   });
   option = usual;
   return status.ok() ? UpdateRows() : status;

@@ -18,6 +18,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/converged_step/carried_contacts.h"
+#include "plugin/converged_step/dense_newton.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
@@ -147,6 +148,7 @@ class Simulator {
   std::vector<double> optimum_;
   std::vector<int> row_states_;
   bool removed_slip_ = false;
+  DenseNewton newton_;
   std::vector<double> row_residuals_;
   std::vector<double> imbalance_;
   double force_scale_ = 0;

@@ -4,31 +4,15 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <span>
+#include <utility>
 
+#include "plugin/converged_step/row_weights.h"
 #include "plugin/math/var.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 
 namespace mjgrad {
-namespace {
-
-// Calls visit(i, first, weights) for each row i of G that is not zero. Its
-// entries from column `first` on are `weights`.
-template <typename Visit>
-void ForEachWeightRow(const mjData* d, const Visit& visit) {
-  for (int i = 0; i < d->nefc; ++i) {
-    if (d->efc_state[i] == mjCNSTRSTATE_QUADRATIC) {
-      visit(i, i, std::span<const double>(d->efc_D + i, 1));
-    } else if (d->efc_state[i] == mjCNSTRSTATE_CONE) {
-      const mjContact& contact = d->contact[d->efc_id[i]];
-      const double* weights =
-          contact.H + contact.dim * (i - contact.efc_address);
-      visit(i, contact.efc_address, std::span(weights, contact.dim));
-    }
-  }
-}
-
-}  // namespace
 
 void ConstraintHessian::GatherRows(const mjModel* m, const mjData* d) {
   const bool sparse = mj_isSparse(m) != 0;
@@ -47,6 +31,40 @@ void ConstraintHessian::GatherRows(const mjModel* m, const mjData* d) {
       }
     }
     row_start_.push_back(count);
+  }
+}
+
+// Σ weight × row, for the rows from `first` on.
+std::span<const ConstraintHessian::Entry> ConstraintHessian::Combine(
+    int first, std::span<const double> weights) {
+  int begin = std::numeric_limits<int>::max();
+  int end = 0;
+  for (int j = 0; j < std::ssize(weights); ++j) {
+    const std::span<const Entry> row = Row(first + j);
+    if (row.empty()) continue;
+    begin = std::min(begin, row.front().dof);
+    end = std::max(end, row.back().dof + 1);
+    for (const Entry& entry : row)
+      weighted_[entry.dof] += weights[j] * entry.value;
+  }
+  combined_.clear();
+  for (int dof = begin; dof < end; ++dof) {
+    if (weighted_[dof] != 0)
+      combined_.push_back({dof, std::exchange(weighted_[dof], 0)});
+  }
+  return combined_;
+}
+
+// H's lower triangle += weight × leftᵀ right. Both are sorted by dof.
+void ConstraintHessian::AddOuterProduct(std::span<const Entry> left,
+                                        double weight,
+                                        std::span<const Entry> right) {
+  std::size_t count = 0;
+  for (const Entry& row : left) {
+    while (count < right.size() && right[count].dof <= row.dof) ++count;
+    const double scale = weight * row.value;
+    for (const Entry& column : right.first(count))
+      solver_.At(row.dof, column.dof) += scale * column.value;
   }
 }
 
@@ -69,16 +87,10 @@ bool ConstraintHessian::Factor(const mjModel* m, const mjData* d,
   for (const auto [row, column, value] : added)
     solver_.At(row, column) += value;
   AddInertiaMatrix(m, d, solver_);
+  weighted_.assign(m->nv, 0);
   ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
-    for (int j = first; j < first + std::ssize(weights); ++j) {
-      for (const Entry& left : Row(i)) {
-        const double scale = left.value * weights[j - first];
-        for (const Entry& right : Row(j)) {
-          if (right.dof > left.dof) break;  // Rows are sorted by dof.
-          solver_.At(left.dof, right.dof) += scale * right.value;
-        }
-      }
-    }
+    AddOuterProduct(Row(i), weights.size() == 1 ? weights[0] : 1,
+                    weights.size() == 1 ? Row(i) : Combine(first, weights));
   });
   return solver_.Factor();
 }

@@ -45,6 +45,9 @@ class ConstraintHessian {
   };
 
   void GatherRows(const mjModel* m, const mjData* d);
+  std::span<const Entry> Combine(int first, std::span<const double> weights);
+  void AddOuterProduct(std::span<const Entry> left, double weight,
+                       std::span<const Entry> right);
   std::span<const Entry> Row(int row) const {
     return {entries_.data() + row_start_[row],
             entries_.data() + row_start_[row + 1]};
@@ -52,6 +55,8 @@ class ConstraintHessian {
 
   std::vector<Entry> entries_;  // Of J's rows, where G is not zero.
   std::vector<std::size_t> row_start_;
+  std::vector<double> weighted_;  // By dof; zero between uses.
+  std::vector<Entry> combined_;
   std::vector<Var> row_rates_;
   BlockSolver solver_;
 };
