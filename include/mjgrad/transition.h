@@ -23,6 +23,8 @@
 
 namespace mjgrad {
 
+struct SensorOptions;  // In mjgrad/sensors.h.
+
 struct StepOptions {
   // Differentiate StepToi instead of mj_step. They are the same step when the
   // model has the mjgrad.impact plugin.
@@ -39,6 +41,10 @@ struct StepOptions {
   // In m. Lets a contact that the motion misses by up to this distance pull on
   // the smoothed derivative. It needs `smooth`.
   double reach = 0;
+
+  // Which sensors to differentiate, and what is known about user sensors. It
+  // may be null, and must outlive the call.
+  const SensorOptions* sensors = nullptr;
 };
 
 // Derivatives of an output with n entries by the inputs besides x and ctrl.

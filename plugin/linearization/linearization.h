@@ -34,6 +34,7 @@ struct LinearizationRequest {
 
   bool by_differences = false;
   DifferenceScheme scheme;
+  const SensorOptions* sensor_options = nullptr;
 };
 
 // A request for the step that `options` describe, with no input active yet.
@@ -42,7 +43,8 @@ inline LinearizationRequest RequestFor(const StepOptions& options) {
           .smooth = options.smooth,
           .reach = options.reach,
           .outputs = false,
-          .scheme = SchemeOf(options)};
+          .scheme = SchemeOf(options),
+          .sensor_options = options.sensors};
 }
 
 struct Linearization {

@@ -18,6 +18,7 @@
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
+#include "plugin/sensors/wanted_sensors.h"
 #include "plugin/smoothing/smoother.h"
 #include "plugin/traced_step/coverage.h"
 #include "plugin/traced_step/dynamics.h"
@@ -110,13 +111,18 @@ absl::Status Linearizer::Trace(const mjData* d, const ModelInputs* model_inputs,
   std::copy_n(d->qacc, simulator.m()->nv, simulator.d()->qacc);
   tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
   MJGRAD_RETURN_IF_ERROR(simulator.Forward(request_.sensors));
-  if (request_.sensors || request_.function == Function::kForward) {
-    MJGRAD_RETURN_IF_ERROR(tracer_.TraceDynamics());
+  const auto trace_dynamics = [this] { return tracer_.TraceDynamics(); };
+  if ((request_.sensors && request_.outputs) ||
+      request_.function == Function::kForward) {
+    MJGRAD_RETURN_IF_ERROR(trace_dynamics());
+  } else if (request_.sensors) {
+    tracer_.BeginStage();  // Most sensors need no dynamics.
   }
   Dynamics& dynamics = tracer_.dynamics();
   if (request_.sensors) {
-    MJGRAD_RETURN_IF_ERROR(
-        sensor_tracer_.Trace(tracer_.stage(), dynamics, result.sensors));
+    MJGRAD_RETURN_IF_ERROR(sensor_tracer_.Trace(
+        tracer_.stage(), dynamics, result.sensors,
+        {request_.scheme, request_.sensor_options}, trace_dynamics));
   }
   if (request_.function == Function::kStep) {
     return request_.outputs ? TraceStep(d, model_inputs, result)
@@ -133,6 +139,7 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
                                    ReportWriter& reporter,
                                    Linearization& result) {
   MJGRAD_RETURN_IF_ERROR(CheckScheme(request.scheme));
+  MJGRAD_RETURN_IF_ERROR(CheckWantedSensors(m, request.sensor_options));
   request_ = request;
   MJGRAD_RETURN_IF_ERROR(
       request.function == Function::kStep && !under_audit_
@@ -176,8 +183,11 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
     ResetResult(d, result);
     status = differences_.TraceInputs(stepper_, d, request, result);
   }
-  if (!status.ok() || !differences_parameters) return status;
-  return differences_.AddParameters(m, d, request, result);
+  if (status.ok() && differences_parameters)
+    status = differences_.AddParameters(m, d, request, result);
+  if (status.ok())
+    FreezeUnwantedSensors(m, request.sensor_options, result.sensors);
+  return status;
 }
 
 absl::Status Linearizer::Step(const mjModel* m, const mjData* d,

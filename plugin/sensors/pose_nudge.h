@@ -6,7 +6,20 @@
 
 #include <mujoco/mujoco.h>
 
+#include "plugin/converged_step/traced_inputs.h"
+
 namespace mjgrad {
+
+// Whether the input with this index is in a group; false for −1.
+inline bool IsInGroup(const TracedInputs& inputs, int input, InputGroup group) {
+  return input >= inputs.first(group) &&
+         input < inputs.first(group) + inputs.size(group);
+}
+
+inline bool MovesPoses(const TracedInputs& inputs, int input) {
+  return IsInGroup(inputs, input, InputGroup::kPosition) ||
+         IsInGroup(inputs, input, InputGroup::kMocap);
+}
 
 // Copies the poses of bodies, joints, geoms and sites.
 void CopyPoses(const mjModel* m, const mjData* from, mjData* to);

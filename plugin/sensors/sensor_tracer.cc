@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
+#include "mjgrad/sensors.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/math/quaternion.h"
 #include "plugin/math/rotation.h"
@@ -18,7 +22,11 @@
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/sensors/differenced_sensors.h"
+#include "plugin/sensors/field_probe.h"
+#include "plugin/sensors/followers.h"
 #include "plugin/sensors/frame_sensors.h"
+#include "plugin/sensors/wanted_sensors.h"
 #include "plugin/traced_step/actuation.h"
 #include "plugin/traced_step/contact_forces.h"
 #include "plugin/traced_step/coverage.h"
@@ -92,6 +100,12 @@ bool Settle(const Stage& stage, int id, std::span<Var> out) {
     out[k].value = engines[k];
   }
   return true;
+}
+
+void NoteDifferenced(const Stage& stage, int id) {
+  stage.simulator().reporter().Add(Note::Kind::kSensorFallback,
+                                   "%v was differenced",
+                                   Element{stage.m(), mjOBJ_SENSOR, id});
 }
 
 }  // namespace
@@ -223,7 +237,7 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
     case mjSENS_INSIDESITE:
       return true;  // Constant, almost everywhere.
     case mjSENS_USER:
-      return mjcb_sensor == nullptr;
+      return true;  // It is here only if there is no callback.
     case mjSENS_PLUGIN:
       return IsLastImpactSensor(m, id);  // It belongs to earlier steps.
     default:
@@ -231,30 +245,102 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
   }
 }
 
-absl::Status SensorTracer::Trace(Stage& stage, Dynamics& dynamics,
-                                 std::span<Var> sensordata) {
+// Sorts the wanted user sensors into supplied and differenced ones, and adds
+// the sensors that they read to those that are needed.
+absl::Status SensorTracer::PlanUserSensors(const Stage& stage,
+                                           const SensorRequest& request) {
+  const mjModel* m = stage.m();
+  const SensorOptions* options = request.options;
+  supplied_.Clear();
+  user_ids_.clear();
+  for (int id = 0; mjcb_sensor != nullptr && id < m->nsensor; ++id) {
+    if (m->sensor_type[id] != mjSENS_USER || needed_[id] == 0) continue;
+    needed_[id] = 0;
+    bool given = false;
+    if (options != nullptr && options->user_jacobian != nullptr) {
+      MJGRAD_RETURN_IF_ERROR(
+          supplied_.Ask(stage, *options, id, needed_, given));
+    }
+    if (given) continue;
+    user_ids_.push_back(id);
+    NoteDifferenced(stage, id);
+    if (stage.model().has_inputs()) {
+      return absl::UnimplementedError(absl::StrFormat(
+          "%v has no analytic form", Element{m, mjOBJ_SENSOR, id}));
+    }
+  }
+  if (user_ids_.empty()) return absl::OkStatus();
+  const bool declared = options != nullptr && options->reads.has_value();
+  MJGRAD_RETURN_IF_ERROR(user_.FindReads(
+      stage, user_ids_, declared ? &*options->reads : nullptr, request.scheme));
+  for (int id = 0; id < m->nsensor; ++id) {
+    if ((user_.reads() & Fields::OfSensor(m, id)) != 0) needed_[id] = 1;
+  }
+  return absl::OkStatus();
+}
+
+bool SensorTracer::NeedsDynamics(const mjModel* m) const {
+  constexpr Fields::Set kFromPoses =
+      Fields::kKinematics | Fields::kMotionSensors;
+  if (!user_ids_.empty() && (user_.reads() & ~kFromPoses) != 0) return true;
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (needed_[id] != 0 && (m->sensor_needstage[id] == mjSTAGE_ACC ||
+                             m->sensor_objtype[id] == mjOBJ_ACTUATOR)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+absl::Status SensorTracer::Trace(
+    Stage& stage, Dynamics& dynamics, std::span<Var> sensordata,
+    const SensorRequest& request,
+    absl::FunctionRef<absl::Status()> trace_dynamics) {
   const mjModel* m = stage.m();
   const double* values = stage.d()->sensordata;
   std::copy_n(values, m->nsensordata, sensordata.begin());
   if (Disabled(m, mjDSBL_SENSOR)) return absl::OkStatus();
+  MarkWantedSensors(m, request.options, needed_);
+  MJGRAD_RETURN_IF_ERROR(PlanUserSensors(stage, request));
+  if (NeedsDynamics(m)) MJGRAD_RETURN_IF_ERROR(trace_dynamics());
   acceleration_.Reset(stage.velocity(), dynamics.qacc(),
                       stage.model().Gravity());
   subtrees_.Reset(stage, dynamics, acceleration_);
+  const TracedResults traced = {stage, dynamics, acceleration_, subtrees_,
+                                sensordata};
+  const auto difference = [&](std::span<const int> ids) {
+    MJGRAD_RETURN_IF_ERROR(stage.status());
+    if (!std::ranges::all_of(ids, std::bind_front(ReadsOnlyPoses, m)))
+      MJGRAD_RETURN_IF_ERROR(trace_dynamics());
+    return differenced_.Trace(traced, ids, sensordata);
+  };
+
   differenced_ids_.clear();
   for (int id = 0; id < m->nsensor; ++id) {
+    if (needed_[id] == 0) continue;
     const std::span<Var> out =
         sensordata.subspan(m->sensor_adr[id], m->sensor_dim[id]);
     if (TraceSensor(stage, dynamics, id, out) && Settle(stage, id, out))
       continue;
     std::copy_n(values + m->sensor_adr[id], out.size(), out.begin());
     differenced_ids_.push_back(id);
-    stage.simulator().reporter().Add(Note::Kind::kSensorFallback,
-                                     "%v was differenced",
-                                     Element{m, mjOBJ_SENSOR, id});
+    NoteDifferenced(stage, id);
   }
-  MJGRAD_RETURN_IF_ERROR(stage.status());
-  if (differenced_ids_.empty()) return absl::OkStatus();
-  return differenced_.Trace(stage, dynamics, differenced_ids_, sensordata);
+  if (!user_ids_.empty() && (user_.reads() & Fields::kOther) != 0) {
+    // One pass of MuJoCo's serves both kinds.
+    differenced_ids_.insert(differenced_ids_.end(), user_ids_.begin(),
+                            user_ids_.end());
+    user_ids_.clear();
+  }
+  if (!differenced_ids_.empty())
+    MJGRAD_RETURN_IF_ERROR(difference(differenced_ids_));
+  if (!user_ids_.empty()) {
+    bool followed = false;
+    MJGRAD_RETURN_IF_ERROR(user_.Trace(traced, sensordata, followed));
+    if (!followed) MJGRAD_RETURN_IF_ERROR(difference(user_ids_));
+  }
+  supplied_.Trace(stage, sensordata);
+  return stage.status();
 }
 
 }  // namespace mjgrad

@@ -141,14 +141,18 @@ Spatialv SubtreeSums::EqualityWrenches(int body) {
   return total;
 }
 
+Spatialv SubtreeSums::ExternalWrench(int body) {
+  return ContactWrenches(body) + EqualityWrenches(body) +
+         AppliedWrench(*stage_, body).value_or(Spatialv{});
+}
+
 const Spatialv& SubtreeSums::InteractionWrench(int body) {
   return wrenches_.Get(body, [&](Spatialv& wrench) {
     wrench = {};
     if (body != 0) {
       wrench = InertiaOf(body).Wrench(stage_->velocity().OfBody(body),
                                       acceleration_->OfBody(body)) -
-               ContactWrenches(body) - EqualityWrenches(body) -
-               AppliedWrench(*stage_, body).value_or(Spatialv{});
+               ExternalWrench(body);
     }
     // MuJoCo adds the world's children without moving their reference points.
     ForEachChild(body, [&](int child) { wrench += InteractionWrench(child); });

@@ -27,6 +27,10 @@ class SubtreeSums {
   // −Σ m g · x, in J.
   Var GravityEnergy();
 
+  // cfrc_ext: the wrench of contacts, equalities and xfrc_applied, in the
+  // c-frame.
+  Spatialv ExternalWrench(int body);
+
   // cfrc_int: the wrench from the parent, in the c-frame.
   const Spatialv& InteractionWrench(int body);
 

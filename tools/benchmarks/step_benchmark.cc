@@ -4,7 +4,6 @@
 #include <benchmark/benchmark.h>
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
@@ -36,45 +35,12 @@ void Robot(benchmark::State& state, const char* path, int keyframe) {
 BENCHMARK_CAPTURE(Robot, humanoid, "humanoid/humanoid.xml", -1)->Iterations(40);
 BENCHMARK_CAPTURE(Robot, go1, "menagerie/unitree_go1/scene.xml", 0)
     ->Iterations(40);
-
-// Residuals like those of MuJoCo MPC's walking task: from built-in sensors, the
-// posture and the controls.
-void FromSensors(const mjModel* m, mjData* d, int stage) {
-  if (stage != mjSTAGE_ACC) return;
-  const double* positions =
-      d->sensordata + m->sensor_adr[mj_name2id(m, mjOBJ_SENSOR, "pelvis")];
-  double* residual = std::copy_n(positions, 15, d->sensordata);
-  residual = std::copy_n(d->qpos + 7, m->nu, residual);
-  std::copy_n(d->ctrl, m->nu, residual);
-}
-
-// The same, but some straight from mjData's poses.
-void FromPoses(const mjModel* m, mjData* d, int stage) {
-  FromSensors(m, d, stage);
-  if (stage != mjSTAGE_ACC) return;
-  mju_sub3(d->sensordata, d->subtree_com + 3, d->site_xpos);
-  mju_copy3(d->sensordata + 3, d->xmat + 9);
-}
-
-// And its velocities.
-void FromVelocities(const mjModel* m, mjData* d, int stage) {
-  FromPoses(m, d, stage);
-  if (stage == mjSTAGE_ACC)
-    mj_objectVelocity(m, d, mjOBJ_BODY, 1, d->sensordata + 6, 0);
-}
-
-void MpcHumanoid(benchmark::State& state, mjfSensor residuals) {
-  const ModelPtr m = LoadOrSkip(state, "mujoco_mpc/humanoid/walk/task.xml");
-  if (m == nullptr) return;
-  StepWorkloads work(m.get(), {}, kStates);
-  mjcb_sensor = residuals;
-  Compare(state, {work.Analytic("mjgrad", true),
-                  work.Differences("differences", true)});
-  mjcb_sensor = nullptr;
-}
-BENCHMARK_CAPTURE(MpcHumanoid, sensors, FromSensors)->Iterations(10);
-BENCHMARK_CAPTURE(MpcHumanoid, poses, FromPoses)->Iterations(10);
-BENCHMARK_CAPTURE(MpcHumanoid, velocities, FromVelocities)->Iterations(10);
+BENCHMARK_CAPTURE(Robot, ur5e, "menagerie/universal_robots_ur5e/scene.xml", 0)
+    ->Iterations(40);
+BENCHMARK_CAPTURE(Robot, iiwa, "menagerie/kuka_iiwa_14/scene.xml", 0)
+    ->Iterations(40);
+BENCHMARK_CAPTURE(Robot, xarm7, "menagerie/ufactory_xarm7/scene.xml", 0)
+    ->Iterations(40);
 
 // Prints a row for each model listed in MJGRAD_CORPUS/index.txt. The geometric
 // mean is over those with 14 or more dofs, RK4 and noslip aside.
