@@ -120,9 +120,9 @@ absl::Status Linearizer::Trace(const mjData* d, const ModelInputs* model_inputs,
   }
   Dynamics& dynamics = tracer_.dynamics();
   if (request_.sensors) {
-    MJGRAD_RETURN_IF_ERROR(sensor_tracer_.Trace(
-        tracer_.stage(), dynamics, result.sensors,
-        {request_.scheme, request_.sensor_options}, trace_dynamics));
+    MJGRAD_RETURN_IF_ERROR(
+        sensor_tracer_.Trace(tracer_.stage(), dynamics, result.sensors,
+                             request_.sensor_options, trace_dynamics));
   }
   if (request_.function == Function::kStep) {
     return request_.outputs ? TraceStep(d, model_inputs, result)

@@ -248,9 +248,9 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
 // Sorts the wanted user sensors into supplied and differenced ones, and adds
 // the sensors that they read to those that are needed.
 absl::Status SensorTracer::PlanUserSensors(const Stage& stage,
-                                           const SensorRequest& request) {
+                                           const SensorOptions* options,
+                                           const DifferenceScheme& scheme) {
   const mjModel* m = stage.m();
-  const SensorOptions* options = request.options;
   supplied_.Clear();
   user_ids_.clear();
   for (int id = 0; mjcb_sensor != nullptr && id < m->nsensor; ++id) {
@@ -272,7 +272,7 @@ absl::Status SensorTracer::PlanUserSensors(const Stage& stage,
   if (user_ids_.empty()) return absl::OkStatus();
   const bool declared = options != nullptr && options->reads.has_value();
   MJGRAD_RETURN_IF_ERROR(user_.FindReads(
-      stage, user_ids_, declared ? &*options->reads : nullptr, request.scheme));
+      stage, user_ids_, declared ? &*options->reads : nullptr, scheme));
   for (int id = 0; id < m->nsensor; ++id) {
     if ((user_.reads() & Fields::OfSensor(m, id)) != 0) needed_[id] = 1;
   }
@@ -294,14 +294,15 @@ bool SensorTracer::NeedsDynamics(const mjModel* m) const {
 
 absl::Status SensorTracer::Trace(
     Stage& stage, Dynamics& dynamics, std::span<Var> sensordata,
-    const SensorRequest& request,
+    const SensorOptions* options,
     absl::FunctionRef<absl::Status()> trace_dynamics) {
   const mjModel* m = stage.m();
   const double* values = stage.d()->sensordata;
   std::copy_n(values, m->nsensordata, sensordata.begin());
   if (Disabled(m, mjDSBL_SENSOR)) return absl::OkStatus();
-  MarkWantedSensors(m, request.options, needed_);
-  MJGRAD_RETURN_IF_ERROR(PlanUserSensors(stage, request));
+  MarkWantedSensors(m, options, needed_);
+  MJGRAD_RETURN_IF_ERROR(
+      PlanUserSensors(stage, options, dynamics.differences().scheme()));
   if (NeedsDynamics(m)) MJGRAD_RETURN_IF_ERROR(trace_dynamics());
   acceleration_.Reset(stage.velocity(), dynamics.qacc(),
                       stage.model().Gravity());

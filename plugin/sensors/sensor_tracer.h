@@ -25,11 +25,6 @@
 
 namespace mjgrad {
 
-struct SensorRequest {
-  DifferenceScheme scheme;
-  const SensorOptions* options = nullptr;
-};
-
 class SensorTracer {
  public:
   // Needs the stage begun and its sensors evaluated. `trace_dynamics` traces
@@ -37,12 +32,12 @@ class SensorTracer {
   // The rows of a sensor that is neither wanted nor read stay constants.
   absl::Status Trace(
       Stage& stage, Dynamics& dynamics, std::span<Var> sensordata,
-      const SensorRequest& request = {},
+      const SensorOptions* options = nullptr,
       absl::FunctionRef<absl::Status()> trace_dynamics = absl::OkStatus);
 
  private:
-  absl::Status PlanUserSensors(const Stage& stage,
-                               const SensorRequest& request);
+  absl::Status PlanUserSensors(const Stage& stage, const SensorOptions* options,
+                               const DifferenceScheme& scheme);
   bool NeedsDynamics(const mjModel* m) const;
 
   // Each fills `out` and returns true, or returns false if it cannot.

@@ -1,6 +1,5 @@
 #include "plugin/traced_step/local_differences.h"
 
-#include <algorithm>
 #include <span>
 
 #include "absl/cleanup/cleanup.h"
@@ -18,13 +17,11 @@ absl::Status LocalDifferences::BindCopy(const Stage& stage) {
 }
 
 absl::Status LocalDifferences::Trace(const Stage& stage, Function function,
-                                     std::span<Var> outputs, double max_eps) {
+                                     std::span<Var> outputs) {
   MJGRAD_RETURN_IF_ERROR(BindCopy(stage));
-  DifferenceScheme scheme = scheme_;
-  scheme.eps = std::min(scheme.eps, max_eps);
   const absl::Cleanup stop = [&] { copy_.carried().Stop(); };
   return differencer_.Trace(
-      stage.m(), stage.d(), copy_.d(), stage.inputs(), scheme,
+      stage.m(), stage.d(), copy_.d(), stage.inputs(), scheme_,
       [&](int index, double step, std::span<double> result) {
         if (index < 0) {
           copy_.carried().Record();

@@ -24,10 +24,10 @@ class LocalDifferences {
   using Function = absl::FunctionRef<absl::Status(
       Simulator& copy, int index, double step, std::span<double> result)>;
 
-  // Gives `outputs` their tangents; their values stay. No nudge exceeds
-  // `max_eps`. Unimplemented if the model has inputs, which this cannot move.
+  // Gives `outputs` their tangents; their values stay. Unimplemented if the
+  // model has inputs, which this cannot move.
   absl::Status Trace(const Stage& stage, Function function,
-                     std::span<Var> outputs, double max_eps = mjMAXVAL);
+                     std::span<Var> outputs);
 
   // A copy of the stage's inputs, for the caller's own experiments. It fails as
   // Trace does.
