@@ -23,6 +23,34 @@ Part PartAt(PartShape shape, int vertex, int other = -1) {
   return {.shape = shape, .vertex = {vertex, other, -1, -1}};
 }
 
+// Climbs the hull from the last summit. The first climb starts from the best of
+// a sample, so that no dent in the far side can trap it.
+double MeshExtent(const Solid<double>& solid, const Vec3d& direction) {
+  constexpr int kSample = 16;
+  const MeshHull hull(solid.m, solid.geom);
+  double extent = -std::numeric_limits<double>::infinity();
+  const auto include = [&](int i) {
+    const double height = Dot(direction, hull.HullVertex(i));
+    if (height <= extent) return;
+    extent = height;
+    solid.summit = i;
+  };
+  const bool climbs = hull.neighbors != nullptr;
+  if (climbs && solid.summit >= 0) {
+    include(solid.summit);
+  } else {
+    const int stride = climbs ? 1 + hull.num_vertices / kSample : 1;
+    for (int i = 0; i < hull.num_vertices; i += stride) include(i);
+  }
+  for (int from = -1; climbs && from != solid.summit;) {
+    from = solid.summit;
+    for (const int* i = hull.neighbors + hull.first_neighbor[from]; *i >= 0;
+         ++i)
+      include(*i);
+  }
+  return extent;
+}
+
 }  // namespace
 
 NearbyParts::NearbyParts(const SolidPair<double>& solids, int side,
@@ -96,16 +124,23 @@ void NearbyParts::AddPrism() {
 
 void NearbyParts::AddMesh() {
   const MeshHull hull(solid_.m, solid_.geom);
+  const double depth = radius_.length + (1 + radius_.angle) * solid_.skin;
   for (std::size_t i = 0; i < hull.triangles.size(); i += 3) {
     const int* corner = &hull.triangles[i];
-    const Vec3d a = hull.MeshVertex(corner[0]) - witness_;
-    const Vec3d b = hull.MeshVertex(corner[1]) - witness_;
-    const Vec3d c = hull.MeshVertex(corner[2]) - witness_;
     const auto apart = [&](int k) {
-      return std::min({a[k], b[k], c[k]}) > radius_.length ||
-             std::max({a[k], b[k], c[k]}) < -radius_.length;
+      const float a = hull.coordinates[3 * corner[0] + k];
+      const float b = hull.coordinates[3 * corner[1] + k];
+      const float c = hull.coordinates[3 * corner[2] + k];
+      return std::min(a, std::min(b, c)) > witness_[k] + radius_.length ||
+             std::max(a, std::max(b, c)) < witness_[k] - radius_.length;
     };
-    if (apart(0) || apart(1) || apart(2)) continue;
+    const auto below = [&](int vertex) {
+      return Dot(outward_, hull.MeshVertex(vertex) - witness_) < -depth;
+    };
+    if (apart(2) || apart(1) || apart(0) ||
+        std::all_of(corner, corner + 3, below)) {
+      continue;
+    }
     AddFace({corner[0], corner[1], corner[2], -1});
   }
 }
@@ -218,8 +253,7 @@ double Extent(const Solid<double>& solid, const Vec3d& direction) {
       }
       break;
     default:
-      const MeshHull hull(solid.m, solid.geom);
-      for (int i = 0; i < hull.num_vertices; ++i) include(hull.HullVertex(i));
+      extent = MeshExtent(solid, direction);
   }
   return extent + solid.skin;
 }

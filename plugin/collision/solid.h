@@ -42,7 +42,9 @@ struct MeshHull {
     }
     const int* graph = m->mesh_graph + m->mesh_graphadr[mesh];
     num_vertices = graph[0];
+    first_neighbor = graph + 2;
     indices = graph + 2 + graph[0];
+    neighbors = graph + 2 + 2 * graph[0];
     triangles = std::span(graph + 2 + 3 * (graph[0] + graph[1]), 3 * graph[1]);
   }
 
@@ -54,6 +56,9 @@ struct MeshHull {
 
   const float* coordinates;
   const int* indices = nullptr;  // Null if the compiler made no hull.
+  // Hull vertex i's neighbours start at first_neighbor[i], and end with −1.
+  const int* first_neighbor = nullptr;
+  const int* neighbors = nullptr;
   int num_vertices;
   std::span<const int> triangles;
 };
@@ -127,6 +132,7 @@ struct Solid {
   double skin = 0;                       // Inflates the geom.
   double lift = 0;                       // Raises a height field's surface.
   std::array<int, 3> prism = {0, 0, 0};  // Its nodes; for identification only.
+  mutable int summit = -1;  // The hull vertex at which Extent last ended.
 
  private:
   Vec3<T> Strained(const Vec3d& x, double sign = 1) const {

@@ -7,6 +7,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -55,6 +56,13 @@ class Simulator {
     holds_all_ = only;
   }
   void Release() { Hold({}); }
+
+  // Whether d()'s contact `index` is one of those, which follow MuJoCo's own.
+  bool is_held(int index) const {
+    return index >= d()->ncon - std::ranges::count_if(held_, [](const auto& b) {
+                      return b.closed && b.kind == Boundary::Kind::kContact;
+                    });
+  }
 
   bool holds_boundaries() const { return !held_.empty() || holds_all_; }
 

@@ -120,7 +120,7 @@ TracedContact TraceFoundContact(Stage& stage, int index) {
   const mjModel* m = stage.m();
   const mjContact& found = stage.d()->contact[index];
   std::optional<ContactFeature> feature;
-  if (!stage.simulator().holds_boundaries())
+  if (!stage.simulator().is_held(index))
     feature = IdentifyFlushContact(m, stage.d(), index);
   if (!feature.has_value()) feature = stage.simulator().feature(index);
   if (!feature.has_value()) return DifferenceContact(stage, index);

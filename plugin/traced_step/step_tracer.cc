@@ -60,6 +60,8 @@ void StepTracer::Reset(Simulator& simulator, const TracedInputs& inputs,
   current_ = inputs;
   next_ = inputs;
   dynamics_.differences().set_scheme(scheme);
+  stage_.collider_differences().set_scheme(
+      scheme.eps, scheme.side == DifferenceScheme::Side::kCentered);
   traced_evaluation_.reset();
 }
 
