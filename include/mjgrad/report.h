@@ -19,7 +19,7 @@ struct Note {
     kFallback,        // Finite differences gave part or all of every output.
     kSensorFallback,  // They gave some sensors' rows, and nothing else.
     kKink,            // The state is on or near a point with no derivative.
-    kTrueGeometry,    // A curved contact was moved onto the exact shapes.
+    kTrueGeometry,    // A curved contact has the exact shapes' slope.
     kStockTiming,     // An event was left on the step boundary.
     kInfo,
     kSmoothed,  // The slope is a mean across a contact or a limit.

@@ -11,7 +11,7 @@ class NoteKind(enum.Enum):
     FALLBACK = 0  # Finite differences gave part or all of every output.
     SENSOR_FALLBACK = 1  # They gave some sensors' rows, and nothing else.
     KINK = 2  # The state is on or near a point with no derivative.
-    TRUE_GEOMETRY = 3  # A curved contact was moved onto the exact shapes.
+    TRUE_GEOMETRY = 3  # A curved contact has the exact shapes' slope.
     STOCK_TIMING = 4  # An event was left on the step boundary.
     INFO = 5
     SMOOTHED = 6  # The slope is a mean across a contact or a limit.
