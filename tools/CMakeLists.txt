@@ -20,6 +20,7 @@ target_link_libraries(mjgrad_tool_support PUBLIC
 
 if(MJGRAD_BUILD_TOOLS)
   add_subdirectory(cli)
+  add_subdirectory(plugin_loader)
   add_subdirectory(examples)
 endif()
 if(MJGRAD_BUILD_BENCHMARKS)

@@ -261,13 +261,11 @@ def test_control_callback_exception_reaches_the_caller(call: Any) -> None:
 
 
 @pytest.mark.parametrize("name", ["passive", "sensor", "contactfilter"])
-def test_python_callback_on_private_data_is_refused(name: str) -> None:
+def test_python_callback_in_a_rollout_is_refused(name: str) -> None:
     xml = scenes.WALKER.replace("<sensor>", '<sensor><user dim="1"/>')
     model = mujoco.MjModel.from_xml_string(xml)
     data = mujoco.MjData(model)
     getattr(mujoco, f"set_mjcb_{name}")(lambda *arguments: 0)
-    with pytest.raises(mjgrad.Error, match=f"mjcb_{name} is a Python function"):
-        mjgrad.transition(model, data, ("A", "C"))
     with pytest.raises(mjgrad.Error, match=f"mjcb_{name} is a Python function"):
         mjgrad.rollout(model, data, np.zeros((4, 1, 2)), nthread=2)
 

@@ -1,5 +1,6 @@
 // mjgrad plugin install|remove
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -18,18 +19,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A copy keeps working when this installation moves. It finds its abseil in the
-// folder beside it.
+// A copy keeps working when this installation moves. If abseil is not linked
+// statically, it finds that in the folder beside it.
 constexpr const char* kLibrary = "libmjgrad.so";
 constexpr const char* kBundle = "mjgrad";
+constexpr const char* kLoader = "plugin_loader.so";
 
-void Copy(const fs::path& from, const fs::path& to) {
-  std::ifstream file(from, std::ios::binary);
-  if (!file) throw Error(absl::StrCat("cannot read ", from.string()));
-  const std::string contents(std::istreambuf_iterator<char>(file), {});
+std::string Contents(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Error(absl::StrCat("cannot read ", path.string()));
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void Replace(const fs::path& path, const std::string& contents) {
   // Writing through a link would overwrite some other installation.
-  if (fs::is_symlink(to)) fs::remove(to);
-  WriteFileAtomically(to, contents);
+  if (fs::is_symlink(path)) fs::remove(path);
+  WriteFileAtomically(path, contents);
+}
+
+// One file, as tools/plugin_loader/ reads it: the loader, the library, and the
+// library's size.
+std::string PackPlugin(const fs::path& library) {
+  const std::string payload = Contents(library);
+  const std::uint64_t size = payload.size();
+  return absl::StrCat(
+      Contents(library.parent_path() / kBundle / kLoader), payload,
+      std::string(reinterpret_cast<const char*>(&size), sizeof(size)));
 }
 
 std::vector<fs::path> BundledFiles(const fs::path& folder) {
@@ -45,11 +60,12 @@ std::vector<fs::path> BundledFiles(const fs::path& folder) {
 }
 
 void Install(const fs::path& library, const fs::path& folder) {
+  const std::string plugin = PackPlugin(library);
   // The library goes last, so that MuJoCo never finds it without its parts.
   for (const fs::path& file : BundledFiles(library.parent_path())) {
-    Copy(file, folder / kBundle / file.filename());
+    Replace(folder / kBundle / file.filename(), Contents(file));
   }
-  Copy(library, folder / kLibrary);
+  Replace(folder / kLibrary, plugin);
   std::cout << "Installed " << (folder / kLibrary).string() << '\n';
 }
 
@@ -78,9 +94,8 @@ class PluginCommand : public Command {
       throw Error(
           absl::StrCat("ACTION must be install or remove, not ", action_));
     }
-    const fs::path folder = folder_.empty()
-                                ? MujocoProgramFolder() / "mujoco_plugin"
-                                : fs::path(folder_);
+    const fs::path folder =
+        folder_.empty() ? LoadedMujocoLayout().plugins : fs::path(folder_);
     if (!fs::is_directory(folder)) {
       throw Error(absl::StrCat(
           folder.string(),

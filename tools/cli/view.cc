@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <initializer_list>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "mjgrad/plugins.h"
 #include "tools/cli/command.h"
@@ -36,23 +38,46 @@ bool IsProgram(const fs::path& path) {
   return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
-// The one beside libmujoco comes first, because its version is sure to match.
-fs::path FindSimulate(const std::string& given) {
-  if (!given.empty()) {
-    if (IsProgram(given)) return fs::absolute(given);
-    throw Error(absl::StrCat("--simulate: ", given, " is not a program"));
-  }
+// Searches `first`, and then PATH.
+fs::path FindProgram(const fs::path& first,
+                     std::initializer_list<const char*> names) {
   std::vector<std::string> folders =
       absl::StrSplit(Variable("PATH"), ':', absl::SkipEmpty());
-  folders.insert(folders.begin(), MujocoProgramFolder());
+  folders.insert(folders.begin(), first);
   for (const fs::path folder : folders) {
-    for (const char* name : {"mujoco-simulate", "simulate"}) {
+    for (const char* name : names) {
       if (IsProgram(folder / name)) return fs::absolute(folder / name);
     }
   }
-  throw Error(
-      "found neither mujoco-simulate nor simulate beside libmujoco or on PATH; "
-      "name MuJoCo's viewer with --simulate");
+  throw Error(absl::StrCat(
+      "found no ", absl::StrJoin(names, " or "), " in ", first.string(),
+      " or on PATH; name MuJoCo's viewer with --simulate"));
+}
+
+struct Viewer {
+  int Open(const fs::path& model) const {
+    if (!python) return RunProgram({program, model});
+    return RunProgram({program, "-m", "mujoco.viewer",
+                       absl::StrCat("--mjcf=", model.string())});
+  }
+
+  fs::path program;
+  fs::path plugins;  // The folder that it loads.
+  bool python = false;
+};
+
+// That of the loaded libmujoco comes first: its version is sure to match.
+Viewer FindViewer(const std::string& given) {
+  if (!given.empty() && !IsProgram(given))
+    throw Error(absl::StrCat("--simulate: ", given, " is not a program"));
+  const MujocoLayout layout = LoadedMujocoLayout();
+  if (given.empty() && layout.wheel)
+    return {FindProgram(layout.programs, {"python3"}), layout.plugins, true};
+  const fs::path program =
+      given.empty()
+          ? FindProgram(layout.programs, {"mujoco-simulate", "simulate"})
+          : fs::absolute(given);
+  return {program, fs::canonical(program).parent_path() / "mujoco_plugin"};
 }
 
 // Unlike saved XML, a compiled model keeps every digit and holds its assets.
@@ -81,9 +106,8 @@ class ViewCommand : public Command {
   int Run() override {
     // A compiled model knows its plugins by number, so register the same ones
     // in the same order as the viewer will: mjgrad's, then those beside it.
-    const fs::path simulate = FindSimulate(simulate_);
-    const fs::path beside = fs::canonical(simulate).parent_path();
-    if (fs::is_directory(beside / "mujoco_plugin")) LoadBundledPlugins(beside);
+    const Viewer viewer = FindViewer(simulate_);
+    if (fs::is_directory(viewer.plugins)) LoadBundledPlugins(viewer.plugins);
 
     const SpecPtr spec = ParseModel(path_);
     const bool attach = !HasImpactPlugin(spec.get());
@@ -99,13 +123,14 @@ class ViewCommand : public Command {
       throw Error("the viewer needs a display, but DISPLAY is not set");
     }
 
-    Preload(LoadedLibrary("libmjgrad."));
+    Preload(LoadedLibrary("libmjgrad."),
+            LoadedLibrary("libmujoco.").parent_path());
     // Given the user's own file, the viewer's Reload button picks up edits.
-    if (!attach) return RunProgram({simulate, fs::absolute(path_)});
+    if (!attach) return viewer.Open(fs::absolute(path_));
     const TemporaryFolder folder;
     const fs::path copy = folder.path() / "model.mjb";
     SaveCompiled(m.get(), copy);
-    return RunProgram({simulate, copy});
+    return viewer.Open(copy);
   }
 
  private:

@@ -1,16 +1,23 @@
-# Defines mujoco::mujoco and MJGRAD_SAMPLE_MODELS, and refuses any MuJoCo but
-# 3.12: the derivatives follow that version's equations and struct layouts.
+# Defines mujoco::mujoco, its version `mujoco_found`, and MJGRAD_SAMPLE_MODELS.
+set(mujoco_oldest 3.11.0)
+set(mujoco_verified 3.12.0)
 
-# The official binary release has include/ and lib/ but no CMake package.
-if(NOT TARGET mujoco::mujoco)
+# MUJOCO_INCLUDE_DIR chooses an installation. The release archive and the wheel
+# have no CMake package.
+if(NOT TARGET mujoco::mujoco AND NOT MUJOCO_INCLUDE_DIR)
   find_package(mujoco CONFIG QUIET GLOBAL)  # Also for a project that fetches us.
 endif()
 if(NOT TARGET mujoco::mujoco)
   find_path(MUJOCO_INCLUDE_DIR mujoco/mujoco.h)
-  find_library(MUJOCO_LIBRARY mujoco HINTS "${MUJOCO_INCLUDE_DIR}/../lib")
+  # The wheel's library lies beside include/, and has only its full name.
+  get_filename_component(mujoco_prefix "${MUJOCO_INCLUDE_DIR}/.." ABSOLUTE)
+  file(GLOB mujoco_names RELATIVE "${mujoco_prefix}" "${mujoco_prefix}/libmujoco.so.*")
+  find_library(MUJOCO_LIBRARY NAMES ${mujoco_names} mujoco
+    PATHS "${mujoco_prefix}" "${mujoco_prefix}/lib" NO_DEFAULT_PATH)
+  find_library(MUJOCO_LIBRARY mujoco)
   if(NOT MUJOCO_INCLUDE_DIR OR NOT MUJOCO_LIBRARY)
-    message(FATAL_ERROR "MuJoCo was not found. Install MuJoCo 3.12 and point "
-      "CMAKE_PREFIX_PATH at the folder that holds its include/ and lib/.")
+    message(FATAL_ERROR "MuJoCo was not found. Install MuJoCo ${mujoco_verified} and "
+      "point CMAKE_PREFIX_PATH at the folder that holds its include/.")
   endif()
   add_library(mujoco::mujoco SHARED IMPORTED GLOBAL)
   set_target_properties(mujoco::mujoco PROPERTIES
@@ -36,13 +43,14 @@ elseif(mujoco_number)
 else()
   set(mujoco_found "unknown")
 endif()
-if(NOT mujoco_found MATCHES "^3\\.12\\.")
+if(mujoco_found VERSION_LESS mujoco_oldest)
   # Forget it, so that the next run searches again.
   unset(mujoco_DIR CACHE)
   unset(MUJOCO_INCLUDE_DIR CACHE)
   unset(MUJOCO_LIBRARY CACHE)
   message(FATAL_ERROR "mjgrad needs MuJoCo 3.12, but found ${mujoco_found}:\n"
-    "  ${mujoco_header}\nPoint CMAKE_PREFIX_PATH at a MuJoCo 3.12.")
+    "  ${mujoco_header}\nPoint CMAKE_PREFIX_PATH at MuJoCo ${mujoco_verified}. "
+    "Others from ${mujoco_oldest} on are accepted, but not verified.")
 endif()
 
 get_filename_component(mujoco_prefix "${mujoco_header}/../../.." ABSOLUTE)

@@ -16,10 +16,10 @@ find_package(nanobind 2 CONFIG REQUIRED HINTS "${nanobind_folder}/cmake")
 
 mjgrad_find_python_package(mujoco mujoco_folder)
 if(mujoco_folder AND EXISTS "${mujoco_folder}/include/mujoco/mujoco.h")
+  # Not cached: pip's build environment is gone by the next build.
   file(GLOB MUJOCO_LIBRARY "${mujoco_folder}/libmujoco.so.*")
   if(MUJOCO_LIBRARY)
     set(MUJOCO_INCLUDE_DIR "${mujoco_folder}/include")
-    set(CMAKE_DISABLE_FIND_PACKAGE_mujoco ON)
   else()
     unset(MUJOCO_LIBRARY)
   endif()

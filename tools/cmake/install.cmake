@@ -24,10 +24,14 @@ install(FILES README.md TYPE DOC)
 target_include_directories(mjgrad INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+# libmjgrad names no folder that could hold a MuJoCo: it must share its host's.
 set(installed mjgrad)
-set_property(TARGET mjgrad APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+if(NOT MJGRAD_BUNDLE_ABSEIL)
+  set_property(TARGET mjgrad APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+endif()
 if(TARGET mjgrad_cli)
-  list(APPEND installed mjgrad_cli)
+  list(APPEND installed mjgrad_cli mjgrad_plugin_loader)
+  install(TARGETS mjgrad_plugin_loader DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
   install(TARGETS mjgrad_cli)
   if(MJGRAD_BUNDLE_ABSEIL AND MJGRAD_LBFGS_INCLUDE AND MJGRAD_LBFGS_LIBRARY MATCHES "\\.so$")
     mjgrad_install_lbfgs(${CMAKE_INSTALL_LIBDIR}/mjgrad)
@@ -38,13 +42,13 @@ if(TARGET mjgrad_cli)
     "$ORIGIN/${to_libraries}" "$ORIGIN/${to_libraries}/mjgrad")
   target_link_options(mjgrad_cli PRIVATE "LINKER:--disable-new-dtags")
 endif()
-# MuJoCo is looked for beside libmjgrad, and then where the build found it.
+# The command line looks for MuJoCo beside libmjgrad, and then where the build found it.
 # conda's compilers add their own folder, which must not come first.
 get_target_property(mujoco_imported mujoco::mujoco IMPORTED)
-if(mujoco_imported)
+if(mujoco_imported AND TARGET mjgrad_cli)
   get_target_property(mujoco_library mujoco::mujoco LOCATION)
   get_filename_component(mujoco_folder "${mujoco_library}" DIRECTORY)
-  set_property(TARGET ${installed} APPEND PROPERTY INSTALL_RPATH "${mujoco_folder}")
+  set_property(TARGET mjgrad_cli APPEND PROPERTY INSTALL_RPATH "${mujoco_folder}")
 endif()
 set_target_properties(${installed} PROPERTIES INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
 
@@ -53,8 +57,9 @@ install(EXPORT mjgrad_targets NAMESPACE mjgrad::
   FILE mjgrad-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(mjgrad-config-version.cmake
   COMPATIBILITY SameMajorVersion)
+configure_file(tools/cmake/mjgrad-config.cmake mjgrad-config.cmake @ONLY)
 install(FILES
-  tools/cmake/mjgrad-config.cmake tools/cmake/find_mujoco.cmake
+  tools/cmake/find_mujoco.cmake ${PROJECT_BINARY_DIR}/mjgrad-config.cmake
   ${PROJECT_BINARY_DIR}/mjgrad-config-version.cmake
   DESTINATION ${package_folder})
 

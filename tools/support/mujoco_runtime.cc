@@ -78,14 +78,26 @@ fs::path LoadedLibrary(const char* prefix) {
   return fs::canonical(search.found);
 }
 
-fs::path MujocoProgramFolder() {
-  return LoadedLibrary("libmujoco.").parent_path().parent_path() / "bin";
+MujocoLayout MujocoLayout::Of(const fs::path& library) {
+  const fs::path folder = library.parent_path();
+  std::error_code ignored;
+  if (fs::exists(folder / "viewer.py", ignored)) {
+    // PREFIX/lib/python3.N/site-packages/mujoco
+    return {.wheel = true,
+            .programs = (folder / "../../../../bin").lexically_normal(),
+            .plugins = folder / "plugin"};
+  }
+  const fs::path programs = folder.parent_path() / "bin";
+  return {.programs = programs, .plugins = programs / "mujoco_plugin"};
 }
 
-void LoadBundledPlugins(const fs::path& program_folder) {
+MujocoLayout LoadedMujocoLayout() {
+  return MujocoLayout::Of(LoadedLibrary("libmujoco."));
+}
+
+void LoadBundledPlugins(const fs::path& folder) {
   static std::once_flag once;
   std::call_once(once, [&] {
-    const fs::path folder = program_folder / "mujoco_plugin";
     std::error_code ignored;
     if (fs::is_directory(folder, ignored)) {
       mj_loadAllPluginLibraries(folder.c_str(), nullptr);

@@ -25,13 +25,23 @@ std::string CatchFatalError(mjData* d, const std::function<void()>& calls);
 // as "libmujoco.". Throws Error if there is none.
 std::filesystem::path LoadedLibrary(const char* prefix);
 
-// The bin/ folder of the installation that holds the loaded libmujoco.
-std::filesystem::path MujocoProgramFolder();
+// Where the installation of the loaded libmujoco keeps its other parts.
+struct MujocoLayout {
+  // The release archive and conda-forge have bin/ beside lib/. The wheel keeps
+  // the library in its Python package, and its viewer is a module of that.
+  static MujocoLayout Of(const std::filesystem::path& library);
 
-// Registers the plugins that ship with MuJoCo, from the mujoco_plugin folder
-// inside `program_folder`, if there is one. Only the first call has an effect.
+  bool wheel = false;
+  std::filesystem::path programs;  // The viewer, or else the wheel's Python.
+  std::filesystem::path plugins;
+};
+
+MujocoLayout LoadedMujocoLayout();
+
+// Registers the plugins in `folder`, if it exists. Only the first call has an
+// effect.
 void LoadBundledPlugins(
-    const std::filesystem::path& program_folder = MujocoProgramFolder());
+    const std::filesystem::path& folder = LoadedMujocoLayout().plugins);
 
 }  // namespace mjgrad::tools
 

@@ -25,3 +25,7 @@ target_compile_options(drop_in PRIVATE -Wall -Wextra -Wpedantic -Werror)
 
 add_executable(plugin_host plugin_host.c)
 target_link_libraries(plugin_host PRIVATE mujoco::mujoco)
+
+add_executable(foreign_host foreign_host.c)
+set_target_properties(foreign_host PROPERTIES ENABLE_EXPORTS ON)
+target_link_libraries(foreign_host PRIVATE ${CMAKE_DL_LIBS})

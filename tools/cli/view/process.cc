@@ -42,9 +42,10 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
-void Preload(const fs::path& library) {
+void Preload(const fs::path& library, const fs::path& dependencies) {
   // The loader splits LD_PRELOAD at spaces and colons, and LD_LIBRARY_PATH at
   // colons and semicolons. Neither has an escape.
+  Prepend("LD_LIBRARY_PATH", dependencies);
   const std::string path = library.string();
   if (path.find_first_of(" :") == std::string::npos) {
     Prepend("LD_PRELOAD", path);

@@ -23,8 +23,10 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-// Makes programs started from now on load `library` first. Throws Error.
-void Preload(const std::filesystem::path& library);
+// Makes programs started from now on load `library` first, and find what it
+// needs in the folder `dependencies`. Throws Error.
+void Preload(const std::filesystem::path& library,
+             const std::filesystem::path& dependencies);
 
 // Waits for the program and returns its status as a shell would. Signals that
 // would end this process go to the program instead, so that the caller can

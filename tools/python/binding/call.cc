@@ -24,8 +24,8 @@ namespace {
 
 constexpr const char* kPrivateData =
     " is a Python function, which the mujoco package cannot call on mjgrad's "
-    "private MjData; set it to None for this call, or to a C function through "
-    "ctypes";
+    "private MjData; use transition or step_toi, set it to None for this call, "
+    "or set it to a C function through ctypes";
 
 struct ThreadState {
   std::deque<std::vector<Workspace>> levels;  // One for each level of nesting.

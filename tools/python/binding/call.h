@@ -30,8 +30,8 @@ class Error : public std::runtime_error {
 void Raise(const Status& status);
 
 // The `mujoco` package can pass only its own MjData to a Python callback, and
-// mjgrad simulates on private ones. Raises Error if that would happen with `m`.
-// mjcb_control gets the caller's own, unless `private_control`.
+// rollouts and batches simulate on private ones. Raises Error if that would
+// happen with `m`. mjcb_control counts only if `private_control`.
 void RefusePythonCallbacks(const mjModel* m, bool private_control = false);
 
 // Borrows workspaces of this thread. Calls may nest, through callbacks.

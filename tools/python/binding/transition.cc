@@ -21,9 +21,7 @@ namespace {
 
 struct Scene {
   Scene(nb::handle model, nb::handle data)
-      : m(ModelOf(model)), d(DataOf(data, m)), nx(TangentSize(m)) {
-    RefusePythonCallbacks(m);
-  }
+      : m(ModelOf(model)), d(DataOf(data, m)), nx(TangentSize(m)) {}
 
   const mjModel* m;
   mjData* d;

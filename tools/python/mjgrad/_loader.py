@@ -7,10 +7,6 @@ import mujoco
 _FOUND = f"the mujoco package is {mujoco.mj_versionString()}"
 _REBUILD = "reinstall mjgrad from source in this environment"
 
-# Loading registers the plugins, so another MuJoCo must be refused before that.
-if mujoco.mj_versionString().split(".")[:2] != ["3", "12"]:
-    raise ImportError(f"mjgrad needs MuJoCo 3.12, but {_FOUND}")
-
 try:
     from mjgrad._core import MJ_VERSION_ADDRESS, MUJOCO_HEADER_VERSION, VERSION
 except ImportError as error:
@@ -18,9 +14,11 @@ except ImportError as error:
         f"mjgrad cannot load its extension ({error}), and {_FOUND}; {_REBUILD}"
     ) from error
 
-if mujoco.mj_version() != MUJOCO_HEADER_VERSION:
+_BUILT = ".".join(str(MUJOCO_HEADER_VERSION // 1000**k % 1000) for k in (2, 1, 0))
+if (mujoco.mj_version(), mujoco.mj_versionString()) != (MUJOCO_HEADER_VERSION, _BUILT):
     raise ImportError(
-        f"mjgrad was built for MuJoCo {MUJOCO_HEADER_VERSION}, but {_FOUND}; {_REBUILD}"
+        f"mjgrad was built for MuJoCo {_BUILT}, but {_FOUND}; "
+        f"it needs MuJoCo {_BUILT}, or else {_REBUILD}"
     )
 
 # A second copy of the library would have its own plugins and callbacks.
