@@ -32,6 +32,10 @@ struct RolloutPoint {
   std::span<const double> act;
   std::span<const double> ctrl;
   std::span<const double> sensordata;  // Empty unless the problem uses sensors.
+
+  // 3 nbody: the net impulse that rigid impacts give each body through its
+  // contacts in this step, in N s and in the world frame. Sensors miss these.
+  std::span<const double> impulse;
 };
 
 // Where a loss adds its gradient. It starts at zero.
@@ -39,6 +43,7 @@ struct PointGradient {
   std::span<double> state;       // nx; see AddQposGradient.
   std::span<double> ctrl;        // nu
   std::span<double> sensordata;  // As large as the point's.
+  std::span<double> impulse;     // 3 nbody
 };
 
 // Returns the loss at one point. It is called once for each, in no fixed order.
@@ -46,8 +51,8 @@ using Loss = std::function<double(const RolloutPoint&, const PointGradient&)>;
 
 // Closed-loop control: ctrl = the step's row of `controls` + a feedback term.
 struct Policy {
-  // Adds the feedback to `ctrl`. It sees no sensors yet. It may be called again
-  // for the same point, and must then give the same result.
+  // Adds the feedback to `ctrl`. It sees no sensors or impulses yet. It may be
+  // called again for the same point, and must then give the same result.
   std::function<void(const RolloutPoint&, std::span<double> ctrl)> control;
 
   // Given the loss's gradient by ctrl, adds (∂feedback/∂x)ᵀ times it to

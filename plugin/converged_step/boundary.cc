@@ -9,6 +9,7 @@
 #include <span>
 
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/flags.h"
@@ -124,12 +125,17 @@ double GapRate(const mjModel* m, const mjData* d, const Boundary& boundary,
     return -boundary.side * rate;
   }
   const ContactGeometry<double> geometry = GeometryAt(m, d, boundary.feature);
+  return PartingSpeed(m, d, boundary.feature.geom, geometry.position,
+                      geometry.normal, qvel);
+}
+
+double PartingSpeed(const mjModel* m, const mjData* d,
+                    std::span<const int, 2> geom, const Vec3d& point,
+                    const Vec3d& normal, const double* qvel) {
   const auto velocity = [&](int side) {
-    return PointMotion(m, d, m->geom_bodyid[boundary.feature.geom[side]],
-                       geometry.position, qvel)
-        .linear;
+    return PointMotion(m, d, m->geom_bodyid[geom[side]], point, qvel).linear;
   };
-  return Dot(geometry.normal, velocity(1) - velocity(0));
+  return Dot(normal, velocity(1) - velocity(0));
 }
 
 void SetGeometry(const ContactGeometry<double>& geometry, mjContact& contact) {
@@ -165,9 +171,8 @@ int LimitSide(const mjModel* m, const mjData* d, int row) {
   return along > 0 ? -1 : 1;
 }
 
-std::optional<Boundary> BoundaryOfRow(
-    const mjModel* m, const mjData* d,
-    std::span<const std::optional<ContactFeature>> features, int row) {
+std::optional<Boundary> BoundaryOfRow(const mjModel* m, const mjData* d,
+                                      int row, const Simulator* simulator) {
   const int id = d->efc_id[row];
   if (row < d->ne + d->nf) return std::nullopt;
   if (row < d->ne + d->nf + d->nl) {
@@ -176,7 +181,7 @@ std::optional<Boundary> BoundaryOfRow(
   const mjContact& contact = d->contact[id];
   if (contact.efc_address != row || contact.adhesion != 0) return std::nullopt;
   const std::optional<ContactFeature> feature =
-      features.empty() ? IdentifyContact(m, d, id) : features[id];
+      simulator != nullptr ? simulator->feature(id) : IdentifyContact(m, d, id);
   if (!feature.has_value()) return std::nullopt;
   return Boundary{.closed = true, .feature = *feature, .contact = contact};
 }

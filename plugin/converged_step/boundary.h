@@ -17,6 +17,8 @@
 
 namespace mjgrad {
 
+class Simulator;
+
 struct Boundary {
   enum class Kind { kContact, kJointLimit, kTendonLimit };
 
@@ -73,6 +75,11 @@ double Gap(const mjModel* m, const mjData* d, const Boundary& boundary);
 double GapRate(const mjModel* m, const mjData* d, const Boundary& boundary,
                const double* qvel);
 
+// The same for a contact of these geoms, given its point and its normal.
+double PartingSpeed(const mjModel* m, const mjData* d,
+                    std::span<const int, 2> geom, const Vec3d& point,
+                    const Vec3d& normal, const double* qvel);
+
 // The distance at which a boundary's constraint starts.
 double Margin(const mjModel* m, const Boundary& boundary);
 
@@ -109,10 +116,11 @@ inline Element LimitElement(const mjModel* m, const Boundary& limit) {
 }
 
 // The closed boundary whose first row in `d` is `row`. Adhesive contacts, and
-// those with no analytic form, are not boundaries. `features` may be empty.
-std::optional<Boundary> BoundaryOfRow(
-    const mjModel* m, const mjData* d,
-    std::span<const std::optional<ContactFeature>> features, int row);
+// those with no analytic form, are not boundaries. Without `simulator`, whose
+// data `d` would be, it finds the features itself.
+std::optional<Boundary> BoundaryOfRow(const mjModel* m, const mjData* d,
+                                      int row,
+                                      const Simulator* simulator = nullptr);
 
 // The index of the same limit, or of the same contact point at the poses in
 // `d`; or −1.

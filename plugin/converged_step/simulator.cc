@@ -33,6 +33,9 @@ constexpr int kNewtonIterations = 200;
 constexpr int kConjugateGradientIterations = 5000;
 constexpr double kWorstExpectedResidual = 1e-7;
 
+// In m: far above the error of an iterative collider in a shallow depth.
+constexpr double kColliderError = 1e-4;
+
 // The mjContact::exclude that constraints and adhesion both skip.
 constexpr int kIgnored = 2;
 
@@ -168,10 +171,15 @@ void Simulator::HoldContact(const Boundary& boundary, int num_found) {
   for (int i = 0; i < num_found; ++i) {
     mjContact& found = d()->contact[i];
     if (!std::ranges::equal(found.geom, boundary.feature.geom)) continue;
+    if (boundary.overrules_pair) found.exclude = kIgnored;
+    // Features are costly, and a point far deeper cannot be this one.
+    if (found.exclude == kIgnored ||
+        geometry.distance - found.dist > kColliderError)
+      continue;
     const std::optional<ContactFeature>& own = feature(i);
     mjContact exact = found;
     if (own.has_value()) SetGeometry(GeometryAt(model_, d(), *own), exact);
-    if (boundary.overrules_pair || !own.has_value() ||
+    if (!own.has_value() ||
         IsSamePoint(model_, exact, boundary.feature, geometry.position)) {
       found.exclude = kIgnored;
     }

@@ -10,8 +10,9 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/field_corners.h"
 #include "plugin/collision/landing_corners.h"
+#include "plugin/collision/solid.h"
 #include "plugin/impact/advice.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 
 namespace mjgrad {
 
@@ -19,6 +20,7 @@ void Crossings::Reset(const SearchContext& context) {
   context_ = &context;
   tracked_.clear();
   points_.clear();
+  lasting_.clear();
   ignored_.clear();
   num_held_ = 0;
 }
@@ -32,12 +34,22 @@ void Crossings::Hold(const Boundary& boundary) {
   ++num_held_;
 }
 
+void Crossings::CountIdentification(const mjContact& contact) const {
+  const mjModel* m = context_->m;
+  if (m->geom_type[contact.geom[0]] == mjGEOM_PLANE) return;
+  for (const int geom : contact.geom) {
+    if (m->geom_type[geom] != mjGEOM_MESH) continue;
+    *context_->work += toi::kCostOfVertex * MeshHull(m, geom).num_vertices /
+                       static_cast<double>(m->nv);
+  }
+}
+
 void Crossings::TrackRow(int row) {
   const mjData* d = context_->start;
   const bool limit = row < d->ne + d->nf + d->nl;
   if (!limit && IsTracked(d->contact[d->efc_id[row]])) return;
-  const std::optional<Boundary> boundary =
-      BoundaryOfRow(context_->m, d, {}, row);
+  if (!limit) CountIdentification(d->contact[d->efc_id[row]]);
+  const std::optional<Boundary> boundary = BoundaryOfRow(context_->m, d, row);
   if (boundary.has_value() && FindSame(context_->m, d, held(), *boundary) < 0)
     tracked_.push_back(*boundary);
 }
@@ -80,6 +92,7 @@ void Crossings::AddContact(int index, bool swept, bool all_corners) {
   if ((!adds_corners && IsTracked(contact)) ||
       std::ranges::count(ignored_, std::to_array(contact.geom)) > 0)
     return;
+  CountIdentification(contact);
   const std::optional<ContactFeature> feature = IdentifyContact(m, d, index);
   if (!feature.has_value()) {
     NoteUntimedContact(m, contact, *context_->reporter);
@@ -107,14 +120,20 @@ void Crossings::AddLimit(const Boundary& limit) {
     Consider(limit, /*swept=*/false);
 }
 
-bool Crossings::IsAlone(const Boundary& boundary) const {
-  return std::ranges::none_of(tracked_, [&](const Boundary& other) {
-    return other.feature.geom == boundary.feature.geom;
-  });
+bool Crossings::Lasts(std::array<int, 2> geom) const {
+  return std::ranges::find(lasting_, geom) != lasting_.end();
+}
+
+bool Crossings::IsAlone(std::array<int, 2> geom) const {
+  return !Lasts(geom) &&
+         std::ranges::none_of(tracked_, [&](const Boundary& other) {
+           return other.feature.geom == geom;
+         });
 }
 
 void Crossings::SetUnexplained(const Boundary& boundary) {
-  if (IsContact(boundary) && IsAlone(boundary)) unexplained_ = boundary;
+  if (IsContact(boundary) && IsAlone(boundary.feature.geom))
+    unexplained_ = boundary;
 }
 
 void Crossings::Consider(const Boundary& boundary, bool swept) {

@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/root_finder.h"
 #include "plugin/impact/impact_settings.h"
-#include "plugin/impact/root_finder.h"
 #include "plugin/impact/schedule.h"
 #include "plugin/math/vec3.h"
 #include "plugin/reporting/report_writer.h"
@@ -47,6 +47,7 @@ struct SearchContext {
   TracedModel model;  // Constant.
   TieOrder order = TieOrder::kFirst;
   ReportWriter* reporter = nullptr;
+  double* work = nullptr;  // Done so far, in mj_steps.
 };
 
 struct Crossing {
@@ -63,6 +64,12 @@ class Crossings {
   void Hold(const Boundary& boundary);
   void TrackRow(int row);
 
+  // A contact that acts and cannot open, so that only its pair matters.
+  void AddLasting(const mjContact& contact) {
+    lasting_.push_back(std::to_array(contact.geom));
+  }
+  bool Lasts(std::array<int, 2> geom) const;
+
   // Looks at the island at `time`: call Begin, then the others for each contact
   // and each limit that MuJoCo finds closed there. A fast pair's features say
   // little about the start, so those of a `swept` one are followed from `time`.
@@ -76,8 +83,8 @@ class Crossings {
   const std::optional<Boundary>& unexplained() const { return unexplained_; }
   void SetUnexplained(const Boundary& boundary);
 
-  // True if none of its pair's points is tracked.
-  bool IsAlone(const Boundary& boundary) const;
+  // True if none of a pair's points acts at the start, or is held.
+  bool IsAlone(std::array<int, 2> geom) const;
 
   // Leaves a pair's new contacts to MuJoCo from now on.
   void Ignore(std::array<int, 2> geom) { ignored_.push_back(geom); }
@@ -88,6 +95,7 @@ class Crossings {
 
  private:
   bool IsTracked(const mjContact& contact) const;
+  void CountIdentification(const mjContact& contact) const;
   void Consider(const Boundary& boundary, bool swept);
 
   const SearchContext* context_ = nullptr;
@@ -97,6 +105,7 @@ class Crossings {
   double time_ = 0;
   std::vector<Crossing> found_;
   std::optional<Boundary> unexplained_;
+  std::vector<std::array<int, 2>> lasting_;
   std::vector<std::array<int, 2>> ignored_;
 };
 

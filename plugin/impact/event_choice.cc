@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <span>
 
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/tree/inertia_solve.h"
 
 namespace mjgrad {
@@ -115,7 +115,7 @@ void EventChoice::AddTo(const Crossings& crossings, double time,
   const mjModel* m = context_->m;
   const mjData* d = context_->posed;
   const bool impact = context_->IsImpact(At(members_[0]));
-  schedule.events.push_back({time, anchor, impact, tied_,
+  schedule.events.push_back({time, MeanGapAndSpeed()[1], anchor, impact, tied_,
                              static_cast<int>(schedule.members.size()),
                              static_cast<int>(members_.size())});
 
@@ -138,6 +138,7 @@ void EventChoice::AddTo(const Crossings& crossings, double time,
   }
   for (Boundary& held : own()) {
     held.overrules_pair =
+        !crossings.Lasts(held.feature.geom) &&
         std::ranges::none_of(crossings.tracked(), [&](const Boundary& other) {
           return other.closed && other.feature.geom == held.feature.geom &&
                  Gap(m, d, other) < -toi::kAtRoot;

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "plugin/impact/advice.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {
@@ -25,6 +25,7 @@ absl::Status EventSearch::Bind(const mjModel* m, const mjData* source,
   context_.model.Reset(m);
   context_.order = order;
   context_.reporter = &reporter;
+  context_.work = &work_;
   searches_.resize(std::max<mjtSize>(std::ssize(searches_), NumClocks(m)));
   return absl::OkStatus();
 }
@@ -34,8 +35,16 @@ IslandSearch& EventSearch::SearchOf(const Boundary& boundary) {
       std::ranges::max(TreesOf(context_.m, boundary)))];
 }
 
-// A pair that moves slower than min_speed throughout has no events, so its
-// contacts need no features.
+// Features are costly. A contact needs none if it is slow, or too deep to reach
+// its surface within `time`, unless its pair is `alone` and so has just met.
+bool EventSearch::MaySwitch(const mjData* d, const mjContact& contact,
+                            double time, bool alone) const {
+  const double speed = swept_.GapSpeed(d, contact, time);
+  return speed > toi::kSlow * context_.settings.min_speed &&
+         (alone || contact.includemargin - contact.dist <
+                       speed * time + toi::kUndecided);
+}
+
 void EventSearch::Track(std::span<const Boundary> held) {
   const mjModel* m = context_.m;
   const mjData* d = context_.start;
@@ -45,10 +54,12 @@ void EventSearch::Track(std::span<const Boundary> held) {
     searches_[islands_.Of(tree)].crossings().TrackRow(row);
   }
   for (const mjContact& contact : std::span(d->contact, d->ncon)) {
-    if (contact.efc_address >= 0 && std::ranges::min(contact.geom) >= 0 &&
-        swept_.Speed(contact.geom) > toi::kSlow * context_.settings.min_speed) {
-      searches_[islands_.OfGeoms(contact.geom)].crossings().TrackRow(
-          contact.efc_address);
+    if (contact.efc_address < 0 || std::ranges::min(contact.geom) < 0) continue;
+    IslandSearch& search = searches_[islands_.OfGeoms(contact.geom)];
+    if (MaySwitch(d, contact, search.time(), /*alone=*/false)) {
+      search.crossings().TrackRow(contact.efc_address);
+    } else {
+      search.crossings().AddLasting(contact);
     }
   }
 }
@@ -72,7 +83,8 @@ void EventSearch::Probe() {
     // Two islands that are posed at different times do not really touch.
     IslandSearch& search = searches_[islands_.OfGeoms(contact.geom)];
     if (search.phase() != Phase::kProbe || islands_.Separate(contact.geom) ||
-        swept_.Speed(contact.geom) <= toi::kSlow * context_.settings.min_speed)
+        !MaySwitch(d, contact, search.time(),
+                   search.crossings().IsAlone(std::to_array(contact.geom))))
       continue;
     const bool swept =
         std::ranges::any_of(search.swept(), [&](const SweptPair& pair) {
@@ -133,8 +145,8 @@ absl::Status EventSearch::Find(Simulator& simulator, Schedule& schedule) {
       schedule.durations[clock] = searches_[islands_.Of(clock)].time();
     return path_.MoveTo(simulator, schedule.durations);
   };
-  const double budget =
-      toi::kWork + toi::kWorkPerTree * (islands_.largest() - 1);
+  const int further_trees = struck_hard_ ? islands_.largest() - 1 : 0;
+  const double budget = toi::kWork + toi::kWorkPerTree * further_trees;
   while (!searching_.empty() && work_ < budget) {
     MJGRAD_RETURN_IF_ERROR(move());
     work_ += context_.m->opt.integrator == mjINT_RK4
@@ -173,6 +185,10 @@ absl::Status EventSearch::Find(Simulator& simulator, Schedule& schedule) {
   work_ += toi::kCostOfPart;
   if (std::ranges::any_of(schedule.events, &Schedule::Entry::impact))
     work_ += toi::kCostOfImpact;
+  struck_hard_ =
+      std::ranges::any_of(schedule.events, [](const Schedule::Entry& event) {
+        return event.impact && event.speed > toi::kHardImpact;
+      });
   return absl::OkStatus();
 }
 

@@ -15,11 +15,11 @@
 #include "absl/status/status.h"
 #include "plugin/converged_step/islands.h"
 #include "plugin/converged_step/simulator.h"
+#include "plugin/converged_step/step_path.h"
+#include "plugin/converged_step/swept_pairs.h"
 #include "plugin/impact/crossings.h"
 #include "plugin/impact/island_search.h"
 #include "plugin/impact/schedule.h"
-#include "plugin/impact/step_path.h"
-#include "plugin/impact/swept_pairs.h"
 
 namespace mjgrad {
 
@@ -36,7 +36,13 @@ class EventSearch {
   Islands& islands() { return islands_; }
 
   // Allows the work of one step or sub-step.
-  void RenewBudget() { work_ = 0; }
+  void RenewBudget() {
+    work_ = 0;
+    struck_hard_ = false;
+  }
+
+  // Counts work done elsewhere, in mj_steps.
+  void Spend(double work) { work_ += work; }
 
   // Begins a part with one collision pass at its `end`, which `durations` reach
   // from `start`. That holds the position stage, and must outlive Find.
@@ -51,6 +57,8 @@ class EventSearch {
 
  private:
   IslandSearch& SearchOf(const Boundary& boundary);
+  bool MaySwitch(const mjData* d, const mjContact& contact, double time,
+                 bool alone) const;
   void Track(std::span<const Boundary> held);
   void Probe();
   absl::Status UpdateIslands(bool probe);
@@ -61,7 +69,8 @@ class EventSearch {
   SweptPairs swept_;
   std::vector<IslandSearch> searches_;  // By island.
   std::vector<int> searching_;
-  double work_ = 0;  // In mj_steps.
+  double work_ = 0;           // In mj_steps.
+  bool struck_hard_ = false;  // In the last part.
 };
 
 }  // namespace mjgrad

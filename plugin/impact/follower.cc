@@ -8,6 +8,7 @@
 #include "plugin/converged_step/islands.h"
 #include "plugin/impact/advice.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/smoothing/taut_springs.h"
 #include "plugin/traced_step/limit_row.h"
 
 namespace mjgrad {
@@ -24,6 +25,7 @@ void TracedFollower::Begin(double duration) {
   first_state_.assign(tracer_->state().begin(), tracer_->state().end());
   remaining_.assign(NumClocks(simulator().m()), duration);
   NoteSlowContacts(simulator(), duration, min_speed());
+  if (!tracer_->has_correction()) NoteTautSprings(simulator(), duration);
 }
 
 void TracedFollower::Rewind() {

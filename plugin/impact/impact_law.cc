@@ -14,7 +14,7 @@
 #include "mjgrad/report.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/impact/impact_settings.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/reporting/report_writer.h"
@@ -107,7 +107,7 @@ void ImpactLaw::AddNeighbours(Stage& stage, const ImpactSettings& settings,
       AddEquality(stage, d->efc_id[row]);
     }
     const std::optional<Boundary> boundary =
-        BoundaryOfRow(m, d, stage.simulator().features(), row);
+        BoundaryOfRow(m, d, row, &stage.simulator());
     if (!boundary.has_value()) continue;
     Participant& added = AddBoundary(stage, *boundary);
     // One that was sinking fast already is in the middle of a soft contact.

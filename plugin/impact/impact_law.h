@@ -53,6 +53,9 @@ class ImpactLaw {
   // rebounded.
   std::span<const Outcome> outcomes() const { return outcomes_; }
 
+  // See CoulombSolver's.
+  double TakeWork() { return system_.TakeWork(); }
+
  private:
   // One block of rows.
   struct Participant {

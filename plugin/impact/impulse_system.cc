@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "mjgrad/report.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/math/var.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 #include "plugin/traced_step/stage.h"

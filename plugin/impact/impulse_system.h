@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "plugin/impact/coulomb_solver.h"
+#include "plugin/laws/coulomb_solver.h"
 #include "plugin/math/var.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 #include "plugin/traced_step/stage.h"
@@ -45,6 +45,8 @@ class ImpulseSystem {
 
   // Δv, on dofs() alone.
   void Respond(std::span<const Var> impulses, std::vector<Var>& change);
+
+  double TakeWork() { return solver_.TakeWork(); }
 
  private:
   void ClearResponse();

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "plugin/impact/advice.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 
 namespace mjgrad {
 namespace {
@@ -96,7 +96,7 @@ bool IslandSearch::IsEvent(const Crossing& crossing, double speed) const {
     return false;
   // A pair that touches already can gain a point far inside, as its collider
   // changes faces.
-  if (!crossings_.IsAlone(crossing.boundary) &&
+  if (!crossings_.IsAlone(crossing.boundary.feature.geom) &&
       time_ + toi::kLateWindows * toi::kWindow / speed <= clear_)
     return false;
   // Between nearly parallel shapes a point slides fast. It then looks new at a

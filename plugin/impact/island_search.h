@@ -15,11 +15,11 @@
 #include <vector>
 
 #include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/root_finder.h"
+#include "plugin/converged_step/swept_pairs.h"
 #include "plugin/impact/crossings.h"
 #include "plugin/impact/event_choice.h"
-#include "plugin/impact/root_finder.h"
 #include "plugin/impact/schedule.h"
-#include "plugin/impact/swept_pairs.h"
 
 namespace mjgrad {
 

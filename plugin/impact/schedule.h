@@ -20,7 +20,8 @@ struct Schedule {
   enum class Anchor { kRoot, kStart, kEnd };
 
   struct Entry {
-    double time;  // From the part's start.
+    double time;   // From the part's start.
+    double speed;  // Of the crossing.
     Anchor anchor;
     bool impact;  // Else its one member opens or closes.
     bool tied;    // Another event of its island falls at the same instant.

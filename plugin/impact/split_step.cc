@@ -9,9 +9,10 @@
 #include <span>
 
 #include "plugin/impact/advice.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/event_notes.h"
 
 namespace mjgrad {
 
@@ -23,6 +24,7 @@ absl::Status SplitStep::Begin(const mjModel* m, const mjData* d,
   met_tie_ = false;
   events_.clear();
   impulses_.clear();
+  mocap_.See(m, d, reporter);
   return search_.Bind(m, d, settings, order, reporter);
 }
 
@@ -45,7 +47,7 @@ void SplitStep::OpenFreshImpacts(const mjData* d) {
   if (!context.settings.restitution.has_value() && m_->ntuple == 0) return;
   for (int row = d->ne + d->nf; row < d->nefc; ++row) {
     if (d->efc_pos[row] - d->efc_margin[row] <= -toi::kWindow) continue;
-    std::optional<Boundary> boundary = BoundaryOfRow(m_, d, {}, row);
+    std::optional<Boundary> boundary = BoundaryOfRow(m_, d, row);
     if (!boundary.has_value()) continue;
     boundary->closed = false;
     if (context.IsImpact(*boundary) &&
@@ -65,7 +67,7 @@ absl::Status SplitStep::Evaluate() {
 absl::Status SplitStep::Freeze() {
   const mjData* d = simulator_->d();
   for (int row = d->ne + d->nf; row < d->nefc; ++row) {
-    const auto boundary = BoundaryOfRow(m_, d, simulator_->features(), row);
+    const auto boundary = BoundaryOfRow(m_, d, row, simulator_);
     if (boundary.has_value() && FindSame(m_, d, held_, *boundary) < 0)
       held_.push_back(*boundary);
   }
@@ -127,6 +129,8 @@ absl::Status SplitStep::Strike() {
           outcome.speed < settings.min_speed;
     }
   }
+  search_.Spend(toi::kCostOfProduct * law_.TakeWork() /
+                static_cast<double>(m_->nv));
   follower_->SetVelocity(qvel_);
   std::ranges::transform(qvel_, start_.qvel.begin(), &Var::value);
   return absl::OkStatus();

@@ -18,6 +18,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mjgrad/report.h"
+#include "plugin/converged_step/mocap_watch.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/impact/event_search.h"
 #include "plugin/impact/follower.h"
@@ -71,6 +72,7 @@ class SplitStep {
   EventSearch search_;
   Schedule schedule_;
   ImpactLaw law_;
+  MocapWatch mocap_;
   bool was_split_ = false;
   bool met_tie_ = false;
   std::vector<Event> events_;

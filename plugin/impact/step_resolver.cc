@@ -12,12 +12,12 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "plugin/impact/advice.h"
 #include "plugin/impact/impact_settings.h"
 #include "plugin/impact/split_step.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/event_notes.h"
 #include "plugin/reporting/report_writer.h"
 
 namespace mjgrad {
@@ -52,15 +52,7 @@ absl::Status StepResolver::Resolve(const mjModel* m, mjData* d,
   absl::Cleanup restore = [&] { stock_end_.WriteTo(d); };
   MJGRAD_RETURN_IF_ERROR(
       split_.Redo(m, d, *settings, simulator_, reporter, end_));
-  NoteBlindSensors(m, reporter);
-  if (m->nmocap > 0) {
-    if (last_data_ == d && last_time_ == start.time &&
-        std::ssize(last_positions_) == 3 * m->ngeom)
-      NoteMocapJumps(m, last_positions_.data(), d, reporter);
-    last_positions_.assign(d->geom_xpos, d->geom_xpos + 3 * m->ngeom);
-    last_data_ = d;
-    last_time_ = stock_end_.time;
-  }
+  if (!Disabled(m, mjDSBL_SENSOR)) NoteBlindSensors(m, 0, reporter);
   std::move(restore).Invoke();
   if (!split_.was_split()) return absl::OkStatus();
   if (Enabled(m, mjENBL_SLEEP)) KeepSleepers(m, d);

@@ -6,8 +6,6 @@
 
 #include <mujoco/mujoco.h>
 
-#include <vector>
-
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/impact/split_step.h"
@@ -31,11 +29,6 @@ class StepResolver {
   State end_;
   Simulator simulator_;
   SplitStep split_;
-
-  // The last step's data, end and geom positions, to see mocap bodies jump.
-  const mjData* last_data_ = nullptr;
-  double last_time_ = 0;
-  std::vector<double> last_positions_;
 };
 
 }  // namespace mjgrad

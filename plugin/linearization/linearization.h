@@ -31,6 +31,8 @@ struct LinearizationRequest {
   const ParameterInputs* model_inputs = nullptr;
   bool outputs = true;  // If false, they may be left out.
   bool sensors = false;
+  // The outputs of a time-of-impact step end with each body's impulse.
+  bool impulses = false;
 
   bool by_differences = false;
   DifferenceScheme scheme;

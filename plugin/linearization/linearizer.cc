@@ -17,6 +17,7 @@
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/event_notes.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/sensors/wanted_sensors.h"
 #include "plugin/smoothing/smoother.h"
@@ -68,17 +69,24 @@ void Linearizer::ResetResult(const mjData* d, Linearization& result) const {
   result.tape.Reset(result.inputs.size() + (request_.model_inputs != nullptr
                                                 ? request_.model_inputs->size()
                                                 : 0));
-  result.outputs.assign(
-      request_.function == Function::kStep ? TangentSize(m) : m->nv + m->na,
-      Var());
+  const mjtSize impulses =
+      request_.impulses && stepper_.time_of_impact() ? 3 * m->nbody : 0;
+  result.outputs.assign(request_.function == Function::kStep
+                            ? TangentSize(m) + impulses
+                            : m->nv + m->na,
+                        Var());
   result.sensors.assign(request_.sensors ? m->nsensordata : 0, Var());
 }
 
 absl::Status Linearizer::TraceStep(const mjData* d,
                                    const ModelInputs* model_inputs,
                                    Linearization& result) {
+  const auto read = [&](std::span<Var> outputs) {
+    std::ranges::copy(tracer_.state(), outputs.begin());
+    stepper_.SumImpulses(outputs.subspan(tracer_.state().size()));
+  };
   MJGRAD_RETURN_IF_ERROR(stepper_.Advance(result.end, &tracer_));
-  std::ranges::copy(tracer_.state(), result.outputs.begin());
+  read(result.outputs);
   if (!stepper_.met_tie()) return absl::OkStatus();
 
   // For two events this mean is the limit of central differences.
@@ -94,9 +102,11 @@ absl::Status Linearizer::TraceStep(const mjData* d,
   MJGRAD_RETURN_IF_ERROR(
       stepper_.Advance(other_end_, &tracer_, SplitStep::TieOrder::kLast));
   reporter.KeepEvents(num_events);
+  other_outputs_.resize(result.outputs.size());
+  read(other_outputs_);
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {
     Var& output = result.outputs[i];
-    output = Chain(output.value, 0.5, output, 0.5, tracer_.state()[i]);
+    output = Chain(output.value, 0.5, output, 0.5, other_outputs_[i]);
   }
   return absl::OkStatus();
 }
@@ -183,6 +193,7 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
     ResetResult(d, result);
     status = differences_.TraceInputs(stepper_, d, request, result);
   }
+  if (request.sensors) NoteBlindSensors(m, num_events, reporter);
   if (status.ok() && differences_parameters)
     status = differences_.AddParameters(m, d, request, result);
   if (status.ok())
@@ -198,7 +209,10 @@ absl::Status Linearizer::Step(const mjModel* m, const mjData* d,
   if (const absl::Status distrust = Distrust(m, d, reporter); !distrust.ok())
     return stock_.Take(distrust, m, stepper_, &end, sensordata);
   MJGRAD_RETURN_IF_ERROR(stepper_.Forward(sensordata));
-  return stepper_.Advance(end);
+  const std::size_t num_events = reporter.report().events().size();
+  MJGRAD_RETURN_IF_ERROR(stepper_.Advance(end));
+  if (!sensordata.empty()) NoteBlindSensors(m, num_events, reporter);
+  return absl::OkStatus();
 }
 
 absl::Status Linearizer::Sense(const mjModel* m, const mjData* d,

@@ -7,6 +7,7 @@
 #include <mujoco/mujoco.h>
 
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
@@ -49,6 +50,11 @@ class Linearizer {
   // takes MuJoCo's own step even in a model with the impact plugin.
   void ServeAudit() { under_audit_ = carries_history_ = true; }
 
+  // Of the last Step: the net impulse on each body, in 3 nbody entries.
+  void SumImpulses(std::span<double> by_body) const {
+    stepper_.SumImpulses(by_body);
+  }
+
   // For the step after the last one taken or linearised.
   std::span<const double> warm_start() const {
     const Simulator& simulator = stepper_.simulator();
@@ -80,6 +86,7 @@ class Linearizer {
   SensorTracer sensor_tracer_;
   StepDifferences differences_;
   State other_end_;
+  std::vector<Var> other_outputs_;
 };
 
 }  // namespace mjgrad

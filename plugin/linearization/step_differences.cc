@@ -64,6 +64,8 @@ absl::Status StepDifferences::Evaluate(Stepper& stepper, State& end,
   if (!advances()) return absl::OkStatus();
   MJGRAD_RETURN_IF_ERROR(stepper.Advance(end));
   StateDifference(stepper.simulator().m(), result_->end, end, values);
+  stepper.SumImpulses(values.first(result_->outputs.size())
+                          .subspan(TangentSize(stepper.simulator().m())));
   return absl::OkStatus();
 }
 

@@ -5,7 +5,9 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <span>
+#include <type_traits>
 
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
@@ -41,6 +43,23 @@ class Stepper {
   // Of the last Advance: whether it differs from MuJoCo's step, and met a tie.
   bool was_split() const { return time_of_impact_ && split_.was_split(); }
   bool met_tie() const { return time_of_impact_ && split_.met_tie(); }
+
+  // Of the last Advance: the net impulse on each body, in 3 nbody entries. An
+  // empty `by_body` is left alone.
+  template <typename T>
+  void SumImpulses(std::span<T> by_body) const {
+    std::ranges::fill(by_body, T(0));
+    if (by_body.empty() || !time_of_impact_) return;
+    for (const auto& [body, impulse] : split_.impulses()) {
+      for (int k = 0; k < 3; ++k) {
+        if constexpr (std::is_same_v<T, Var>) {
+          by_body[3 * body + k] += impulse[k];
+        } else {
+          by_body[3 * body + k] += impulse[k].value;
+        }
+      }
+    }
+  }
 
   bool time_of_impact() const { return time_of_impact_; }
   const ImpactSettings& settings() const { return settings_; }

@@ -19,6 +19,7 @@
 #include "plugin/smoothing/boundary_set.h"
 #include "plugin/smoothing/dof_rows.h"
 #include "plugin/smoothing/gap_response.h"
+#include "plugin/smoothing/taut_springs.h"
 #include "plugin/traced_step/dynamics.h"
 #include "plugin/traced_step/stage.h"
 
@@ -223,7 +224,11 @@ absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
   FindMotion(stage, dynamics, durations, end);
   MJGRAD_RETURN_IF_ERROR(
       set_.Find(stage, motion_, settings_.timestep, settings_.reach));
-  if (set_.all().empty()) return absl::OkStatus();
+  dynamics.forces().Reset(stage.kinematics());
+  forces_ = dynamics.forces().dofs();
+  if (!SmoothTautSprings(stage, settings_.timestep, forces_) &&
+      set_.all().empty())
+    return absl::OkStatus();
 
   const auto is_slow = [&](const NearBoundary& boundary) {
     const int dof = set_.jacobian()[boundary.first_row].first;
@@ -245,8 +250,6 @@ absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
 
   response_.Reset(set_, dynamics.hessian().solver(), nv);
   force_.assign(nv, 0);
-  dynamics.forces().Reset(stage.kinematics());
-  forces_ = dynamics.forces().dofs();
   missed_.clear();
   for (const NearBoundary& boundary : set_.all()) {
     if (is_slow(boundary) && AddMeanSlope(stage, boundary)) continue;

@@ -86,16 +86,6 @@ void AddPairTangents(const TracedModel& model, ModelField field, int pair,
 
 }  // namespace
 
-int FindPair(const mjModel* m, int first_geom, int second_geom) {
-  for (int pair = 0; pair < m->npair; ++pair) {
-    if (std::minmax(m->pair_geom1[pair], m->pair_geom2[pair]) ==
-        std::minmax(first_geom, second_geom)) {
-      return pair;
-    }
-  }
-  return -1;
-}
-
 ContactParameters ContactParameters::Of(Stage& stage,
                                         const mjContact& contact) {
   ContactParameters p = {LoadConstants<5>(contact.friction),

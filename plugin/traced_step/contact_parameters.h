@@ -8,14 +8,12 @@
 
 #include <array>
 
+#include "plugin/collision/explicit_pair.h"
 #include "plugin/laws/soft_constraint.h"
 #include "plugin/math/var.h"
 #include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
-
-// The <pair> of these geoms, or −1.
-int FindPair(const mjModel* m, int first_geom, int second_geom);
 
 struct ContactParameters {
   static ContactParameters Of(Stage& stage, const mjContact& contact);

@@ -48,6 +48,8 @@ class StepTracer {
     correction_ = correction;
   }
 
+  bool has_correction() const { return correction_ != nullptr; }
+
   // Position tangents, qvel and act, at the time reached.
   std::span<Var> state() { return current_.state(); }
   std::span<Var> qvel() { return current_[InputGroup::kVelocity]; }

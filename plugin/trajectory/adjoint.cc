@@ -61,8 +61,13 @@ std::span<double> Adjoint::By(const LinearizedPoint& step, InputGroup group) {
 absl::Status Adjoint::Replay(const Motion& motion, const LinearizedPoint& step,
                              const PointGradient& loss) {
   slots_.Reset(step.tape);
-  for (std::size_t i = 0; i < step.outputs.size() && !motion.at_end(); ++i)
-    slots_.AddWeight(std::exchange(by_inputs_[i], 0), step.outputs[i]);
+  // The next state's tangent comes first, then any impulses.
+  const std::size_t nx = loss.state.size();
+  for (std::size_t i = 0; i < step.outputs.size() && !motion.at_end(); ++i) {
+    slots_.AddWeight(
+        i < nx ? std::exchange(by_inputs_[i], 0) : loss.impulse[i - nx],
+        step.outputs[i]);
+  }
   const std::span<double> by_history = By(step, InputGroup::kHistory);
   for (const auto& [entry, value] : step.history)
     slots_.AddWeight(std::exchange(by_history[entry], 0), value);

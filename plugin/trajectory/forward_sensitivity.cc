@@ -62,7 +62,7 @@ absl::Status ForwardSensitivity::Pass(int point, const LinearizedPoint& step) {
       seeds_[(step.inputs.size() + input) * columns + coordinate] = value;
   }
   std::ranges::copy(state_, seeds_.begin());
-  outputs_.assign(step.outputs.begin(), step.outputs.end());
+  outputs_.assign(step.outputs.begin(), step.outputs.begin() + state_size_);
   outputs_.insert(outputs_.end(), step.sensors.begin(), step.sensors.end());
   for (const HistoryChange& change : step.history)
     outputs_.push_back(change.value);

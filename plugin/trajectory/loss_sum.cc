@@ -25,10 +25,10 @@ absl::Status RefuseLossOnLastImpact(const mjModel* m,
         LargestEntry(
             by_sensors.subspan(m->sensor_adr[id], m->sensor_dim[id])) == 0)
       continue;
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%v gives the last impact, which has no gradient; "
-                        "write the loss on the state",
-                        Element{m, mjOBJ_SENSOR, id}));
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%v gives the last impact, which has no gradient; "
+        "write the loss on the state, or on the point's impulse",
+        Element{m, mjOBJ_SENSOR, id}));
   }
   return absl::OkStatus();
 }
@@ -43,6 +43,7 @@ absl::Status LossSum::Add(const Motion& motion) {
   by_state_.assign(TangentSize(m), 0);
   by_ctrl_.assign(m->nu, 0);
   by_sensors_.assign(problem_->uses_sensors ? m->nsensordata : 0, 0);
+  by_impulse_.assign(3 * m->nbody, 0);
   const Loss& loss =
       motion.at_end() ? problem_->final_loss : problem_->running_loss;
   if (!loss) return absl::OkStatus();
@@ -52,7 +53,7 @@ absl::Status LossSum::Add(const Motion& motion) {
     MJGRAD_RETURN_IF_ERROR(RefuseLossOnLastImpact(m, by_sensors_));
   largest_slope_ =
       std::max({largest_slope_, LargestEntry(by_state_), LargestEntry(by_ctrl_),
-                LargestEntry(by_sensors_)});
+                LargestEntry(by_sensors_), LargestEntry(by_impulse_)});
   if (std::isfinite(total_) && std::isfinite(largest_slope_))
     return absl::OkStatus();
   return absl::OutOfRangeError("the loss or its gradient is not finite");

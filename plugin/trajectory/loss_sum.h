@@ -25,7 +25,9 @@ class LossSum {
   double total() const { return total_; }
 
   // The gradient of the last point's own loss.
-  PointGradient gradient() { return {by_state_, by_ctrl_, by_sensors_}; }
+  PointGradient gradient() {
+    return {by_state_, by_ctrl_, by_sensors_, by_impulse_};
+  }
 
   // The largest entry of any point's.
   double largest_slope() const { return largest_slope_; }
@@ -37,6 +39,7 @@ class LossSum {
   std::vector<double> by_state_;
   std::vector<double> by_ctrl_;
   std::vector<double> by_sensors_;
+  std::vector<double> by_impulse_;
 };
 
 // The last-impact sensor remembers earlier steps, and that memory is no part of

@@ -42,7 +42,7 @@ void NoteLastImpactSensors(const mjModel* m, ReportWriter& reporter) {
     if (!IsLastImpactSensor(m, id)) continue;
     reporter.Add(Note::Kind::kInfo,
                  "%v shows no impact in a rollout, and its derivatives are "
-                 "zero; read the report's events",
+                 "zero; read the report's events, or a point's impulse",
                  Element{m, mjOBJ_SENSOR, id});
   }
 }
@@ -66,7 +66,8 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   start_ = start;
   problem_ = &problem;
   request_ = request;
-  request_.active.history = true;
+  request_.active.history = request_.impulses = true;
+  impulse_.assign(3 * m->nbody, 0);
   linearizer_.CarryHistory();
   reporter_ = &reporter;
   MJGRAD_RETURN_IF_ERROR(RefusePluginState(m));
@@ -106,7 +107,7 @@ absl::Status Motion::Arrive(int point) {
               m_->nu, ctrl.begin());
   if (problem_->policy.control) {
     RolloutPoint seen = View();
-    seen.sensordata = {};
+    seen.sensordata = seen.impulse = {};
     MJGRAD_RETURN_IF_ERROR(
         TrapErrors(nullptr, [&] { problem_->policy.control(seen, ctrl); }));
   }
@@ -122,6 +123,8 @@ absl::Status Motion::Simulate() {
     MJGRAD_RETURN_IF_ERROR(
         linearizer_.Sense(stepped_, d(), *reporter_, sensors_));
   }
+  linearizer_.SumImpulses(impulse_);
+  if (at_end()) std::ranges::fill(impulse_, 0);
   Read(nullptr);
   return absl::OkStatus();
 }
@@ -134,6 +137,7 @@ absl::Status Motion::Linearize(LinearizedPoint& step) {
   MJGRAD_RETURN_IF_ERROR(
       linearizer_.Linearize(stepped_, d(), request_, *reporter_, step));
   end_ = step.end;
+  ReadImpulses(step);
   const Tape::Recording recording(step.tape);
   Read(&step);
   step.history = history_;
@@ -153,7 +157,13 @@ void Motion::Read(LinearizedPoint* step) {
   std::ranges::transform(readings, sensors_.begin(), &Var::value);
 }
 
+void Motion::ReadImpulses(const LinearizedPoint& step) {
+  std::ranges::transform(std::span(step.outputs).subspan(TangentSize(m_)),
+                         impulse_.begin(), &Var::value);
+}
+
 void Motion::Recall(const LinearizedPoint& step) {
+  ReadImpulses(step);
   for (std::size_t i = 0; i < step.sensors.size(); ++i)
     sensors_[i] = step.sensors[i].value;
 }
@@ -171,7 +181,8 @@ RolloutPoint Motion::View() const {
           std::span(d()->qvel, m_->nv),
           std::span(d()->act, m_->na),
           std::span(d()->ctrl, m_->nu),
-          problem_->uses_sensors ? sensors() : std::span<const double>()};
+          problem_->uses_sensors ? sensors() : std::span<const double>(),
+          impulse_};
 }
 
 absl::Status AtStep(int step, const absl::Status& status) {

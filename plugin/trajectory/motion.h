@@ -56,7 +56,7 @@ class Motion {
   // Then this puts the end of the step into d().
   void Advance();
 
-  // Takes the sensors from an earlier Linearize at this point.
+  // Takes the sensors and the impulses from an earlier Linearize at this point.
   void Recall(const LinearizedPoint& step);
 
   // Saves the work of sensors that no derivative needs, from now on.
@@ -85,6 +85,8 @@ class Motion {
   // is null unless it has just been traced.
   void Read(LinearizedPoint* step);
 
+  void ReadImpulses(const LinearizedPoint& step);
+
   const mjModel* m_ = nullptr;
   const mjData* start_ = nullptr;
   const RolloutProblem* problem_ = nullptr;
@@ -103,6 +105,7 @@ class Motion {
   Linearizer linearizer_;
   State end_;
   std::vector<double> sensors_;  // Empty unless they are computed.
+  std::vector<double> impulse_;
   std::vector<Var> readings_;
   std::vector<HistoryChange> history_;
 };

@@ -45,17 +45,6 @@ ModelPtr Scatter(int count, const std::string& geom, double height) {
   return Compile(ParseModelText(xml + "</worldbody></mujoco>").get());
 }
 
-// Falling at up to 4 m/s.
-void ScatteredBalls(benchmark::State& state) {
-  const ModelPtr few = Scatter(20, R"(size="0.05")", 2);
-  const ModelPtr many = Scatter(200, R"(size="0.05")", 2);
-  StepWorkloads small(few.get(), {.steps = 200}, 4);
-  StepWorkloads large(many.get(), {.steps = 200}, 4);
-  Compare(state, {small.Step("toi20", true), large.Step("toi200", true),
-                  small.Step("stock20", false), large.Step("stock200", false)});
-}
-BENCHMARK(ScatteredBalls)->Iterations(30);
-
 void LooseBoxes(benchmark::State& state) {
   const char* box = R"(type="box" size="0.1 0.1 0.1")";
   const ModelPtr few = Scatter(20, box, 0.1);

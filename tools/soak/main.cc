@@ -17,6 +17,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -47,11 +48,14 @@ struct Subject {
   std::string name;
   ModelPtr model;
   DataPtr data;
+  ModelPtr plain;  // Without the plugin, unless its file has it.
+  DataPtr plain_data;
   std::mt19937 random{0};  // Its own, so that its motion repeats in any run.
   int steps = 0;
   int derivatives = 0;
   int with_events = 0;  // Of the derivatives.
   double seconds = 0;
+  double costliest = 0;  // Of the steps, in plain steps from the same state.
   std::map<std::string, int> refusals;  // Warnings and errors, counted.
 };
 
@@ -68,6 +72,7 @@ void CountRefusal(const char* message) {
 Subject Load(const std::filesystem::path& folder, std::string_view file,
              bool rigid) {
   const SpecPtr spec = ParseModel(folder / file);
+  ModelPtr plain = Compile(spec.get());
   ImpactOptions options;
   if (rigid) options.restitution = 0.5;
   if (!HasImpactPlugin(spec.get()))
@@ -75,6 +80,8 @@ Subject Load(const std::filesystem::path& folder, std::string_view file,
   Subject subject = {absl::StrCat(file, rigid ? " (rigid)" : " (soft)"),
                      Compile(spec.get())};
   subject.data = MakeData(subject.model.get());
+  subject.plain_data = MakeData(plain.get());
+  subject.plain = std::move(plain);
   return subject;
 }
 
@@ -114,7 +121,7 @@ class Soak {
       if (step % kStepsPerControl == 0) Control(m, d);
       if (step % kStepsPerPush == 0) Push(m, d);
       if (subject.random() % kStepsPerDerivative == 0) Differentiate(subject);
-      mj_step(m, d);
+      Step(subject);
       RequireFinite("qpos", {d->qpos, d->qpos + m->nq});
       RequireFinite("qvel", {d->qvel, d->qvel + m->nv});
       RequireFinite("act", {d->act, d->act + m->na});
@@ -147,6 +154,32 @@ class Soak {
     }
   }
 
+  // A step that sets a record is timed again, since the first may have been
+  // interrupted, or have allocated.
+  void Step(Subject& subject) {
+    const mjModel* m = subject.model.get();
+    state_.resize(mj_stateSize(m, mjSTATE_INTEGRATION));
+    mj_getState(m, subject.data.get(), state_.data(), mjSTATE_INTEGRATION);
+    const auto time = [&](const ModelPtr& model, const DataPtr& data) {
+      mj_setState(model.get(), data.get(), state_.data(), mjSTATE_INTEGRATION);
+      const double start = CpuSeconds();
+      mj_step(model.get(), data.get());
+      return CpuSeconds() - start;
+    };
+    double plain = INFINITY;
+    double ours = INFINITY;
+    double cost = INFINITY;
+    for (int tries = 0; tries < 3 && cost > subject.costliest; ++tries) {
+      current = nullptr;  // Its warnings would count twice.
+      plain = std::min(plain, time(subject.plain, subject.plain_data));
+      current = tries == 0 ? &subject : nullptr;
+      ours = std::min(ours, time(subject.model, subject.data));
+      cost = ours / plain;
+    }
+    current = &subject;
+    subject.costliest = std::max(subject.costliest, cost);
+  }
+
   void Differentiate(Subject& subject) {
     const mjModel* m = subject.model.get();
     const mjtSize nx = 2 * m->nv + m->na;
@@ -170,16 +203,17 @@ class Soak {
       RequireFinite("a derivative", *matrix);
   }
 
+  std::vector<double> state_;
   Workspace workspace_;  // One for all models, so that it changes shape often.
 };
 
 void Print(std::span<const Subject> subjects) {
-  absl::PrintF("%8s %11s %11s %6s  model\n", "steps", "derivatives",
-               "with events", "CPU s");
+  absl::PrintF("%8s %11s %11s %6s %9s  model\n", "steps", "derivatives",
+               "with events", "CPU s", "costliest");
   for (const Subject& subject : subjects) {
-    absl::PrintF("%8d %11d %11d %6.1f  %s\n", subject.steps,
+    absl::PrintF("%8d %11d %11d %6.1f %9.1f  %s\n", subject.steps,
                  subject.derivatives, subject.with_events, subject.seconds,
-                 subject.name);
+                 subject.costliest, subject.name);
     for (const auto& [message, count] : subject.refusals)
       absl::PrintF("    %d x %s\n", count, message);
   }

@@ -25,6 +25,10 @@ void Add(const char* name, nb::handle addend, std::span<double> sum) {
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += values[i];
 }
 
+nb::object ByBody(const Array& array) {
+  return array.object().attr("reshape")(-1, 3);
+}
+
 }  // namespace
 
 RolloutCallbacks::RolloutCallbacks(const mjModel* m, nb::handle running_loss,
@@ -66,7 +70,8 @@ nb::object RolloutCallbacks::MakePoint(const RolloutPoint& point,
   };
   return types_.attr("RolloutPoint")(
       index, point.step, point.time, copy(point.qpos), copy(point.qvel),
-      copy(point.act), copy(point.ctrl), copy(point.sensordata));
+      copy(point.act), copy(point.ctrl), copy(point.sensordata),
+      ByBody(Array::CopyOf(point.impulse)));
 }
 
 nb::object RolloutCallbacks::MakeGradient(const PointGradient& target) const {
@@ -75,7 +80,8 @@ nb::object RolloutCallbacks::MakeGradient(const PointGradient& target) const {
   };
   return types_.attr("PointGradient")(
       zeros(m_->nq), zeros(m_->nv), zeros(m_->na), zeros(target.ctrl.size()),
-      zeros(target.sensordata.size()), zeros(target.state.size()));
+      zeros(target.sensordata.size()), zeros(target.state.size()),
+      ByBody(Array::Zeros(target.impulse.size())));
 }
 
 void RolloutCallbacks::AddGradient(nb::handle gradient,
@@ -88,6 +94,11 @@ void RolloutCallbacks::AddGradient(nb::handle gradient,
   Add("gradient.act", gradient.attr("act"), target.state.last(m_->na));
   Add("gradient.ctrl", gradient.attr("ctrl"), target.ctrl);
   Add("gradient.sensordata", gradient.attr("sensordata"), target.sensordata);
+  const Array by_impulse =
+      Array::Input("gradient.impulse", gradient.attr("impulse"),
+                   {std::ssize(target.impulse) / 3, 3});
+  for (std::size_t i = 0; i < by_impulse.values().size(); ++i)
+    target.impulse[i] += by_impulse.values()[i];
   Add("gradient.state", gradient.attr("state"), target.state);
 }
 

@@ -4,7 +4,13 @@ import dataclasses
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
+import numpy as np
+
 from mjgrad._types import Array, ArrayLike
+
+
+def _no_bodies() -> Array:
+    return np.zeros((0, 3))
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -22,6 +28,8 @@ class RolloutPoint:
     act: Array
     ctrl: Array
     sensordata: Array  # Empty without uses_sensors.
+    # (nbody, 3): what rigid impacts give each body in this step, in N s.
+    impulse: Array = dataclasses.field(default_factory=_no_bodies)
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -38,6 +46,7 @@ class PointGradient:
     ctrl: Array
     sensordata: Array
     state: Array
+    impulse: Array = dataclasses.field(default_factory=_no_bodies)
 
 
 # Returns the loss at one point and fills in its gradient. It is called once for

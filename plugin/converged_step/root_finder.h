@@ -2,8 +2,8 @@
 // the times it asks for. Each guess is the root of the parabola through the
 // last three data (Muller's method), kept inside a bracket.
 
-#ifndef MJGRAD_PLUGIN_IMPACT_ROOT_FINDER_H_
-#define MJGRAD_PLUGIN_IMPACT_ROOT_FINDER_H_
+#ifndef MJGRAD_PLUGIN_CONVERGED_STEP_ROOT_FINDER_H_
+#define MJGRAD_PLUGIN_CONVERGED_STEP_ROOT_FINDER_H_
 
 namespace mjgrad {
 
@@ -46,4 +46,4 @@ class RootFinder {
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_IMPACT_ROOT_FINDER_H_
+#endif  // MJGRAD_PLUGIN_CONVERGED_STEP_ROOT_FINDER_H_

@@ -1,8 +1,8 @@
-#include "plugin/impact/root_finder.h"
+#include "plugin/converged_step/root_finder.h"
 
 #include <cmath>
 
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 
 namespace mjgrad {
 

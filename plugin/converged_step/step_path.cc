@@ -1,4 +1,4 @@
-#include "plugin/impact/step_path.h"
+#include "plugin/converged_step/step_path.h"
 
 #include <mujoco/mujoco.h>
 

@@ -1,8 +1,8 @@
 // The states F(x, u, t) that steps of any length t reach from one start. Each
 // is posed on data of its own, so that looking changes no simulation.
 
-#ifndef MJGRAD_PLUGIN_IMPACT_STEP_PATH_H_
-#define MJGRAD_PLUGIN_IMPACT_STEP_PATH_H_
+#ifndef MJGRAD_PLUGIN_CONVERGED_STEP_STEP_PATH_H_
+#define MJGRAD_PLUGIN_CONVERGED_STEP_STEP_PATH_H_
 
 #include <mujoco/mujoco.h>
 
@@ -42,4 +42,4 @@ class StepPath {
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_IMPACT_STEP_PATH_H_
+#endif  // MJGRAD_PLUGIN_CONVERGED_STEP_STEP_PATH_H_

@@ -1,4 +1,4 @@
-#include "plugin/impact/coulomb_solver.h"
+#include "plugin/laws/coulomb_solver.h"
 
 #include <mujoco/mujoco.h>
 
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <span>
 
-#include "plugin/impact/tolerances.h"
+#include "plugin/laws/impact_tolerances.h"
 
 namespace mjgrad {
 
@@ -84,6 +84,7 @@ double CoulombSolver::Linearize(std::span<const double> p) {
 bool CoulombSolver::Polish(std::span<double> p, double tolerance) {
   for (int step = 0; step < toi::kMaxNewtonSteps; ++step) {
     const double error = Linearize(p);
+    work_ += n_ * n_ * (2 + n_ / 3.0);
     if (!dense_.Solve(n_, by_impulse_, residual_)) return false;
     mju_subFrom(p.data(), residual_.data(), n_);
     if (error <= tolerance) return true;
@@ -107,6 +108,7 @@ bool CoulombSolver::Solve(std::span<const Block> blocks,
   n_ = static_cast<int>(b.size());
   for (int attempt = 0; attempt < toi::kMaxRestarts; ++attempt) {
     for (int sweep = 0; sweep < 4 << attempt; ++sweep) Relax(impulses);
+    work_ += std::ldexp(n_ * n_, attempt + 2);
     trial_.assign(impulses.begin(), impulses.end());
     if (Polish(trial_, toi::kNewtonResidual * mju_norm(impulses.data(), n_))) {
       std::ranges::copy(trial_, impulses.begin());

@@ -4,8 +4,8 @@
 // It uses conservative advancement: a pair at distance s that closes no faster
 // than u cannot touch for s / u.
 
-#ifndef MJGRAD_PLUGIN_IMPACT_SWEPT_PAIRS_H_
-#define MJGRAD_PLUGIN_IMPACT_SWEPT_PAIRS_H_
+#ifndef MJGRAD_PLUGIN_CONVERGED_STEP_SWEPT_PAIRS_H_
+#define MJGRAD_PLUGIN_CONVERGED_STEP_SWEPT_PAIRS_H_
 
 #include <mujoco/mujoco.h>
 
@@ -48,9 +48,9 @@ class SweptPairs {
 
   std::span<const SweptPair> pairs() const { return pairs_; }
 
-  // After Select: a bound on how fast any two geoms move against each other.
-  // Without `sliding`, a shift against a plane does not count.
-  double Speed(std::span<const int, 2> geom, bool sliding = true) const;
+  // After Select, for a contact in `d`: a bound on how fast its gap changes
+  // within `time` of that pose. It needs no features.
+  double GapSpeed(const mjData* d, const mjContact& contact, double time) const;
 
  private:
   struct Extent {
@@ -60,17 +60,20 @@ class SweptPairs {
     double high;
   };
 
+  // A bound on how fast two geoms move against each other. Without `sliding`, a
+  // shift against a plane does not count.
+  double Speed(std::span<const int, 2> geom, bool sliding = true) const;
   void Consider(int first, int second);
 
   const mjModel* m_ = nullptr;
   mjData* end_ = nullptr;
   double duration_ = 0;
-  std::vector<double> rates_;
-  std::array<BodyTwists, 2> twists_;  // At the two ends of the path.
+  std::array<std::vector<double>, 2> rates_;  // At the two ends of the path.
+  std::array<BodyTwists, 2> twists_;
   std::vector<Extent> extents_;
   std::vector<SweptPair> pairs_;
 };
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_IMPACT_SWEPT_PAIRS_H_
+#endif  // MJGRAD_PLUGIN_CONVERGED_STEP_SWEPT_PAIRS_H_

@@ -1,8 +1,8 @@
 // Every threshold of the time-of-impact step, with its unit and its reason.
 // Gaps are in m, or in rad for an angular limit.
 
-#ifndef MJGRAD_PLUGIN_IMPACT_TOLERANCES_H_
-#define MJGRAD_PLUGIN_IMPACT_TOLERANCES_H_
+#ifndef MJGRAD_PLUGIN_LAWS_IMPACT_TOLERANCES_H_
+#define MJGRAD_PLUGIN_LAWS_IMPACT_TOLERANCES_H_
 
 namespace mjgrad::toi {
 
@@ -45,14 +45,20 @@ inline constexpr int kMaxProbes = 8;
 
 // The work allowed in a step or sub-step, and rough costs, in mj_steps.
 
-inline constexpr double kWork = 32;
-inline constexpr double kWorkPerTree =
-    6;  // For each further tree of an island.
+inline constexpr double kWork = 28;
+// A blow through a rack of balls needs impacts for each. So while they are
+// harder than this, in m/s, each further tree of an island adds to the work.
+inline constexpr double kHardImpact = 0.5;
+inline constexpr double kWorkPerTree = 8;
 inline constexpr double kCostOfMove = 0.15;  // Integration and kinematics.
 inline constexpr double kCostOfRungeKuttaMove = 1;
 inline constexpr double kCostOfProbe = 0.35;  // A collision pass.
 inline constexpr double kCostOfPart = 1.5;    // The dynamics after an event.
 inline constexpr double kCostOfImpact = 1;
+// These two are divided by nv, since a step's own cost grows with it: a hull's
+// vertex, when a mesh contact's features are sought; and a product in the law.
+inline constexpr double kCostOfVertex = 0.05;
+inline constexpr double kCostOfProduct = 1e-3;
 
 // The impact law. Speeds and energies are relative to the impact's own.
 
@@ -81,8 +87,8 @@ inline constexpr double kJammed = 1e-3;
 // more step leaves only rounding; and the most steps, and the most restarts.
 inline constexpr double kNewtonResidual = 1e-11;
 inline constexpr int kMaxNewtonSteps = 12;
-inline constexpr int kMaxRestarts = 12;
+inline constexpr int kMaxRestarts = 8;
 
 }  // namespace mjgrad::toi
 
-#endif  // MJGRAD_PLUGIN_IMPACT_TOLERANCES_H_
+#endif  // MJGRAD_PLUGIN_LAWS_IMPACT_TOLERANCES_H_

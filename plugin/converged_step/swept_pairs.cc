@@ -1,4 +1,4 @@
-#include "plugin/impact/swept_pairs.h"
+#include "plugin/converged_step/swept_pairs.h"
 
 #include <mujoco/mujoco.h>
 
@@ -8,10 +8,11 @@
 #include <utility>
 
 #include "plugin/collision/contact_geometry.h"
-#include "plugin/impact/tolerances.h"
+#include "plugin/collision/explicit_pair.h"
+#include "plugin/converged_step/boundary.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
-#include "plugin/traced_step/contact_parameters.h"
 
 namespace mjgrad {
 namespace {
@@ -106,6 +107,20 @@ double SweptPairs::Speed(std::span<const int, 2> geom, bool sliding) const {
   return toi::kSpeedSafety * speed;
 }
 
+// As the geoms turn or slide, their normal turns into their motion.
+double SweptPairs::GapSpeed(const mjData* d, const mjContact& contact,
+                            double time) const {
+  double along = 0;
+  for (const std::vector<double>& rates : rates_) {
+    along = std::max(
+        along, std::abs(PartingSpeed(m_, d, contact.geom, LoadVec3(contact.pos),
+                                     LoadVec3(contact.frame), rates.data())));
+  }
+  const double speed = Speed(contact.geom);
+  const double size = PairSize(m_, {.geom = std::to_array(contact.geom)});
+  return toi::kSpeedSafety * along + speed * std::min(speed * time / size, 1.0);
+}
+
 // Nothing can shift through a plane and come out again.
 void SweptPairs::Consider(int first, int second) {
   if (m_->geom_type[first] > m_->geom_type[second]) std::swap(first, second);
@@ -132,10 +147,11 @@ absl::Status SweptPairs::Select(const mjModel* m, const double* start_qvel,
   if (Disabled(m, mjDSBL_CONTACT) || Disabled(m, mjDSBL_CONSTRAINT))
     return absl::OkStatus();
   // Along the path of a semi-implicit step, q̇ runs from v₀ to 2 v₁ − v₀.
-  rates_.assign(start_qvel, start_qvel + m->nv);
-  twists_[0].Reset(m, end, rates_);
-  for (int i = 0; i < m->nv; ++i) rates_[i] = 2 * end->qvel[i] - rates_[i];
-  twists_[1].Reset(m, end, rates_);
+  rates_[0].assign(start_qvel, start_qvel + m->nv);
+  rates_[1].resize(m->nv);
+  for (int i = 0; i < m->nv; ++i)
+    rates_[1][i] = 2 * end->qvel[i] - start_qvel[i];
+  for (const int k : {0, 1}) twists_[k].Reset(m, end, rates_[k]);
   for (int geom = 0; geom < m->ngeom; ++geom) {
     const bool collides = m->npair > 0 || m->geom_contype[geom] != 0 ||
                           m->geom_conaffinity[geom] != 0;

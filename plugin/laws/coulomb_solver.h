@@ -7,10 +7,11 @@
 //                friction coefficients, have |pₜ| ≤ pₙ and oppose any slip.
 // This is the exact law, not a convex relaxation: slip does not lift a contact.
 
-#ifndef MJGRAD_PLUGIN_IMPACT_COULOMB_SOLVER_H_
-#define MJGRAD_PLUGIN_IMPACT_COULOMB_SOLVER_H_
+#ifndef MJGRAD_PLUGIN_LAWS_COULOMB_SOLVER_H_
+#define MJGRAD_PLUGIN_LAWS_COULOMB_SOLVER_H_
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "plugin/math/dense_solver.h"
@@ -34,6 +35,9 @@ class CoulombSolver {
   // ∂p/∂b at the solution, n × n. Ask once for each Solve.
   std::span<const double> Sensitivity();
 
+  // About how many products it has formed since this was last called.
+  double TakeWork() { return std::exchange(work_, 0); }
+
  private:
   double Velocity(int row, std::span<const double> p) const;
   double Compliance(const Block& block) const;
@@ -48,6 +52,7 @@ class CoulombSolver {
   std::span<const double> w_;
   std::span<const double> b_;
   int n_ = 0;
+  double work_ = 0;
   std::vector<double> residual_;
   std::vector<double> by_impulse_;
   std::vector<double> by_velocity_;
@@ -57,4 +62,4 @@ class CoulombSolver {
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_IMPACT_COULOMB_SOLVER_H_
+#endif  // MJGRAD_PLUGIN_LAWS_COULOMB_SOLVER_H_
