@@ -24,6 +24,7 @@
 #include "plugin/linearization/linearizer.h"
 #include "plugin/linearization/products.h"
 #include "plugin/math/replay.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/append_report.h"
@@ -155,6 +156,7 @@ struct HessianBuffers {
   HessianLine line;
   ControlCallback control;
   WeightedStep step;
+  CallbackProbe callbacks;
   Workspace rollouts;
 };
 
@@ -201,6 +203,9 @@ Status RolloutHvp(const mjModel* m, const mjData* start,
     }
     auto& buffers = WorkspaceAccess::Get<HessianBuffers>(workspace);
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
+    // The rollouts see only a copy of the start, so they cannot do this.
+    MJGRAD_RETURN_IF_ERROR(
+        buffers.callbacks.Check(m, m, start, problem.uses_sensors, reporter));
     RolloutProblem moved = problem;
     const auto gradient = [&](bool nominal, const mjData* from,
                               std::span<const double> controls,

@@ -24,6 +24,8 @@
 #include "plugin/batch/environment.h"
 #include "plugin/batch/model_snapshot.h"
 #include "plugin/batch/row_layout.h"
+#include "plugin/mujoco_data/callback_probe.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/append_report.h"
 #include "plugin/reporting/error_trap.h"
@@ -86,6 +88,13 @@ class LinearizedBatch::Impl {
     Prepare(m, d, problem);
     MJGRAD_RETURN_IF_ERROR(CheckRows("inputs", inputs, 1, input_size()));
     MJGRAD_RETURN_IF_ERROR(CheckRows("outputs", outputs, 1, output_size()));
+    if (!workspaces.empty()) {
+      // The environments see only copies of the data, so they cannot do this.
+      MJGRAD_RETURN_IF_ERROR(
+          WorkspaceAccess::Get<CallbackProbe>(workspaces[0])
+              .Check(m, m, d, problem.sensors != BatchProblem::Sensors::kNone,
+                     shared_notes_));
+    }
     ModelSnapshots snapshots(problem.parameters);
     absl::Status status =
         ForEach(workspaces, [&](std::size_t i, auto& buffers) {
@@ -193,6 +202,7 @@ class LinearizedBatch::Impl {
     setup_.reset.resize(setup_.layout.state_size());
     mj_getState(m, d, setup_.reset.data(),
                 mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
+    shared_notes_.Clear();
     environments_.resize(problem.environments);
     for (Environment& environment : environments_)
       environment.reporter().Clear();
@@ -229,11 +239,14 @@ class LinearizedBatch::Impl {
         "rollout", environments_.size(), workspaces,
         [&](std::size_t i, Workspace& workspace) {
           return WorkspaceAccess::Call(workspace, {}, [&] {
+            const Caller caller(setup_.m, nullptr);
             return run(i,
                        WorkspaceAccess::Get<LinearizedBatchBuffers>(workspace));
           });
         });
     if (!workspaces.empty()) {
+      AppendReport(shared_notes_.report(),
+                   WorkspaceAccess::Reporter(workspaces[0]));
       for (Environment& environment : environments_)
         AppendReport(environment.reporter().report(),
                      WorkspaceAccess::Reporter(workspaces[0]));
@@ -291,6 +304,7 @@ class LinearizedBatch::Impl {
 
   bool ready_ = false;
   BatchSetup setup_;
+  ReportWriter shared_notes_;
   std::deque<Environment> environments_;
 };
 

@@ -17,6 +17,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "mjgrad/hessian.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
 #include "tests/support/derivatives.h"
@@ -134,6 +135,22 @@ TEST_F(LinearizedBatchTest, BadCallsFailAndLeaveNaN) {
   problem.masks_divergence = true;
   ASSERT_TRUE(Simulate().ok());
   EXPECT_TRUE(batch.diverged(1) && !batch.diverged(2) && !batch.diverged(3));
+}
+
+TEST_F(LinearizedBatchTest, RefusesACallbackThatActsOnlyOnTheCallersData) {
+  static const mjData* own = nullptr;
+  own = scene.d();
+  mjcb_passive = [](const mjModel*, mjData* d) {
+    if (d == own) d->qfrc_passive[0] += 1;
+  };
+  const Status simulated = Simulate();
+  const Status multiplied =
+      RolloutHvp(scene.m(), scene.d(), {.steps = 1}, {}, {}, workspaces[0]);
+  mjcb_passive = nullptr;
+  EXPECT_THAT(simulated.message(),
+              ::testing::HasSubstr("only on your own mjData"));
+  EXPECT_THAT(multiplied.message(),
+              ::testing::HasSubstr("only on your own mjData"));
 }
 
 TEST(ForEachInBatch, RunsEachItemOnceOnThreadsThatLast) {
