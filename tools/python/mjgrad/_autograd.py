@@ -9,11 +9,13 @@ Each rule calls these functions again, so they nest under every transform.
 """
 
 import dataclasses
+import inspect
 import weakref
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from mjgrad._batch import Batch, Problem, Product
 from mjgrad._types import Array
@@ -90,6 +92,10 @@ class _Simulate(torch.autograd.Function):
         return _apply(_Simulate, call, x.movedim(dims[1], 0)), 0
 
 
+# Function.apply asks for this at each call, and finding it takes longer than a step.
+vars(_Simulate.forward)["__signature__"] = inspect.signature(_Simulate.forward)
+
+
 class _Product(torch.autograd.Function):
     """Its tensors are x and the vectors, which broadcast to each other."""
 
@@ -154,10 +160,20 @@ class _Refuse(torch.autograd.Function):
     jvp = backward
 
 
+def _is_plain(tensor: Tensor) -> bool:
+    """True if no transform follows it, and it has no tangent."""
+    return (
+        not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        and forward_ad.unpack_dual(tensor).tangent is None
+    )
+
+
 def _product(call: _Call, kind: Product, x: Tensor, *vectors: Tensor) -> Tensor:
     if any(map(torch._C._functorch.is_legacy_batchedtensor, vectors)):
         _CALLS[id(call)] = call
         return _looped(id(call), kind, x, vectors[0], vectors[-1])
+    if not torch.is_grad_enabled() and all(map(_is_plain, (x, *vectors))):
+        return _Product.forward(call, kind, x, *vectors)  # A Function costs more.
     if kind == "hvp":
         x, vectors = _apply(_Refuse, x), (_apply(_Refuse, vectors[0]), vectors[1])
     product: Tensor = _apply(_Product, call, kind, x, *vectors)
