@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "plugin/collision/explicit_pair.h"
 #include "plugin/collision/observed_contact.h"
 #include "plugin/collision/tolerances.h"
 #include "plugin/mujoco_data/flags.h"
@@ -73,13 +74,9 @@ bool HasConvexCollider(const mjModel* m, const std::array<int, 2>& geom) {
 double MarginPlusGap(const mjModel* m, const std::array<int, 2>& geom) {
   double margin = m->geom_margin[geom[0]] + m->geom_margin[geom[1]];
   double gap = m->geom_gap[geom[0]] + m->geom_gap[geom[1]];
-  for (int pair = 0; pair < m->npair; ++pair) {
-    if (std::minmax(m->pair_geom1[pair], m->pair_geom2[pair]) ==
-        std::minmax(geom[0], geom[1])) {
-      margin = m->pair_margin[pair];
-      gap = m->pair_gap[pair];
-      break;
-    }
+  if (const int pair = FindPair(m, geom[0], geom[1]); pair >= 0) {
+    margin = m->pair_margin[pair];
+    gap = m->pair_gap[pair];
   }
   if (Enabled(m, mjENBL_OVERRIDE)) margin = m->opt.o_margin;
   return margin + gap;

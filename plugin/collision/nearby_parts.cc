@@ -76,13 +76,22 @@ NearbyParts::NearbyParts(const SolidPair<double>& solids, int side,
       AddCylinder();
       break;
     case mjGEOM_BOX:
-      for (int face = 0; face < 6; ++face) AddFace(BoxFaceCorners(face));
+      AddBox();
       break;
     case mjGEOM_HFIELD:
       AddPrism();
       break;
     default:
       AddMesh();
+  }
+}
+
+void NearbyParts::AddBox() {
+  const double reach = radius_.length + (1 + radius_.angle) * solid_.skin;
+  for (int face = 0; face < 6; ++face) {
+    const double along = (face % 2 == 1 ? 1 : -1) * witness_[face / 2];
+    if (along > solid_.state.size[face / 2] - reach)
+      AddFace(BoxFaceCorners(face));
   }
 }
 

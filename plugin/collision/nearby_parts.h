@@ -36,6 +36,7 @@ class NearbyParts {
  private:
   static constexpr std::size_t kCapacity = 32;
 
+  void AddBox();
   void AddCylinder();
   void AddPrism();
   void AddMesh();

@@ -195,7 +195,7 @@ bool IdentifyClipped(const ObservedContact& contact,
   const bool two_boxes = contact.Type(1) == mjGEOM_BOX;
   const bool two_faces = two_boxes || kind == ContactKind::kAlignedFaces;
   if (two_faces) {
-    clipped.choice[1 - side] = FaceToward(incident, inward);
+    clipped.choice[1 - side] = FaceHolding(incident, inward, on_incident);
     part = LocateOnFace(incident, Face(incident, clipped.choice[1 - side]),
                         on_incident, {});
   } else {

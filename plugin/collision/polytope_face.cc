@@ -20,6 +20,28 @@ int FaceToward(const Solid<double>& solid, const Vec3d& direction) {
   return best;
 }
 
+int FaceHolding(const Solid<double>& solid, const Vec3d& direction,
+                const Vec3d& point) {
+  int best = FaceToward(solid, direction);
+  if (solid.type == mjGEOM_BOX) return best;
+  const Vec3d normal = Face(solid, best).normal();
+  double least = std::numeric_limits<double>::infinity();
+  for (int f = 0, count = Face::Count(solid); f < count; ++f) {
+    const Face face(solid, f);
+    const Vec3d error = face.normal() - normal;
+    if (Dot(error, error) > kExact * kExact) continue;
+    if (LocateOnFace(solid, face, point, {}).shape != PartShape::kPlane)
+      return f;
+    const double height =
+        Abs(Dot(normal, point - solid.Vertex(face.Corner(0))));
+    if (height < least) {
+      least = height;
+      best = f;
+    }
+  }
+  return best;
+}
+
 std::optional<int> FaceBelow(const Solid<double>& solid, const Vec3d& direction,
                              const Vec3d& point, double height) {
   std::optional<int> best;

@@ -59,6 +59,11 @@ class Face {
 // The face whose normal is nearest to `direction`.
 int FaceToward(const Solid<double>& solid, const Vec3d& direction);
 
+// The same, for a face that holds `point`. Several polygons of a mesh can have
+// one normal.
+int FaceHolding(const Solid<double>& solid, const Vec3d& direction,
+                const Vec3d& point);
+
 // The face roughly toward `direction` that has `point` at `height` above it.
 std::optional<int> FaceBelow(const Solid<double>& solid, const Vec3d& direction,
                              const Vec3d& point, double height);
