@@ -1,6 +1,6 @@
 <!-- A 6-joint arm whose open gripper surrounds a can, and a shelf to put it on.
-     The keyframes are a first guess at the motion: it lifts the can, and puts
-     it back. -->
+     The keyframes are a first guess at the motion: it lifts the can, and drops
+     it where it stood. -->
 <mujoco model="pick and place">
   <option timestep="0.004" integrator="implicitfast" cone="elliptic" impratio="10"/>
   <default>
@@ -82,7 +82,7 @@
     <key name="closed" time="0.2" ctrl="0 0 0 0 0 0 0.03"/>
     <key name="lifted" time="0.5" ctrl="0 -0.1 -0.15 0 0.25 0 0.03"/>
     <key name="above" time="0.9" ctrl="0 -0.1 -0.15 0 0.25 0 0.03"/>
-    <key name="lowered" time="1.2" ctrl="0 0 0 0 0 0 0.03"/>
-    <key name="released" time="1.4" ctrl="0 0 0 0 0 0 0"/>
+    <key name="lowered" time="1.2" ctrl="0 -0.1 -0.15 0 0.25 0 0.03"/>
+    <key name="released" time="1.4" ctrl="0 -0.1 -0.15 0 0.25 0 0"/>
   </keyframe>
 </mujoco>
