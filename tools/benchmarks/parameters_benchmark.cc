@@ -14,6 +14,7 @@
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
 #include "tools/benchmarks/comparison.h"
+#include "tools/benchmarks/models.h"
 #include "tools/support/cpu_time.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
