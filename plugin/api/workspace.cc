@@ -19,6 +19,7 @@
 #include "mjgrad/status.h"
 #include "plugin/api/memory_limit.h"
 #include "plugin/api/workspace_access.h"
+#include "plugin/math/lanes.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/exception_trap.h"
@@ -40,9 +41,12 @@ namespace {
 bool AllFinite(std::span<const double> values) {
   constexpr std::uint64_t kExponent = 0x7ffULL << 52;
   std::uint64_t carries = 0;
-  for (const double value : values) {
-    carries |= (std::bit_cast<std::uint64_t>(value) & kExponent) + (1ULL << 52);
-  }
+  RunWide([&] {
+    std::uint64_t bits = 0;
+    for (const double value : values)
+      bits |= (std::bit_cast<std::uint64_t>(value) & kExponent) + (1ULL << 52);
+    carries = bits;
+  });
   return carries >> 63 == 0;
 }
 

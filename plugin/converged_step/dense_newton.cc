@@ -10,6 +10,7 @@
 
 #include "plugin/converged_step/row_weights.h"
 #include "plugin/math/lanes.h"
+#include "plugin/math/outer_product.h"
 
 namespace mjgrad {
 namespace {
@@ -68,13 +69,8 @@ void DenseNewton::AddOuterProduct(const double* x, int end, const double* y,
     columns[count] = j;
     count += x[j] != 0 ? 1 : 0;
   }
-  double* hessian = hessian_.data();
-  const int width = width_;
-  while (count-- > 0) {  // The next pivot's row first.
-    const double scale = x[columns[count]];
-    Lanes* row = AsLanes(hessian + columns[count] * width);
-    for (int k = 0; k < lanes; ++k) row[k] += scale * AsLanes(y)[k];
-  }
+  AddToRows(hessian_.data(), width_, std::span<const int>(columns, count), 1, x,
+            y, lanes);
 }
 
 void DenseNewton::Factor(const mjData* d) {

@@ -77,8 +77,11 @@ void Differencer::Begin(std::span<const Var> outputs) {
 }
 
 void Differencer::AddColumn(const Var& input) {
-  for (std::size_t row = 0; row < slopes_.size(); ++row)
-    recent_[row].AddTangent(slopes_[row], input);
+  Sum* sum = recent_.data();
+  for (const double slope : slopes_) {
+    if (slope != 0) sum->AddTangent(slope, input);  // Most are zero.
+    ++sum;
+  }
   if (++num_columns_ % kColumnsPerSlot != 0) return;
   for (std::size_t row = 0; row < slopes_.size(); ++row) {
     totals_[row].Add(recent_[row].Total());

@@ -7,10 +7,20 @@
 #include <span>
 #include <vector>
 
+#include "plugin/math/lanes.h"
+#include "plugin/math/outer_product.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 
 namespace mjgrad {
+namespace {
+
+// Rows are padded to whole Lanes.
+std::ptrdiff_t StrideOf(std::span<const int> group) {
+  return kLanes * CountLanes(static_cast<int>(group.size()));
+}
+
+}  // namespace
 
 void BlockSolver::Reset(int size) {
   leader_.resize(size);
@@ -49,7 +59,7 @@ void BlockSolver::Allocate() {
   for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
     for (const int i : Group(g)) {
       row_start_[i] = total;
-      total += Group(g).size();
+      total += StrideOf(Group(g));
     }
   }
   entries_.assign(total, 0);
@@ -69,9 +79,9 @@ void BlockSolver::EndSymmetry() {
 template <bool kSymmetric>
 bool BlockSolver::FactorGroup(std::span<const int> group) {
   int* linked = scratch_.data();
-  const std::ptrdiff_t n = std::ssize(group);
+  const std::ptrdiff_t n = StrideOf(group);
   double* block = &entries_[row_start_[group[0]]];
-  for (std::ptrdiff_t k = n - 1; k >= 0; --k) {
+  for (std::ptrdiff_t k = std::ssize(group) - 1; k >= 0; --k) {
     const double* pivot_row = block + k * n;
     const auto above = [&](int j) {
       return kSymmetric ? pivot_row[j] : block[j * n + k];
@@ -88,7 +98,13 @@ bool BlockSolver::FactorGroup(std::span<const int> group) {
       const int j = linked[c];
       links[c] = {above(j) * inverse, pivot_row[j], group[j]};
     }
-    for (int r = 0; r < count; ++r) {
+    // A short row is quicker whole. What lands above the diagonal is not read.
+    const bool whole = kSymmetric && k <= kLanes * kMaxOuterLanes;
+    if (whole) {
+      AddToRows(block, n, std::span<const int>(linked, count), -inverse,
+                pivot_row, pivot_row, CountLanes(k));
+    }
+    for (int r = 0; !whole && r < count; ++r) {
       double* row = block + linked[r] * n;
       const double multiplier = links[r].upper;
       for (int c = 0; c < (kSymmetric ? r + 1 : count); ++c) {
@@ -106,12 +122,14 @@ bool BlockSolver::Factor() {
   link_range_.assign(leader_.size(), {});
   inverse_pivots_.resize(leader_.size());
   num_links_ = 0;
-  for (std::size_t g = 0; g + 1 < group_start_.size(); ++g) {
-    if (!(symmetric_ ? FactorGroup<true>(Group(g))
-                     : FactorGroup<false>(Group(g))))
-      return false;
-  }
-  return true;
+  bool regular = true;
+  RunWide([&] {
+    for (std::size_t g = 0; regular && g + 1 < group_start_.size(); ++g) {
+      regular = symmetric_ ? FactorGroup<true>(Group(g))
+                           : FactorGroup<false>(Group(g));
+    }
+  });
+  return regular;
 }
 
 // Groups keep the order of their unknowns, so all are solved in one sweep.

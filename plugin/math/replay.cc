@@ -126,6 +126,29 @@ std::span<double> Slots(std::vector<double>& values, int begin, int end) {
 
 bool IsWanted(const JacobianBlock& block) { return !block.matrix.empty(); }
 
+// Fills a block's columns for the inputs from `begin` to `end` − 1, which start
+// at `offset` in the slots' rows.
+void CopyColumns(const JacobianBlock& block, const double* const* row_of,
+                 int offset, int begin, int end) {
+  const int count = end - begin;
+  const int stride = block.num_inputs;
+  std::size_t first = begin - block.first_input;
+  for (const Var& output : block.outputs) {
+    const double* row = row_of[output.slot] + offset;
+    const double scale = output.scale;
+    double* target = &block.matrix[first];
+    first += stride;
+    if (count < kLanes) {
+      for (int i = 0; i < count; ++i) target[i] = scale * row[i];
+      continue;
+    }
+    // The last Lanes may overlap those before them.
+    for (int i = 0; i < count - kLanes; i += kLanes)
+      *AsLanes(target + i) = scale * *AsLanes(row + i);
+    *AsLanes(target + count - kLanes) = scale * *AsLanes(row + count - kLanes);
+  }
+}
+
 }  // namespace
 
 void SlotValues::Forward(const Tape& tape, int last_seed) {
@@ -334,14 +357,9 @@ void JacobianReplay::ComputeNeeded(const Tape& tape,
       const int end =
           std::min(first + width, block.first_input + block.num_inputs);
       if (!IsWanted(block) || begin >= end) continue;
-      std::size_t offset = begin - block.first_input;
-      for (const Var& output : block.outputs) {
-        const double* row = row_of_[output.slot] + (begin - first);
-        const double scale = output.scale;
-        double* target = &block.matrix[offset];
-        for (int i = 0; i < end - begin; ++i) target[i] = scale * row[i];
-        offset += block.num_inputs;
-      }
+      RunWide([&] {
+        CopyColumns(block, row_of_.data(), begin - first, begin, end);
+      });
     }
   }
 }

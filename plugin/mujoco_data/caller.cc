@@ -50,15 +50,18 @@ bool StandsFor(const mjModel* view, const mjModel* m) {
 }
 
 void SwapBytes(void* first, void* second, std::size_t size) {
-  std::array<char, 1024> spare;
+  // Copies of a fixed, small size become plain loads and stores.
+  std::array<char, 32> spare;
   char* a = static_cast<char*>(first);
   char* b = static_cast<char*>(second);
-  for (std::size_t done = 0; done < size; done += spare.size()) {
-    const std::size_t count = std::min(spare.size(), size - done);
-    std::memcpy(spare.data(), a + done, count);
-    std::memcpy(a + done, b + done, count);
-    std::memcpy(b + done, spare.data(), count);
+  for (; size >= spare.size(); size -= spare.size()) {
+    std::memcpy(spare.data(), a, spare.size());
+    std::memcpy(a, b, spare.size());
+    std::memcpy(b, spare.data(), spare.size());
+    a += spare.size();
+    b += spare.size();
   }
+  std::swap_ranges(a, a + size, b);
 }
 
 // Each structure comes to describe the other's arrays. The solver's statistics,

@@ -3,12 +3,13 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include "plugin/converged_step/traced_inputs.h"
+#include "plugin/math/lanes.h"
 #include "plugin/math/replay.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/tape.h"
@@ -40,7 +41,8 @@ void Followers::Add(const Var& traced, const double* nominal, double* copy) {
   exact_ &= std::abs(traced.value - *nominal) <=
             kTolerance * (1 + std::abs(*nominal) + force_scale_);
   if (!traced.active()) return;
-  traced_.push_back(WithValue(*nominal, traced));
+  traced_.push_back(traced);
+  values_.push_back(*nominal);
   targets_.push_back(copy);
 }
 
@@ -172,10 +174,13 @@ void Followers::FindSlopes(const Stage& stage) {
   slopes_.resize(traced_.size() * columns_);
   if (slopes_.empty()) return;
   replay_.ComputeFew(Tape::Current(), {traced_, 0, columns_, slopes_});
-  for (std::size_t row = 0; row < traced_.size(); ++row) {
-    const double* slopes = &slopes_[row * columns_];
-    for (int i = 0; i < columns_; ++i) moves_[i] += std::abs(slopes[i]);
-  }
+  RunWide([this] {
+    double* moves = moves_.data();
+    for (std::size_t row = 0; row < traced_.size(); ++row) {
+      const double* slopes = &slopes_[row * columns_];
+      for (int i = 0; i < columns_; ++i) moves[i] += std::abs(slopes[i]);
+    }
+  });
 }
 
 bool Followers::Trace(const TracedResults& results, Fields::Set fields,
@@ -186,7 +191,9 @@ bool Followers::Trace(const TracedResults& results, Fields::Set fields,
   copy_ = copy;
   force_scale_ = stage.simulator().force_scale();
   exact_ = true;
+  moved_ = false;
   traced_.clear();
+  values_.clear();
   targets_.clear();
   const auto has = [fields](Fields::Set group) {
     return (fields & group) != 0;
@@ -213,15 +220,15 @@ bool Followers::Trace(const TracedResults& results, Fields::Set fields,
   return exact_;
 }
 
-void Followers::Move(int input, double step) const {
-  if (input < 0) {
+void Followers::Move(int input, double step) {
+  const bool moves = input >= 0 && AnyMovesWith(input);
+  const bool had_moved = std::exchange(moved_, moves);
+  if (moves) {
     for (std::size_t row = 0; row < targets_.size(); ++row)
-      *targets_[row] = traced_[row].value;
-    return;
-  }
-  for (std::size_t row = 0; row < targets_.size(); ++row) {
-    *targets_[row] =
-        traced_[row].value + step * slopes_[row * columns_ + input];
+      *targets_[row] = values_[row] + step * slopes_[row * columns_ + input];
+  } else if (had_moved) {
+    for (std::size_t row = 0; row < targets_.size(); ++row)
+      *targets_[row] = values_[row];
   }
 }
 

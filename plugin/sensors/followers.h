@@ -40,7 +40,7 @@ class Followers {
   bool AnyMovesWith(int input) const { return moves_[input] != 0; }
 
   // Sets each to its value plus `step` times its slope. Input −1 is no nudge.
-  void Move(int input, double step) const;
+  void Move(int input, double step);
 
  private:
   void Add(const Var& traced, const double* nominal, double* copy);
@@ -58,11 +58,13 @@ class Followers {
   double force_scale_ = 0;
   bool exact_ = true;
 
-  std::vector<Var> traced_;  // With MuJoCo's values.
+  std::vector<Var> traced_;
+  std::vector<double> values_;  // MuJoCo's.
   std::vector<double*> targets_;
   std::vector<double> slopes_;  // A row for each, and a column for each input.
   std::vector<double> moves_;   // By input, the sum of its column's sizes.
   int columns_ = 0;
+  bool moved_ = false;
   std::vector<Var> at_rest_;
   JacobianReplay replay_;
 };

@@ -2,6 +2,9 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
+#include <utility>
+
 #include "plugin/math/rotation.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"
@@ -13,18 +16,37 @@
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/axis_tree.h"
 #include "plugin/tree/body_inertia.h"
+#include "plugin/tree/composite_bodies.h"
 #include "plugin/tree/motion_field.h"
 #include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
+namespace {
+
+// B's skew part is −[angular momentum]×.
+Spatiald MomentumOf(const CoriolisFactor& factor) {
+  const auto& [x, y, z] = factor.rotational.rows;
+  return {0.5 * Vec3d(y[2] - z[1], z[0] - x[2], x[1] - y[0]),
+          factor.linear_momentum};
+}
+
+// A momentum about `from`, as one about `to`.
+template <typename T>
+Spatial<T> MoveMomentum(const Spatial<T>& momentum, const Vec3d& from,
+                        const Vec3d& to) {
+  return {AddCross(momentum.angular, Vec3<T>(from - to), momentum.linear),
+          momentum.linear};
+}
+
+}  // namespace
 
 void SubtreeSums::Reset(Stage& stage, Dynamics& dynamics,
                         AccelerationField& acceleration) {
   stage_ = &stage;
   dynamics_ = &dynamics;
   acceleration_ = &acceleration;
-  masses_.Reset(stage.m()->nbody);
-  momenta_.Reset(stage.m()->nbody);
+  totals_.Reset(stage.m()->nbody);
+  has_motions_ = false;
   wrenches_.Reset(stage.m()->nbody);
 }
 
@@ -36,57 +58,113 @@ void SubtreeSums::ForEachChild(int body, const Visit& visit) const {
   }
 }
 
-Spatialv SubtreeSums::Shift(const Spatialv& wrench, int from, int to) const {
-  const Vec3d arm = Origin(stage_->m(), stage_->d(), from) -
-                    Origin(stage_->m(), stage_->d(), to);
-  return {AddCross(wrench.angular, arm, wrench.linear), wrench.linear};
-}
-
 BodyInertia SubtreeSums::InertiaOf(int body) {
   Pose<Var> pose = stage_->kinematics().BodyPose(body);
   pose.position = stage_->kinematics().Arm(body, pose.position);
   return {stage_->model(), body, pose};
 }
 
-const SubtreeSums::Mass& SubtreeSums::MassOf(int body) {
-  return masses_.Get(body, [&](Mass& mass) {
-    mass.total = stage_->model().Get(ModelField::kBodyMass, body);
-    mass.moment = mass.total * stage_->kinematics().InertialPose(body).position;
-    ForEachChild(body, [&](int child) {
-      mass.total += MassOf(child).total;
-      mass.moment += MassOf(child).moment;
-    });
-  });
+// With I and h summed over the subtree's bodies that an axis carries, a unit
+// rate of it adds the momentum I S, and a unit nudge adds S ×* h + I (V_base ×
+// S). That nudge moves Σ m x by the linear part of I S.
+void SubtreeSums::AddMotion(int top, int end, Totals& totals) {
+  const mjModel* m = stage_->m();
+  const mjData* d = stage_->d();
+  const Kinematics& kinematics = stage_->kinematics();
+  const AxisTree& tree = kinematics.tree();
+  if (!std::exchange(has_motions_, true))
+    motions_.Run(tree, d->qvel, nullptr, {});
+  composites_.Sum(d, tree, motions_, top, end);
+
+  // Each kind of input gets slots of its own, which the other's columns skip.
+  std::array<Sum, 3> moment;
+  std::array<Sum, 6> by_position;
+  std::array<Sum, 6> by_rate;
+  for (int j = 1; j < tree.size(); ++j) {
+    const Axis& axis = tree[j];
+    const SpatialInertia& inertia = composites_[j].inertia;
+    if (inertia.mass == 0) continue;
+    const auto about_top = [&](const Spatiald& momentum) {
+      return MoveMomentum(momentum, Origin(m, d, axis.body), Origin(m, d, top));
+    };
+    const Spatiald unit = about_top(inertia * axis.motion);
+    const Spatiald turned = about_top(
+        CrossForce(axis.motion, MomentumOf(composites_[j].coriolis)) +
+        inertia * CrossMotion(motions_[axis.base].velocity, axis.motion));
+    for (int k = 0; k < 6; ++k) {
+      if (k < 3) moment[k].AddTangent(unit.linear[k], kinematics.Coordinate(j));
+      by_position[k].AddTangent(turned[k], kinematics.Coordinate(j));
+      if (axis.dof >= 0)
+        by_rate[k].AddScaled(unit[k], stage_->qvel()[axis.dof]);
+    }
+  }
+  for (int k = 0; k < 6; ++k) {
+    if (k < 3) totals.moment[k] += moment[k].Total();
+    totals.momentum[k] += by_position[k].Total() + by_rate[k].Total();
+  }
 }
 
-const Spatialv& SubtreeSums::Momentum(int body) {
-  return momenta_.Get(body, [&](Spatialv& momentum) {
-    momentum = InertiaOf(body).Momentum(stage_->velocity().OfBody(body));
-    ForEachChild(body, [&](int child) {
-      momentum += Shift(Momentum(child), child, body);
-    });
+// The tangents by the body's inertial parameters, at fixed motion.
+void SubtreeSums::AddParameters(int body, int top, Totals& totals) const {
+  const mjModel* m = stage_->m();
+  const mjData* d = stage_->d();
+  const TracedModel& model = stage_->model();
+  const Mat3 rotation = Mat3::Load(d->xmat + 9 * body);
+  const Vec3d origin = Origin(m, d, body);
+  const Var mass = model.Tangent(ModelField::kBodyMass, body);
+  totals.mass += mass;
+  totals.moment +=
+      mass * Vec3v(LoadVec3(d->xipos + 3 * body)) +
+      m->body_mass[body] *
+          (rotation * model.Tangent3(ModelField::kBodyCom, 3 * body));
+  const Pose<Var> pose = {LoadVec3(d->xpos + 3 * body) - origin, {rotation}};
+  const Spatialv momentum =
+      BodyInertia(model, body, pose)
+          .Momentum(Constant(LoadSpatial(d->cvel + 6 * body)));
+  totals.momentum += MoveMomentum(momentum - Constant(Value(momentum)), origin,
+                                  Origin(m, d, top));
+}
+
+const SubtreeSums::Totals& SubtreeSums::TotalsOf(int top) {
+  return totals_.Get(top, [&](Totals& totals) {
+    const mjModel* m = stage_->m();
+    int end = top + 1;  // MuJoCo numbers bodies depth first.
+    while (end < m->nbody && m->body_parentid[end] >= top) ++end;
+    double mass = 0;
+    Vec3d moment;
+    for (int body = top; body < end; ++body) {
+      mass += m->body_mass[body];
+      moment += m->body_mass[body] * LoadVec3(stage_->d()->xipos + 3 * body);
+    }
+    totals = {mass, moment};
+    AddMotion(top, end, totals);
+    for (int body = top; stage_->model().has_inputs() && body < end; ++body) {
+      if (BodyInertia::IsActive(stage_->model(), body))
+        AddParameters(body, top, totals);
+    }
   });
 }
 
 Vec3v SubtreeSums::CenterOfMass(int body) {
-  const Mass& mass = MassOf(body);
-  return mass.total.value < mjMINVAL
+  const Totals& totals = TotalsOf(body);
+  return totals.mass.value < mjMINVAL
              ? stage_->kinematics().InertialPose(body).position
-             : mass.moment / mass.total;
+             : totals.moment / totals.mass;
 }
 
 Vec3v SubtreeSums::Velocity(int body) {
-  return Momentum(body).linear / Max(MassOf(body).total, mjMINVAL);
+  const Totals& totals = TotalsOf(body);
+  return totals.momentum.linear / Max(totals.mass, mjMINVAL);
 }
 
 Vec3v SubtreeSums::AngularMomentum(int body) {
-  const Spatialv& momentum = Momentum(body);
+  const Spatialv& momentum = TotalsOf(body).momentum;
   return AddCross(momentum.angular, momentum.linear,
                   stage_->kinematics().Arm(body, CenterOfMass(body)));
 }
 
 Var SubtreeSums::GravityEnergy() {
-  return -Dot(stage_->model().Gravity(), MassOf(0).moment);
+  return -Dot(stage_->model().Gravity(), TotalsOf(0).moment);
 }
 
 Spatialv SubtreeSums::ContactWrenches(int body) {

@@ -10,7 +10,9 @@
 #include "plugin/traced_step/dynamics.h"
 #include "plugin/traced_step/equality_rows.h"
 #include "plugin/traced_step/stage.h"
+#include "plugin/tree/axis_tree.h"
 #include "plugin/tree/body_inertia.h"
+#include "plugin/tree/composite_bodies.h"
 #include "plugin/tree/lazy_array.h"
 #include "plugin/tree/motion_field.h"
 
@@ -35,9 +37,10 @@ class SubtreeSums {
   const Spatialv& InteractionWrench(int body);
 
  private:
-  struct Mass {
-    Var total;
-    Vec3v moment;  // Σ m x, about the world's origin.
+  struct Totals {
+    Var mass;
+    Vec3v moment;       // Σ m x, about the world's origin.
+    Spatialv momentum;  // In the top body's c-frame.
   };
 
   // Calls visit(child) for each child of `body`.
@@ -45,19 +48,19 @@ class SubtreeSums {
   void ForEachChild(int body, const Visit& visit) const;
 
   BodyInertia InertiaOf(int body);
-  const Mass& MassOf(int body);
-  const Spatialv& Momentum(int body);  // In the c-frame.
+  const Totals& TotalsOf(int top);
+  void AddMotion(int top, int end, Totals& totals);
+  void AddParameters(int body, int top, Totals& totals) const;
   Spatialv ContactWrenches(int body);
   Spatialv EqualityWrenches(int body);
-
-  // A wrench or momentum in `from`'s c-frame, expressed in `to`'s.
-  Spatialv Shift(const Spatialv& wrench, int from, int to) const;
 
   Stage* stage_ = nullptr;
   Dynamics* dynamics_ = nullptr;
   AccelerationField* acceleration_ = nullptr;
-  LazyArray<Mass> masses_;
-  LazyArray<Spatialv> momenta_;
+  MotionSweep motions_;
+  bool has_motions_ = false;
+  CompositeBodies composites_;
+  LazyArray<Totals> totals_;
   LazyArray<Spatialv> wrenches_;
   EqualityRows equality_;
 };

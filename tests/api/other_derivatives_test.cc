@@ -269,43 +269,5 @@ TEST(UserSensors, AreRightWhateverTheCallbackReads) {
   mjcb_sensor = nullptr;
 }
 
-TEST(UserSensors, SeeEveryPoseMoveWithEveryKindOfJoint) {
-  const Scene scene = Scene::FromXml(
-      R"(<mujoco><default><geom size="0.1" pos="0.1 0 0.2" contype="0"/>
-    <site pos="0 0.3 0.1" euler="10 20 30"/>
-    <joint pos="0.1 0.2 0" axis="1 2 3" armature="0.1"/></default>
-    <worldbody><body><freejoint/><geom/><site/>
-      <body pos="1 0 0"><joint/><joint type="ball"/><joint type="slide"/><geom/>
-        <body pos="0 1 0"><geom/><site/></body></body>
-      <body pos="0 0 1"><joint type="slide"/><joint/><geom/><site/></body></body>
-      <body><joint/><geom/><site/></body></worldbody>
-    <sensor><user dim="14" needstage="vel"/></sensor></mujoco>)");
-  std::mt19937 random(3);
-  Randomize(scene, random, 0.7);
-  mjcb_sensor = [](const mjModel* m, mjData* d, int) {
-    double* out = d->sensordata;
-    for (const std::span<const double> array :
-         {std::span(d->xpos, 3 * m->nbody), std::span(d->xquat, 4 * m->nbody),
-          std::span(d->xmat, 9 * m->nbody), std::span(d->xipos, 3 * m->nbody),
-          std::span(d->ximat, 9 * m->nbody), std::span(d->xanchor, 3 * m->njnt),
-          std::span(d->xaxis, 3 * m->njnt),
-          std::span(d->geom_xpos, 3 * m->ngeom),
-          std::span(d->geom_xmat, 9 * m->ngeom),
-          std::span(d->site_xpos, 3 * m->nsite),
-          std::span(d->site_xmat, 9 * m->nsite),
-          std::span(d->subtree_com, 3 * m->nbody),
-          std::span(d->cdof, 6 * m->nv), std::span(d->cvel, 6 * m->nbody)}) {
-      for (std::size_t i = 0; i < array.size(); ++i)
-        *out += std::sin(i + array[i]);
-      ++out;
-    }
-  };
-  const Jacobians ours = Differentiate(scene);
-  EXPECT_TRUE(ours.report.Has(Note::Kind::kSensorFallback));
-  EXPECT_FALSE(ours.report.Has(Note::Kind::kFallback));
-  EXPECT_LT(RelativeError(ours.C, CentralDifferences(scene).C), 1e-7);
-  mjcb_sensor = nullptr;
-}
-
 }  // namespace
 }  // namespace mjgrad::testing

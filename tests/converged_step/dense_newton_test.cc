@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 #include <set>
 #include <string>
 #include <vector>
@@ -51,6 +52,29 @@ TEST(DenseNewton, FindsMujocosOptimumAlongDrivenMotions) {
     }
   }
   EXPECT_EQ(states.size(), 5);  // Every state that a row can have.
+}
+
+// Its rows are wider than the vector registers hold at once.
+TEST(DenseNewton, FindsMujocosOptimumForALongChain) {
+  std::string chain;
+  for (int i = 0; i < 13; ++i) {
+    chain =
+        R"(<body pos="0.2 0 0"><joint type="ball" damping="0.1"/><geom size="0.06"/>)" +
+        chain + "</body>";
+  }
+  const Scene scene = Scene::FromXml(
+      R"(<mujoco><worldbody><geom type="plane" size="9 9 1"/><body pos="0 0 0.05"><freejoint/><geom size="0.06"/>)" +
+      chain + "</body></worldbody></mujoco>");
+  Converge(scene.m());
+  scene.m()->opt.tolerance = 1e-24;
+  std::mt19937 random(1);
+  Randomize(scene, random, 0.01);
+  mjData* d = scene.d();
+  mj_forward(scene.m(), d);
+  ASSERT_GT(d->ncon, 2);
+  const std::vector<double> qacc(d->qacc, d->qacc + 45);
+  ASSERT_TRUE(DenseNewton().Solve(scene.m(), d));
+  EXPECT_LT(RelativeError({d->qacc, qacc.size()}, qacc), 1e-9);
 }
 
 TEST(DenseNewton, LeavesWhatItCannotSolveToMujoco) {

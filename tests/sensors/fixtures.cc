@@ -80,8 +80,10 @@ double RowError(const Jacobians& ours, const Jacobians& oracle, int first,
   double worst = 0;
   for (int row = first; row < end; ++row) {
     const auto joined = [row](const Jacobians& j) {
-      std::vector<double> both(&j.C[row * j.nx], &j.C[row * j.nx] + j.nx);
-      both.insert(both.end(), &j.D[row * j.nu], &j.D[row * j.nu] + j.nu);
+      const double* c = j.C.data() + row * j.nx;
+      const double* d = j.D.data() + row * j.nu;
+      std::vector<double> both(c, c + j.nx);
+      both.insert(both.end(), d, d + j.nu);
       return both;
     };
     worst = std::max(worst, RelativeError(joined(ours), joined(oracle)));

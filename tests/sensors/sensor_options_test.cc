@@ -130,7 +130,7 @@ TEST(SensorOptions, ThatAreUntrueFailTheCheck) {
     Jacobians ours = DifferentiateWith(scene, {.sensors = &sensors});
     Workspace workspace;
     TransitionCheck check;
-    EXPECT_TRUE(CheckTransition(scene.m(), scene.d(), {}, ours.spans(), check,
+    EXPECT_TRUE(CheckTransition(scene.m(), scene.d(), {}, {.C = ours.C}, check,
                                 workspace)
                     .ok());
     EXPECT_TRUE(check.smooth);

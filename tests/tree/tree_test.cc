@@ -12,7 +12,6 @@
 #include <functional>
 #include <numbers>
 #include <random>
-#include <span>
 #include <utility>
 #include <vector>
 
