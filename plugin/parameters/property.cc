@@ -200,7 +200,7 @@ std::string_view WhyNot(const Source& source, const Property& property,
     case Group::kGeomShape:
       return property.first != kSize ||
                      (m->geom_type[id] >= mjGEOM_SPHERE &&
-                      source.spec.geom(id)->meshname->empty())
+                      *mjs_getString(source.spec.geom(id)->meshname) == '\0')
                  ? ""
                  : "only a solid primitive that is not fitted to a mesh has "
                    "one";

@@ -39,6 +39,23 @@ absl::Status RefuseDelays(const mjModel* m, bool sensors) {
 
 absl::Status CheckAnalytic(const mjModel* m, const mjData* d) {
   MJGRAD_RETURN_IF_ERROR(CheckFlexesAreSoft(m, d));
+  for (int row = 0; row < d->nefc; ++row) {
+    switch (d->efc_type[row]) {
+      case mjCNSTR_EQUALITY:
+      case mjCNSTR_FRICTION_DOF:
+      case mjCNSTR_FRICTION_TENDON:
+      case mjCNSTR_LIMIT_JOINT:
+      case mjCNSTR_LIMIT_TENDON:
+      case mjCNSTR_CONTACT_FRICTIONLESS:
+      case mjCNSTR_CONTACT_PYRAMIDAL:
+      case mjCNSTR_CONTACT_ELLIPTIC:
+        break;
+      default:
+        return absl::UnimplementedError(
+            absl::StrFormat("mjgrad does not know constraint type number %d",
+                            d->efc_type[row]));
+    }
+  }
   if (d->nefc > 0 && Enabled(m, mjENBL_DIAGEXACT)) {
     return absl::UnimplementedError(
         "<flag diagexact> makes softness depend on the pose; disable it for "

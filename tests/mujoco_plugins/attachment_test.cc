@@ -4,7 +4,6 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,18 +12,13 @@
 #include "gtest/gtest.h"
 #include "mjgrad/parameters.h"
 #include "mjgrad/plugins.h"
+#include "tests/mujoco_plugins/fixtures.h"
 #include "tests/support/models.h"
 
 namespace mjgrad::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-using Spec = std::unique_ptr<mjSpec, void (*)(mjSpec*)>;
-
-Spec Parse(const std::string& xml) {
-  return {mj_parseXMLString(xml.c_str(), nullptr, nullptr, 0), mj_deleteSpec};
-}
 
 Spec Room() {
   return Parse(R"(<mujoco><option gravity="0 0 0"/><worldbody>

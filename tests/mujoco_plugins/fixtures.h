@@ -3,12 +3,21 @@
 #ifndef MJGRAD_TESTS_MUJOCO_PLUGINS_FIXTURES_H_
 #define MJGRAD_TESTS_MUJOCO_PLUGINS_FIXTURES_H_
 
+#include <mujoco/mujoco.h>
+
+#include <memory>
 #include <string>
 
 #include "absl/strings/str_format.h"
 #include "tests/support/models.h"
 
 namespace mjgrad::testing {
+
+using Spec = std::unique_ptr<mjSpec, void (*)(mjSpec*)>;
+
+inline Spec Parse(const std::string& xml) {
+  return {mj_parseXMLString(xml.c_str(), nullptr, nullptr, 0), mj_deleteSpec};
+}
 
 // `sections` are MJCF, in which the plugin's instance is called "impacts".
 inline Scene WithPlugin(const std::string& key, double value,

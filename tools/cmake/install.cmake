@@ -24,7 +24,8 @@ install(FILES README.md TYPE DOC)
 target_include_directories(mjgrad INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-# libmjgrad names no folder that could hold a MuJoCo: it must share its host's.
+# libmjgrad gets no folder for MuJoCo: it must share its host's. conda's compilers
+# still add their own folder, for their C++ runtime.
 set(installed mjgrad)
 if(NOT MJGRAD_BUNDLE_ABSEIL)
   set_property(TARGET mjgrad APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
@@ -32,7 +33,15 @@ endif()
 if(TARGET mjgrad_cli)
   list(APPEND installed mjgrad_cli mjgrad_plugin_loader)
   install(TARGETS mjgrad_plugin_loader DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
-  install(TARGETS mjgrad_cli)
+  install(TARGETS mjgrad_cli RUNTIME_DEPENDENCY_SET mjgrad_cli_needs)
+  if(MJGRAD_BUNDLE_ABSEIL)
+    get_filename_component(re2_folder "${MJGRAD_RE2_LIBRARY}" DIRECTORY)
+    install(RUNTIME_DEPENDENCY_SET mjgrad_cli_needs
+      DIRECTORIES $<TARGET_FILE_DIR:absl::status> ${re2_folder}
+      PRE_INCLUDE_REGEXES "^lib(absl_|icu|re2)" PRE_EXCLUDE_REGEXES "."
+      LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
+    install(FILES tools/cmake/log_reader_notice.txt DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
+  endif()
   if(MJGRAD_BUNDLE_ABSEIL AND MJGRAD_LBFGS_INCLUDE AND MJGRAD_LBFGS_LIBRARY MATCHES "\\.so$")
     mjgrad_install_lbfgs(${CMAKE_INSTALL_LIBDIR}/mjgrad)
   endif()

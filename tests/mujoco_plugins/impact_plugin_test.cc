@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <string>
 #include <thread>
@@ -16,6 +15,7 @@
 #include "mjgrad/mjgrad.h"
 #include "mjgrad/plugins.h"
 #include "tests/impact/scenes.h"
+#include "tests/mujoco_plugins/fixtures.h"
 #include "tests/support/derivatives.h"
 #include "tests/support/models.h"
 
@@ -202,12 +202,6 @@ TEST(ImpactPlugin, BadSetUpsAreCompileErrorsThatNameTheCause) {
           "substeps", "1",
           R"(<actuator><motor name="late" joint="z" delay="0.01" nsample="8"/></actuator>)"),
       HasSubstr("actuator 'late'"));
-}
-
-using Spec = std::unique_ptr<mjSpec, void (*)(mjSpec*)>;
-
-Spec Parse(const std::string& xml) {
-  return {mj_parseXMLString(xml.c_str(), nullptr, nullptr, 0), mj_deleteSpec};
 }
 
 TEST(AttachImpactPlugin, AddsItOnceAndSavesIt) {
