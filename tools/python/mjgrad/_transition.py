@@ -177,7 +177,7 @@ def acceleration(
 class BlockCheck:
     """The worst entry of a matrix. Row and column are -1 if it was not given."""
 
-    error: float  # max |candidate − reference| / max(0.01, max |reference|)
+    error: float  # The worst entry's, relative to the largest of its own block.
     row: int
     column: int
 
