@@ -85,7 +85,7 @@ class Matcher {
     if (first.parts().empty()) return;
     const NearbyParts second(solids, 1, estimate, radius);
     std::optional<FoundTouch> found =
-        FindFlushTouch(solids, first, second, kParallel, scale_);
+        FindFlushTouch(solids, first, second, ParallelAngle(), scale_);
     if (!found) found = FindTouch(solids, first, second, scale_);
     if (!found) return;
     const ContactGeometry<double>& ours = found->contact;
@@ -115,6 +115,15 @@ class Matcher {
   bool ambiguous() const { return runner_up_ < kAmbiguousFit * best_; }
 
  private:
+  // EPA cannot tell which end of a rounded part is lower until they differ by
+  // its tolerance. On bare polytopes it is exact.
+  double ParallelAngle() const {
+    const int round = contact_.Type(contact_.Type(0) == mjGEOM_HFIELD ? 1 : 0);
+    if (round >= mjGEOM_BOX) return kParallel;
+    return Clip(kUnresolvedDepth * contact_.m->opt.ccd_tolerance / scale_,
+                kParallel, kWidestParallel);
+  }
+
   const ObservedContact& contact_;
   Vec3d normal_;
   double scale_;

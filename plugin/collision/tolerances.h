@@ -48,6 +48,13 @@ inline constexpr double kUpright = 1e-6;
 // rad. MuJoCo's: MultiCCD turns each geom by this to look for more points.
 inline constexpr double kRetryAngle = 1e-3;
 
+// A multiple of ccd_tolerance. On a smaller rounded geom, parts whose ends
+// differ in depth by this are parallel too: either end may be off by one.
+inline constexpr double kUnresolvedDepth = 2;
+
+// rad. That holds up to this, so that a retry's tilt is never taken for none.
+inline constexpr double kWidestParallel = kRetryAngle / 2;
+
 // rad. Parts lie flush. Retries reach both ends of a contact up to a tilt of
 // 2 kRetryAngle, and a loaded object chatters about that tilt.
 inline constexpr double kFlushAngle = 4 * kRetryAngle;

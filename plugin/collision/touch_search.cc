@@ -78,25 +78,38 @@ std::optional<FoundTouch> FindTouch(const SolidPair<double>& solids,
   std::optional<FoundTouch> best;
   double best_error = 0;
   double best_merit = -std::numeric_limits<double>::infinity();
-  for (const Part& a : first.parts()) {
-    for (const Part& b : second.parts()) {
-      const int dimensions = FlatDimension(a) + FlatDimension(b);
-      if (dimensions > 2) continue;
-      const Touch touch{{a, b}, first.outward()};
-      const TouchMeasurement<double> measured = MeasureTouch(solids, touch);
-      if (!measured.solved) continue;
-      const double error = Violation(solids, touch, measured, slack);
-      if (!(error <= slack)) continue;
-      const double merit = measured.contact.distance - error +
-                           kFacePreference * slack * dimensions;
-      const bool tied = best && error < kExact && best_error < kExact &&
-                        IsKink(solids, touch, measured.contact, *best, scale);
-      if (merit > best_merit) {
-        best_merit = merit;
-        best_error = error;
-        best = {Reseeded(solids, touch, measured), measured.contact, tied};
-      } else if (tied) {
-        best->degenerate = true;
+  const auto consider = [&](const Part& a, const Part& b) {
+    const int dimensions = FlatDimension(a) + FlatDimension(b);
+    if (dimensions > 2) return;
+    const Touch touch{{a, b}, first.outward()};
+    const TouchMeasurement<double> measured = MeasureTouch(solids, touch);
+    if (!measured.solved) return;
+    const double error = Violation(solids, touch, measured, slack);
+    if (!(error <= slack)) return;
+    const double merit = measured.contact.distance - error +
+                         kFacePreference * slack * dimensions;
+    const bool tied = best && error < kExact && best_error < kExact &&
+                      IsKink(solids, touch, measured.contact, *best, scale);
+    if (merit > best_merit) {
+      best_merit = merit;
+      best_error = error;
+      best = {Reseeded(solids, touch, measured), measured.contact, tied};
+    } else if (tied) {
+      best->degenerate = true;
+    }
+  };
+  // A rim costs Newton's method, and most where it is not the part that
+  // touches. So rims come last, and not at all if the estimate is explained.
+  for (const bool rims : {false, true}) {
+    if (best && best_error < kExact &&
+        Norm(best->touch.local - first.outward()) < kFlushSearch.angle) {
+      break;
+    }
+    for (const Part& a : first.parts()) {
+      for (const Part& b : second.parts()) {
+        if (rims ==
+            (a.shape == PartShape::kCircle || b.shape == PartShape::kCircle))
+          consider(a, b);
       }
     }
   }
