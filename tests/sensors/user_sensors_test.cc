@@ -38,7 +38,7 @@ struct FieldReader {
   SensorReads declared;
 };
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define MJGRAD_READS(field, count, group)                  \
   FieldReader {                                            \
     #field,                                                \
@@ -49,6 +49,7 @@ struct FieldReader {
       .group = true                                        \
     }                                                      \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 std::vector<FieldReader> FollowedFields() {
   return {{"inputs",

@@ -33,8 +33,8 @@ inline Slopes TapeSlopes(const std::vector<double>& x,
   Tape tape;
   tape.Reset(count);
   const Tape::Recording recording(tape);
-  Vars inputs;
-  for (int i = 0; i < count; ++i) inputs.push_back(Var::Input(x[i], i));
+  Vars inputs(count);
+  for (int i = 0; i < count; ++i) inputs[i] = Var::Input(x[i], i);
   const Vars outputs = function(inputs);
   Slopes slopes;
   for (const Var& output : outputs) slopes.values.push_back(output.value);
