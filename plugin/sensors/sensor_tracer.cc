@@ -235,9 +235,8 @@ bool SensorTracer::TraceSensor(Stage& stage, Dynamics& dynamics, int id,
     }
     case mjSENS_CLOCK:
     case mjSENS_INSIDESITE:
-      return true;  // Constant, almost everywhere.
-    case mjSENS_USER:
-      return true;  // It is here only if there is no callback.
+    case mjSENS_USER:  // It is here only if there is no callback.
+      return true;     // Constant, almost everywhere.
     case mjSENS_PLUGIN:
       return IsLastImpactSensor(m, id);  // It belongs to earlier steps.
     default:
