@@ -3,7 +3,7 @@ add_library(mjgrad_plugin_loader MODULE plugin_loader.c)
 target_compile_definitions(mjgrad_plugin_loader PRIVATE _GNU_SOURCE
   MUJOCO_VERSION="${mujoco_found}" MJGRAD_SONAME="$<TARGET_SONAME_FILE_NAME:mjgrad>")
 target_link_libraries(mjgrad_plugin_loader PRIVATE ${CMAKE_DL_LIBS})
-# Unlike RUNPATH, RPATH also serves the library that it loads.
+# Unlike RUNPATH, RPATH also serves the dependencies of what it loads.
 target_link_options(mjgrad_plugin_loader PRIVATE "LINKER:--disable-new-dtags")
 set_target_properties(mjgrad_plugin_loader PROPERTIES
   PREFIX "" OUTPUT_NAME plugin_loader INSTALL_RPATH "$ORIGIN/mjgrad"

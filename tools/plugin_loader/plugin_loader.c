@@ -5,9 +5,11 @@
 // without the MuJoCo that it was built for. This needs no MuJoCo. It loads the
 // library only if the process has the right one, and otherwise warns.
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -45,6 +47,23 @@ static bool Unpack(const char* path, int to) {
   return whole;
 }
 
+// A library in memory has no folder in which to find its copies of abseil.
+static void LoadBundledAbseil(const char* plugin) {
+  const char* slash = strrchr(plugin, '/');
+  const int length = slash != NULL ? (int)(slash + 1 - plugin) : 0;
+  char path[PATH_MAX];
+  snprintf(path, sizeof(path), "%.*smjgrad", length, plugin);  // NOLINT
+  DIR* folder = opendir(path);
+  if (folder == NULL) return;
+  for (const struct dirent* file = readdir(folder); file != NULL;
+       file = readdir(folder)) {
+    // By name alone, so that one which the process has already is kept.
+    if (strncmp(file->d_name, "libabsl_", 8) == 0)
+      dlopen(file->d_name, RTLD_LAZY);
+  }
+  closedir(folder);
+}
+
 __attribute__((constructor)) static void LoadMjgrad(void) {
   Dl_info self;
   if (IsLoaded(MJGRAD_SONAME) || dladdr(&kAnchor, &self) == 0) return;
@@ -55,6 +74,7 @@ __attribute__((constructor)) static void LoadMjgrad(void) {
             MUJOCO_VERSION, LoadedMujocoVersion(), self.dli_fname);
     return;
   }
+  LoadBundledAbseil(self.dli_fname);
   // It stays open: the dynamic loader knows a library by its path.
   const int library = memfd_create(MJGRAD_SONAME, MFD_CLOEXEC);
   char path[64];
