@@ -42,6 +42,9 @@ class BenchCommand : public Command {
         {"--amplitude", &motion_.amplitude,
          "Their size, as a share of the range"},
         {"--keyframe", &keyframe_, "Name or number of the starting keyframe"},
+        {"--smooth", &smooth_,
+         "Smooth the product, the TOI derivative and the rollout too"},
+        {"--reach", &reach_, "The reach of what is smoothed, in m"},
         {"--seconds", &seconds_, "CPU time to spend measuring"},
     };
   }
@@ -67,17 +70,24 @@ class BenchCommand : public Command {
     if (obstacle.empty()) RequireRoomForStock(m);
     const std::string peer =
         obstacle.empty() ? "mjd_transitionFD" : "forward differences";
-    std::vector<Workload> calls = {
-        work.Step("mj_step", false),
-        work.Step("mjgrad_stepTOI", true),
-        work.Vjp("TransitionVjp"),
-        work.Differences(peer + " A B", false),
-        work.Analytic("mjgrad_transition A B", false),
-        work.Analytic("mjgrad_transitionTOI A B", false, true)};
-    if (m->nsensordata > 0) {
-      calls.push_back(work.Differences(peer + " A B C D", true));
-      calls.push_back(work.Analytic("mjgrad_transition A B C D", true));
-    }
+    std::vector<Workload> calls = {work.Step("mj_step", false),
+                                   work.Step("mjgrad_stepTOI", true)};
+    const auto smooth_if = [&](bool smooth) {
+      work.SetSmoothing(smooth, smooth ? reach_ : 0);
+    };
+    const auto add_matrices = [&](const std::string& blocks, bool sensors) {
+      calls.push_back(work.Differences(peer + blocks, sensors));
+      smooth_if(false);
+      calls.push_back(work.Analytic("mjgrad_transition" + blocks, sensors));
+      smooth_if(true);
+      calls.push_back(work.Analytic("mjgrad_transitionSmooth" + blocks, sensors));
+      smooth_if(smooth_);
+    };
+    smooth_if(smooth_);
+    calls.push_back(work.Vjp("TransitionVjp"));
+    add_matrices(" A B", false);
+    calls.push_back(work.Analytic("mjgrad_transitionTOI A B", false, true));
+    if (m->nsensordata > 0) add_matrices(" A B C D", true);
     std::vector<Workload> all = calls;
     all.push_back(work.StockMotion("motion"));
     all.push_back(work.MotionGradient("gradient"));
@@ -93,12 +103,12 @@ class BenchCommand : public Command {
 
     std::string text = absl::StrFormat(
         "%s\n%d dofs, %d controls. %d states with %.1f contacts on average, "
-        "timed in %d %s.\n\n%-30s %10s %9s %9s\n",
+        "timed in %d %s.\n\n%-33s %10s %9s %9s\n",
         path_, m->nv, m->nu, work.states(), work.mean_contacts(), turns,
         turns == 1 ? "turn" : "turns", "Call", "CPU us", "mj_steps",
         "speed-up");
     for (const Workload& call : calls) {
-      absl::StrAppendFormat(&text, "  %-28s %10.1f %9.2f", call.name,
+      absl::StrAppendFormat(&text, "  %-31s %10.1f %9.2f", call.name,
                             1e6 * race.Seconds(call.name) / work.states(),
                             race.Ratio(call.name, "mj_step"));
       if (call.name.starts_with("mjgrad_transition")) {
@@ -108,7 +118,7 @@ class BenchCommand : public Command {
       }
       text += "\n";
     }
-    absl::StrAppendFormat(&text, "  %-28s %10.1f %9.2f\n",
+    absl::StrAppendFormat(&text, "  %-31s %10.1f %9.2f\n",
                           "Rollout and gradient, a step",
                           1e6 * race.Seconds("gradient") / motion_.steps,
                           race.Ratio("gradient", "motion"));
@@ -122,6 +132,8 @@ class BenchCommand : public Command {
   std::string keyframe_;
   MotionOptions motion_;
   int states_ = 10;
+  bool smooth_ = false;
+  double reach_ = 0;
   double seconds_ = 2;
 };
 

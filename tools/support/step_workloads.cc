@@ -82,6 +82,20 @@ void StepWorkloads::KeepQuietStates() {
   if (states_.empty()) throw Error("every state has an event");
 }
 
+void StepWorkloads::SetSmoothing(bool smooth, double reach) {
+  options_ = {.smooth = smooth, .reach = reach};
+}
+
+int StepWorkloads::CountSmoothedStates() {
+  int count = 0;
+  AtEachState("", [&] {
+    ThrowIfError(TransitionVjp(m_, data_.get(), {.smooth = true}, {weights_},
+                               {by_state_}, workspace_));
+    count += workspace_.report().Has(Note::Kind::kSmoothed) ? 1 : 0;
+  }).run();
+  return count;
+}
+
 Workload StepWorkloads::AtEachState(const std::string& name,
                                     std::function<void()> call) {
   return {name, [this, call = std::move(call)] {
@@ -111,10 +125,11 @@ Workload StepWorkloads::Step(const std::string& name, bool time_of_impact) {
 
 Workload StepWorkloads::Analytic(const std::string& name, bool sensors,
                                  bool time_of_impact) {
-  return AtEachState(name, [=, this, jacobians = Jacobians(sensors)] {
-    ThrowIfError(Transition(
-        m_, data_.get(), {.time_of_impact = time_of_impact, .centered = false},
-        jacobians, workspace_));
+  StepOptions options = options_;
+  options.time_of_impact = time_of_impact;
+  options.centered = false;
+  return AtEachState(name, [this, options, jacobians = Jacobians(sensors)] {
+    ThrowIfError(Transition(m_, data_.get(), options, jacobians, workspace_));
     for (const Note& note : workspace_.report().notes()) {
       if (note.kind == Note::Kind::kFallback) fallbacks_.insert(note.text);
     }
@@ -137,9 +152,9 @@ Workload StepWorkloads::Differences(const std::string& name, bool sensors) {
 }
 
 Workload StepWorkloads::Vjp(const std::string& name) {
-  return AtEachState(name, [this] {
+  return AtEachState(name, [this, options = options_] {
     ThrowIfError(TransitionVjp(
-        m_, data_.get(), {}, {weights_},
+        m_, data_.get(), options, {weights_},
         {by_state_, std::span(by_controls_).first(m_->nu)}, workspace_));
   });
 }
@@ -157,12 +172,12 @@ Workload StepWorkloads::StockMotion(const std::string& name) {
 
 Workload StepWorkloads::MotionGradient(const std::string& name) {
   return {
-      name, [this] {
+      name, [this, options = options_] {
         RolloutResult result = {.by_start = by_state_,
                                 .by_controls = by_controls_};
         ThrowIfError(Rollout(
             m_, start_.get(),
-            {.steps = steps_, .controls = controls_, .final_loss = SumOfRates},
+            {.steps = steps_, .controls = controls_, .final_loss = SumOfRates, .options = options},
             result, workspace_));
       }};
 }

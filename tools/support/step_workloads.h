@@ -30,6 +30,12 @@ class StepWorkloads {
   // Drops the states whose step has a time-of-impact event.
   void KeepQuietStates();
 
+  // The analytic workloads that are made from now on are smoothed or not.
+  void SetSmoothing(bool smooth, double reach = 0);
+
+  // How many of the states have a contact or a limit to smooth.
+  int CountSmoothedStates();
+
   // mj_step or mjgrad_stepTOI.
   Workload Step(const std::string& name, bool time_of_impact);
 
@@ -64,6 +70,7 @@ class StepWorkloads {
   std::vector<double> controls_;
   std::vector<double> a_, b_, c_, d_, weights_, by_state_, by_controls_;
   std::set<std::string> fallbacks_;
+  StepOptions options_;
   Workspace workspace_;
 };
 

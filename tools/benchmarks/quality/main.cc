@@ -23,6 +23,7 @@ namespace mjgrad::tools {
 namespace {
 
 constexpr double kDefaultTimestep = 0.002;
+constexpr double kMiddleTimestep = 0.0005;
 constexpr double kFineTimestep = 0.0002;
 
 // Methods that the plot joins, from the longest sub-step to the shortest.
@@ -35,26 +36,28 @@ struct Family {
 std::vector<Family> Families(Study study) {
   const ImpactOptions defaults;
   std::vector<Family> families = {
-      {"stock", kRed, {{kDefaultTimestep}, {kFineTimestep}}},
-      {"TOI",
+      {"exact", kRed, {{kDefaultTimestep}, {kMiddleTimestep}, {kFineTimestep}}},
+      {"smoothed",
        kBlue,
+       {{.timestep = kDefaultTimestep, .smooth = true},
+        {.timestep = kMiddleTimestep, .smooth = true},
+        {.timestep = kFineTimestep, .smooth = true}}},
+      {"TOI",
+       kGreen,
        {{kDefaultTimestep, defaults},
-        {kDefaultTimestep, ImpactOptions{.substeps = 4}},
+        {kMiddleTimestep, defaults},
         {kFineTimestep, defaults}}}};
   if (study == Study::kRipple) {
-    std::vector<Method>& toi = families[1].methods;
-    toi.insert(toi.begin() + 2, {0.0005, defaults});
-    toi.insert(toi.begin() + 1, {0.001, defaults});
     families.push_back(
         {"TOI, RK4",
          kPurple,
-         {{kDefaultTimestep, defaults, true}, {0.0005, defaults, true}}});
+         {{kDefaultTimestep, defaults, true}, {kMiddleTimestep, defaults, true}}});
   } else if (study == Study::kSlowContact) {
-    const ImpactOptions slow = {.min_speed = 0.005};
     families.push_back(
-        {"TOI, min_speed 0.005",
-         kGreen,
-         {{kDefaultTimestep, slow}, {kFineTimestep, slow}, {0.00005, slow}}});
+        {"TOI and smoothed",
+         kOrange,
+         {{.timestep = kDefaultTimestep, .impact = defaults, .smooth = true},
+          {.timestep = kMiddleTimestep, .impact = defaults, .smooth = true}}});
   }
   return families;
 }
@@ -67,16 +70,16 @@ void PrintHeading(const Scene& scene, const Reference& reference) {
                              }),
                100 * reference.spread,
                reference.converged() ? "" : ", NOT CONVERGED");
-  absl::PrintF("  %-20s %5s %9s %10s %10s %10s %6s %6s %9s %7s\n", "method",
-               "h, ms", "sub-steps", "typical", "worst", "of mean", "events",
+  absl::PrintF("  %-20s %5s %10s %10s %10s %6s %6s %9s %7s\n", "method",
+               "h, ms", "typical", "worst", "of mean", "events",
                "noted", "fallbacks", "CPU, ms");
 }
 
 void PrintRow(const Family& family, const Method& method,
               const Accuracy& accuracy) {
   absl::PrintF(
-      "  %-20s %5g %9d %9.1f%% %9.1f%% %9.1f%% %6.1f %6.1f %9d %7.1f\n",
-      family.name, 1e3 * method.timestep, method.substeps(),
+      "  %-20s %5g %9.1f%% %9.1f%% %9.1f%% %6.1f %6.1f %9d %7.1f\n",
+      family.name, 1e3 * method.timestep,
       100 * accuracy.typical, 100 * accuracy.worst, 100 * accuracy.of_mean,
       accuracy.events, accuracy.noted, accuracy.fallbacks,
       1e3 * accuracy.cpu_seconds);
@@ -84,14 +87,9 @@ void PrintRow(const Family& family, const Method& method,
 }
 
 // The first output against the phase.
-Series Ripple(const Family& family, const Method& method,
-              const Accuracy& accuracy) {
-  const bool split = method.substeps() > 1;
-  Series series = {.label = split
-                                ? absl::StrCat(family.name, ", ",
-                                               method.substeps(), " sub-steps")
-                                : family.name,
-                   .color = split ? kOrange : family.color,
+Series Ripple(const Family& family, const Accuracy& accuracy) {
+  Series series = {.label = family.name,
+                   .color = family.color,
                    .style = Series::Style::kLineAndDots};
   const auto count = static_cast<double>(accuracy.slopes.size());
   for (const Slope& slope : accuracy.slopes) {
@@ -117,7 +115,7 @@ void Measure(const Scene& scene, Chart& chart) {
                   kInk}}};
   Panel errors = {
       .title = scene.name + (reference.converged() ? "" : " (not converged)"),
-      .x = {"timestep or sub-step (ms)", true},
+      .x = {"timestep (ms)", true},
       .y = {"error of the slope (%)", true}};
   for (const Family& family : Families(scene.study)) {
     Series typical = {family.name, {}, family.color, kLineAndDots};
@@ -125,17 +123,18 @@ void Measure(const Scene& scene, Chart& chart) {
     for (const Method& method : family.methods) {
       const Accuracy accuracy = MeasureAccuracy(scene, method, reference.slope);
       PrintRow(family, method, accuracy);
-      const double step = 1e3 * method.timestep / method.substeps();
-      if (!typical.points.empty() && step > 0.99 * typical.points.back().x)
-        continue;  // One point for each length.
+      const double step = 1e3 * method.timestep;
       typical.points.push_back({step, 100 * accuracy.typical});
       of_mean.points.push_back({step, 100 * accuracy.of_mean});
       if (method.timestep == kDefaultTimestep) {
-        ripple.series.push_back(Ripple(family, method, accuracy));
+        ripple.series.push_back(Ripple(family, accuracy));
       }
     }
     errors.series.insert(errors.series.end(), {typical, of_mean});
   }
+  absl::PrintF("  The mean slope of mj_step at %g ms is itself %.1f%% off.\n",
+               1e3 * kMiddleTimestep,
+               100 * StepSizeError(scene, kMiddleTimestep, reference.slope));
   if (chart.panels.empty() && scene.study == Study::kRipple) {
     chart.panels.push_back(ripple);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -52,14 +53,26 @@ void CheckEnd(const Scene& scene, const mjData* d) {
   }
 }
 
-Slope CentralDifference(const Scene& scene, const mjModel* m, double width) {
+// Steps last phase × h, h, …, h, (1 − phase) × h. `before_step` may read the
+// step's length in `m`.
+DataPtr RunAtPhase(const Scene& scene, mjModel* m, double timestep, double phase,
+                   double nudge, const std::function<void(mjData*)>& before_step) {
+  DataPtr d = StartScene(scene, m, nudge);
+  const int last = StepCount(scene, timestep);
+  for (int i = 0; i <= last; ++i) {
+    const double share = i == 0 ? phase : 1 - (i == last ? phase : 0);
+    m->opt.timestep = share * timestep;
+    before_step(d.get());
+    mj_step(m, d.get());
+  }
+  CheckEnd(scene, d.get());
+  return d;
+}
+
+Slope CentralDifference(const Scene& scene, mjModel* m, double timestep,
+                        double phase, double width) {
   const auto run = [&](double nudge) {
-    DataPtr d = StartScene(scene, m, nudge);
-    for (int i = StepCount(scene, m->opt.timestep); i > 0; --i) {
-      mj_step(m, d.get());
-    }
-    CheckEnd(scene, d.get());
-    return d;
+    return RunAtPhase(scene, m, timestep, phase, nudge, [](mjData*) {});
   };
   const DataPtr low = run(-width);
   const DataPtr high = run(width);
@@ -71,28 +84,22 @@ Slope CentralDifference(const Scene& scene, const mjModel* m, double width) {
   return Outputs(scene, tangent);
 }
 
-// Steps last phase × h, h, …, h, (1 − phase) × h. With the impact plugin in
-// `m`, both mj_step and its derivative are the time-of-impact ones.
+// With the impact plugin in `m`, both mj_step and its derivative are the
+// time-of-impact ones.
 Slope Chain(const Scene& scene, mjModel* m, const Method& method, double phase,
             Workspace& workspace, Accuracy& counts) {
-  const DataPtr d = StartScene(scene, m);
   std::vector<double> tangent(2 * m->nv + m->na);
   std::vector<double> next(tangent.size());
   tangent.at(scene.input) = 1;
-  const int last = StepCount(scene, method.timestep);
-  for (int i = 0; i <= last; ++i) {
-    const double share = i == 0 ? phase : 1 - (i == last ? phase : 0);
-    m->opt.timestep = share * method.timestep;
-    ThrowIfError(TransitionJvp(m, d.get(), {.smooth = method.smooth},
+  RunAtPhase(scene, m, method.timestep, phase, 0, [&](mjData* d) {
+    ThrowIfError(TransitionJvp(m, d, {.smooth = method.smooth},
                                {.state = tangent}, {.next_state = next},
                                workspace));
     counts.events += static_cast<double>(workspace.report().events().size());
     counts.noted += workspace.report().Has(Note::Kind::kStockTiming);
     counts.fallbacks += !workspace.report().analytic();
     tangent.swap(next);
-    mj_step(m, d.get());
-  }
-  CheckEnd(scene, d.get());
+  });
   return Outputs(scene, tangent);
 }
 
@@ -102,16 +109,26 @@ Reference MeasureReference(const Scene& scene) {
   const ModelPtr m = Compile(ParseScene(scene).get());
   Reference reference;
   for (const int coarser : {1, 2}) {
-    m->opt.timestep = coarser * scene.reference_timestep;
     for (const int wider : {1, 2}) {
       const Slope slope =
-          CentralDifference(scene, m.get(), wider * scene.reference_width);
+          CentralDifference(scene, m.get(), coarser * scene.reference_timestep, 0.5, wider * scene.reference_width);
       if (reference.slope.empty()) reference.slope = slope;
       reference.spread =
           std::max(reference.spread, RelativeError(slope, reference.slope));
     }
   }
   return reference;
+}
+
+double StepSizeError(const Scene& scene, double timestep, const Slope& reference) {
+  const ModelPtr m = Compile(ParseScene(scene).get());
+  Slope mean(reference.size());
+  for (int k = 0; k < kPhases; ++k) {
+    const Slope slope = CentralDifference(scene, m.get(), timestep,
+                                          (k + 0.5) / kPhases, scene.reference_width);
+    for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += slope[i] / kPhases;
+  }
+  return RelativeError(mean, reference);
 }
 
 Accuracy MeasureAccuracy(const Scene& scene, const Method& method,

@@ -25,15 +25,15 @@ struct Reference {
 // Uses nothing of mjgrad.
 Reference MeasureReference(const Scene& scene);
 
+// The error of a secant of stock rollouts at this timestep, as a mean over the
+// phases. A derivative that is true to those rollouts has this error too.
+double StepSizeError(const Scene& scene, double timestep, const Slope& reference);
+
 struct Method {
   double timestep = 0;                  // s
   std::optional<ImpactOptions> impact;  // Unset: the stock step.
   bool runge_kutta = false;             // Instead of the model's integrator.
   bool smooth = false;
-
-  int substeps() const {
-    return impact.has_value() ? impact->substeps.value_or(1) : 1;
-  }
 };
 
 // Errors are |slope − reference| / |reference|.
