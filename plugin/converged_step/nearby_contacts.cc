@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
@@ -82,13 +83,7 @@ absl::Status NearbyContacts::Find(
   if (mjcb_contactfilter != nullptr) {
     mj_copyState(m, d, probe, mjSTATE_INTEGRATION);
   }
-  MJGRAD_RETURN_IF_ERROR(
-      TrapErrors(probe, [&] { mj_collision(&wide_, probe); }));
-  if (probe->warning[mjWARN_CONTACTFULL].number > 0) {
-    return absl::ResourceExhaustedError(
-        "the mjData arena is too small for the contacts that are about to "
-        "close; raise <size memory>, or lower reach");
-  }
+  MJGRAD_RETURN_IF_ERROR(CollideGeoms(&wide_, probe));
   for (const mjContact& contact : std::span(probe->contact, probe->ncon)) {
     const double gap = StockGap(m, contact);
     if (gap >= 0) open_.push_back({&contact, gap});

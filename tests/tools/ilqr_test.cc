@@ -18,8 +18,8 @@ TEST_F(IlqrTest, EveryDerivativeSendsThePuckToItsGoal) {
   const Outcome run = Run({MJGRAD_ILQR, "strike", "30"});
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.err, "");
-  for (const char* name :
-       {"mjd_transitionFD", "mjgrad_transition", "mjgrad_transitionTOI"}) {
+  for (const char* name : {"mjd_transitionFD", "mjgrad_transition",
+                           "mjgrad_transitionTOI", "mjgrad_transitionSmooth"}) {
     const std::vector<double> row = Row(run.out, name);
     EXPECT_GT(row.at(kFirstCost), 20);
     // So the puck ends within 7 cm.
@@ -31,16 +31,25 @@ TEST_F(IlqrTest, EveryDerivativeImprovesTheHumanoid) {
   const Outcome run = Run({MJGRAD_ILQR, "humanoid", "4"});
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.err, "");
-  for (const char* name :
-       {"mjd_transitionFD", "mjgrad_transition", "mjgrad_transitionTOI"}) {
+  for (const char* name : {"mjd_transitionFD", "mjgrad_transition",
+                           "mjgrad_transitionTOI", "mjgrad_transitionSmooth"}) {
     const std::vector<double> row = Row(run.out, name);
     EXPECT_LT(row.at(kFinalCost), 0.8 * row.at(kFirstCost)) << name;
   }
 }
 
+TEST_F(IlqrTest, TheHumanoidStandsUnderARecedingHorizon) {
+  const Outcome run = Run({MJGRAD_ILQR, "stand", "1", "stand.svg"});
+  ASSERT_EQ(run.status, 0) << run.err;
+  constexpr int kFalls = 4;
+  EXPECT_EQ(Row(run.out, "mjgrad_transitionSmooth").at(kFalls), 0);
+  EXPECT_THAT(ReadFile(folder() / "stand.svg"), HasSubstr("Cost rate"));
+}
+
 TEST_F(IlqrTest, BadArgumentsPrintTheUsage) {
   for (const Outcome& run :
-       {Run({MJGRAD_ILQR}), Run({MJGRAD_ILQR, "walk"}),
+       {Run({MJGRAD_ILQR}), Run({MJGRAD_ILQR, "fly"}),
+        Run({MJGRAD_ILQR, "walk", "1", "a.png"}),
         Run({MJGRAD_ILQR, "strike", "0"}), Run({MJGRAD_ILQR, "strike", "x"})}) {
     EXPECT_EQ(run.status, 2);
     EXPECT_THAT(run.err, HasSubstr("usage"));

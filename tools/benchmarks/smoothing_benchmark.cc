@@ -53,7 +53,8 @@ BENCHMARK_CAPTURE(SmoothSpeed, humanoid, "humanoid/humanoid.xml", -1, false)
 BENCHMARK_CAPTURE(SmoothSpeed, go1, "menagerie/unitree_go1/scene.xml", 0, false)
     ->DenseRange(0, 2)
     ->Iterations(7);
-BENCHMARK_CAPTURE(SmoothSpeed, humanoid_clear, "humanoid/humanoid.xml", -1, true)
+BENCHMARK_CAPTURE(SmoothSpeed, humanoid_clear, "humanoid/humanoid.xml", -1,
+                  true)
     ->Arg(0)
     ->Iterations(7);
 
@@ -80,7 +81,8 @@ void DrivenChains(benchmark::State& state) {
       m->opt.timestep = timestep;
       if (m->opt.integrator == mjINT_RK4) m->opt.integrator = mjINT_EULER;
       std::vector<double> noise;
-      std::array<std::vector<double>, kChainKinds.size()> single, of_mean, worst;
+      std::array<std::vector<double>, kChainKinds.size()> single, of_mean,
+          worst;
       for (int seed = 0; seed < kSeeds; ++seed) {
         const HorizonSample result =
             CheckHorizon(
@@ -94,7 +96,8 @@ void DrivenChains(benchmark::State& state) {
           single[kind].push_back(errors.single);
           of_mean[kind].push_back(errors.of_mean);
           worst[kind].push_back(errors.worst);
-          log_ratios[kind] += std::log(errors.of_mean / result.errors[0].of_mean);
+          log_ratios[kind] +=
+              std::log(errors.of_mean / result.errors[0].of_mean);
         }
       }
       absl::PrintF("%s: the reference's noise is %.0f%%\n", path,

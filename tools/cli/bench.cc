@@ -80,7 +80,8 @@ class BenchCommand : public Command {
       smooth_if(false);
       calls.push_back(work.Analytic("mjgrad_transition" + blocks, sensors));
       smooth_if(true);
-      calls.push_back(work.Analytic("mjgrad_transitionSmooth" + blocks, sensors));
+      calls.push_back(
+          work.Analytic("mjgrad_transitionSmooth" + blocks, sensors));
       smooth_if(smooth_);
     };
     smooth_if(smooth_);

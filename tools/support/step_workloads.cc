@@ -171,15 +171,16 @@ Workload StepWorkloads::StockMotion(const std::string& name) {
 }
 
 Workload StepWorkloads::MotionGradient(const std::string& name) {
-  return {
-      name, [this, options = options_] {
-        RolloutResult result = {.by_start = by_state_,
-                                .by_controls = by_controls_};
-        ThrowIfError(Rollout(
-            m_, start_.get(),
-            {.steps = steps_, .controls = controls_, .final_loss = SumOfRates, .options = options},
-            result, workspace_));
-      }};
+  return {name, [this, options = options_] {
+            RolloutResult result = {.by_start = by_state_,
+                                    .by_controls = by_controls_};
+            ThrowIfError(Rollout(m_, start_.get(),
+                                 {.steps = steps_,
+                                  .controls = controls_,
+                                  .final_loss = SumOfRates,
+                                  .options = options},
+                                 result, workspace_));
+          }};
 }
 
 }  // namespace mjgrad::tools

@@ -48,10 +48,10 @@ std::vector<Family> Families(Study study) {
         {kMiddleTimestep, defaults},
         {kFineTimestep, defaults}}}};
   if (study == Study::kRipple) {
-    families.push_back(
-        {"TOI, RK4",
-         kPurple,
-         {{kDefaultTimestep, defaults, true}, {kMiddleTimestep, defaults, true}}});
+    families.push_back({"TOI, RK4",
+                        kPurple,
+                        {{kDefaultTimestep, defaults, true},
+                         {kMiddleTimestep, defaults, true}}});
   } else if (study == Study::kSlowContact) {
     families.push_back(
         {"TOI and smoothed",
@@ -71,18 +71,16 @@ void PrintHeading(const Scene& scene, const Reference& reference) {
                100 * reference.spread,
                reference.converged() ? "" : ", NOT CONVERGED");
   absl::PrintF("  %-20s %5s %10s %10s %10s %6s %6s %9s %7s\n", "method",
-               "h, ms", "typical", "worst", "of mean", "events",
-               "noted", "fallbacks", "CPU, ms");
+               "h, ms", "typical", "worst", "of mean", "events", "noted",
+               "fallbacks", "CPU, ms");
 }
 
 void PrintRow(const Family& family, const Method& method,
               const Accuracy& accuracy) {
-  absl::PrintF(
-      "  %-20s %5g %9.1f%% %9.1f%% %9.1f%% %6.1f %6.1f %9d %7.1f\n",
-      family.name, 1e3 * method.timestep,
-      100 * accuracy.typical, 100 * accuracy.worst, 100 * accuracy.of_mean,
-      accuracy.events, accuracy.noted, accuracy.fallbacks,
-      1e3 * accuracy.cpu_seconds);
+  absl::PrintF("  %-20s %5g %9.1f%% %9.1f%% %9.1f%% %6.1f %6.1f %9d %7.1f\n",
+               family.name, 1e3 * method.timestep, 100 * accuracy.typical,
+               100 * accuracy.worst, 100 * accuracy.of_mean, accuracy.events,
+               accuracy.noted, accuracy.fallbacks, 1e3 * accuracy.cpu_seconds);
   std::fflush(stdout);
 }
 

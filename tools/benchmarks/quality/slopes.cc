@@ -55,8 +55,9 @@ void CheckEnd(const Scene& scene, const mjData* d) {
 
 // Steps last phase × h, h, …, h, (1 − phase) × h. `before_step` may read the
 // step's length in `m`.
-DataPtr RunAtPhase(const Scene& scene, mjModel* m, double timestep, double phase,
-                   double nudge, const std::function<void(mjData*)>& before_step) {
+DataPtr RunAtPhase(const Scene& scene, mjModel* m, double timestep,
+                   double phase, double nudge,
+                   const std::function<void(mjData*)>& before_step) {
   DataPtr d = StartScene(scene, m, nudge);
   const int last = StepCount(scene, timestep);
   for (int i = 0; i <= last; ++i) {
@@ -111,7 +112,8 @@ Reference MeasureReference(const Scene& scene) {
   for (const int coarser : {1, 2}) {
     for (const int wider : {1, 2}) {
       const Slope slope =
-          CentralDifference(scene, m.get(), coarser * scene.reference_timestep, 0.5, wider * scene.reference_width);
+          CentralDifference(scene, m.get(), coarser * scene.reference_timestep,
+                            0.5, wider * scene.reference_width);
       if (reference.slope.empty()) reference.slope = slope;
       reference.spread =
           std::max(reference.spread, RelativeError(slope, reference.slope));
@@ -120,12 +122,13 @@ Reference MeasureReference(const Scene& scene) {
   return reference;
 }
 
-double StepSizeError(const Scene& scene, double timestep, const Slope& reference) {
+double StepSizeError(const Scene& scene, double timestep,
+                     const Slope& reference) {
   const ModelPtr m = Compile(ParseScene(scene).get());
   Slope mean(reference.size());
   for (int k = 0; k < kPhases; ++k) {
-    const Slope slope = CentralDifference(scene, m.get(), timestep,
-                                          (k + 0.5) / kPhases, scene.reference_width);
+    const Slope slope = CentralDifference(
+        scene, m.get(), timestep, (k + 0.5) / kPhases, scene.reference_width);
     for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += slope[i] / kPhases;
   }
   return RelativeError(mean, reference);

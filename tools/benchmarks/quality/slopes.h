@@ -27,7 +27,8 @@ Reference MeasureReference(const Scene& scene);
 
 // The error of a secant of stock rollouts at this timestep, as a mean over the
 // phases. A derivative that is true to those rollouts has this error too.
-double StepSizeError(const Scene& scene, double timestep, const Slope& reference);
+double StepSizeError(const Scene& scene, double timestep,
+                     const Slope& reference);
 
 struct Method {
   double timestep = 0;                  // s

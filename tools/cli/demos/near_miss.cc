@@ -31,7 +31,12 @@ constexpr double kSwingReach = 0.12;  // m
 
 // Constant torques at the shoulder and the elbow, which pass inside the puck.
 constexpr std::array<std::array<double, 2>, 6> kMissingSwings = {
-    {{0.3, 0.4}, {0.2, 0.25}, {0.15, 0.2}, {0.1, 0.15}, {0.2, 0.3}, {0.15, 0.25}}};
+    {{0.3, 0.4},
+     {0.2, 0.25},
+     {0.15, 0.2},
+     {0.1, 0.15},
+     {0.2, 0.3},
+     {0.15, 0.25}}};
 
 struct Swing {
   double closest = std::numeric_limits<double>::infinity();  // To the puck, m.
@@ -51,7 +56,8 @@ Swing ReplaySwing(const mjModel* m, const mjData* start,
     mj_step(m, d.get());
     swing.closest = std::min(
         swing.closest, mj_geomDistance(m, d.get(), mallet, puck, 1, nullptr));
-    swing.mallet.push_back({d->geom_xpos[3 * mallet], d->geom_xpos[3 * mallet + 1]});
+    swing.mallet.push_back(
+        {d->geom_xpos[3 * mallet], d->geom_xpos[3 * mallet + 1]});
     swing.puck.push_back({d->qpos[2], d->qpos[3]});
   }
   return swing;
@@ -92,7 +98,8 @@ SwingSearch ImproveSwing(const mjModel* m, const mjData* start, Point goal,
     search.distances.push_back({iteration + 1.0, 100 * std::sqrt(2 * best)});
 
     const double size = mju_norm(gradient.data(), 2 * kSwingSteps);
-    const double length = size == 0 ? 0 : 0.3 * std::pow(0.975, iteration) / size;
+    const double length =
+        size == 0 ? 0 : 0.3 * std::pow(0.975, iteration) / size;
     for (std::size_t i = 0; i < controls.size(); ++i) {
       controls[i] = std::clamp(controls[i] - length * gradient[i], -1.0, 1.0);
     }
@@ -104,12 +111,14 @@ void NearMiss(const std::filesystem::path& out) {
   const ModelPtr m = Compile(ParseProjectModel("strike.xml").get());
   const DataPtr start = MakeData(m.get());
   mj_resetDataKeyframe(m.get(), start.get(), FindKeyframe(m.get(), "swing"));
-  const double* site = m->site_pos + 3 * mj_name2id(m.get(), mjOBJ_SITE, "goal");
+  const double* site =
+      m->site_pos + 3 * mj_name2id(m.get(), mjOBJ_SITE, "goal");
   const Point goal = {site[0], site[1]};
 
   absl::PrintF(
       "An arm must knock a puck to a goal, but each first guess misses the "
-      "puck.\nAfter %d gradient steps, the puck ends this far from the goal:\n\n"
+      "puck.\nAfter %d gradient steps, the puck ends this far from the "
+      "goal:\n\n"
       "  %-8s %14s %14s %14s\n",
       kSwingIterations, "guess", "misses by, cm", "exact, cm", "reach, cm");
   Panel paths = {.title = "The first guess, and its result with reach",
@@ -121,21 +130,25 @@ void NearMiss(const std::filesystem::path& out) {
                     .y = {"puck to goal (cm)", true}};
   for (std::size_t k = 0; k < kMissingSwings.size(); ++k) {
     std::vector<double> guess(2 * kSwingSteps);
-    for (std::size_t i = 0; i < guess.size(); ++i) guess[i] = kMissingSwings[k][i % 2];
+    for (std::size_t i = 0; i < guess.size(); ++i)
+      guess[i] = kMissingSwings[k][i % 2];
     const Swing before = ReplaySwing(m.get(), start.get(), guess);
-    const SwingSearch exact = ImproveSwing(m.get(), start.get(), goal, guess, {});
-    const SwingSearch wide = ImproveSwing(m.get(), start.get(), goal, guess,
-                                          {.smooth = true, .reach = kSwingReach});
+    const SwingSearch exact =
+        ImproveSwing(m.get(), start.get(), goal, guess, {});
+    const SwingSearch wide =
+        ImproveSwing(m.get(), start.get(), goal, guess,
+                     {.smooth = true, .reach = kSwingReach});
     const Swing after = ReplaySwing(m.get(), start.get(), wide.controls);
     absl::PrintF("  %-8d %14.1f %14.1f %14.1f\n", k + 1, 100 * before.closest,
                  exact.distances.back().y, wide.distances.back().y);
     progress.series.push_back({k == 0 ? "exact" : "", exact.distances, kRed});
     progress.series.push_back({k == 0 ? "reach" : "", wide.distances, kBlue});
     if (k > 0) continue;
-    paths.series = {{"mallet, at first", before.mallet, kGrey, Series::Style::kDashed},
-                    {"mallet", after.mallet, kBlue},
-                    {"puck", after.puck, kOrange},
-                    {"goal", {goal}, kGreen, Series::Style::kDots}};
+    paths.series = {
+        {"mallet, at first", before.mallet, kGrey, Series::Style::kDashed},
+        {"mallet", after.mallet, kBlue},
+        {"puck", after.puck, kOrange},
+        {"goal", {goal}, kGreen, Series::Style::kDots}};
   }
   SavePicture(out / "near_miss.svg",
               DrawChart({"Finding a contact that the first guess misses",
