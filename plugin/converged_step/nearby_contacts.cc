@@ -6,11 +6,14 @@
 #include <initializer_list>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "plugin/collision/contact_geometry.h"
+#include "plugin/collision/explicit_pair.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
 
@@ -62,6 +65,19 @@ double NearbyContacts::StockGap(const mjModel* m,
   return contact.dist + widening * (0.5 + Dot(up, LoadVec3(contact.frame)));
 }
 
+// A filter may act only on the model that it knows, which the wide one is not.
+absl::Status NearbyContacts::FilterAgain(const mjModel* m) {
+  const mjContact* contacts = probe_.get()->contact;
+  return Caller::Run(m, probe_.get(), [&](const mjModel* known, mjData* d) {
+    std::erase_if(open_, [&](const OpenContact& open) {
+      // The probe's contacts are in `d` while it is on loan.
+      const auto [first, second] = d->contact[open.contact - contacts].geom;
+      return FindPair(m, first, second) < 0 &&
+             mjcb_contactfilter(known, d, first, second) != 0;
+    });
+  });
+}
+
 absl::Status NearbyContacts::Find(
     const mjModel* m, const mjData* d,
     std::initializer_list<std::span<const double>> moves, double reach) {
@@ -88,7 +104,7 @@ absl::Status NearbyContacts::Find(
     const double gap = StockGap(m, contact);
     if (gap >= 0) open_.push_back({&contact, gap});
   }
-  return absl::OkStatus();
+  return mjcb_contactfilter != nullptr ? FilterAgain(m) : absl::OkStatus();
 }
 
 std::optional<ContactFeature> NearbyContacts::Identify(

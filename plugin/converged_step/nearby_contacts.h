@@ -45,6 +45,7 @@ class NearbyContacts {
   void AddTravel(const mjModel* m, const mjData* d,
                  std::span<const double> move);
   void WidenGaps(const mjModel* m);
+  absl::Status FilterAgain(const mjModel* m);
   double StockGap(const mjModel* m, const mjContact& contact) const;
 
   mjModel wide_{};  // A view that shares the caller's arrays, but for these:

@@ -56,7 +56,7 @@ absl::Status Linearizer::ChooseSmoothing(const mjModel* m) {
   SmoothingSettings settings = {m->opt.timestep, request_.reach};
   if (stepper_.time_of_impact()) {
     settings.timestep /= stepper_.settings().substeps;
-    settings.max_speed = stepper_.settings().min_speed;
+    settings.event_speed = stepper_.settings().min_speed;
   }
   smoother_.set_settings(settings);
   tracer_.set_correction(request_.smooth ? &smoother_ : nullptr);

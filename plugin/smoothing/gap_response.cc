@@ -3,7 +3,6 @@
 #include <Eigen/Core>
 #include <Eigen/LU>
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <span>
 #include <utility>
@@ -230,9 +229,8 @@ void GapResponse::Solve(const std::optional<BoundaryLaw::Depth>& depth,
     Vector trial;
     for (int halvings = 0;; ++halvings) {
       if (halvings == kMaxHalvings) return;  // Only rounding is left.
-      for (int i = 0; i < rows_; ++i) {
-        trial[i] = excess[i] + std::ldexp(step[i], -halvings);
-      }
+      const double share = 1.0 / (1 << halvings);
+      for (int i = 0; i < rows_; ++i) trial[i] = excess[i] + share * step[i];
       Evaluate(trial, at);
       if (at.cost < cost) break;
     }

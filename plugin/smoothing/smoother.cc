@@ -34,6 +34,10 @@ constexpr double kJumpsInWindow = 2;
 // ramp: the exact slope is then as good as the mean.
 constexpr double kResolvedShare = 0.25;
 
+// A crossing within this share of a part's travel from its end is at that end.
+// The travel is a linear estimate, so it misses the root by a percent or so.
+constexpr double kEndOfPart = 0.1;
+
 // In m or rad, for a boundary that neither moves nor jumps.
 constexpr double kMinWidth = 1e-9;
 
@@ -43,6 +47,21 @@ double EndGap(const NearBoundary& boundary) {
 
 double MiddleGap(const NearBoundary& boundary) {
   return boundary.gap + boundary.travel / 2;
+}
+
+bool Crosses(const NearBoundary& boundary) {
+  return boundary.closed() != (EndGap(boundary) < 0);
+}
+
+// In a part of a split step, events are the crossings at its two ends whose
+// travel is at least `event_travel`. What is only near its surface may yet
+// become an event, and must not count twice.
+bool IsLeftByEvents(const NearBoundary& boundary, double event_travel) {
+  const double travel = std::abs(boundary.travel);
+  if (!Crosses(boundary)) return boundary.closed() && travel < event_travel;
+  return travel < event_travel ||
+         std::min(std::abs(boundary.gap), std::abs(EndGap(boundary))) >
+             kEndOfPart * travel;
 }
 
 // Whether a window meets the gaps at which the force switches or stiffens, and
@@ -118,13 +137,18 @@ void Smoother::FindMotion(Stage& stage, Dynamics& dynamics,
                                      motion_.acceleration_change);
 }
 
-// Zero if the exact slope will do. Otherwise this starts the boundary's solve.
-double Smoother::WindowWidth(const NearBoundary& boundary) {
+// Zero if the exact slope will do. Otherwise this starts the boundary's solve,
+// and may leave guesses for it.
+double Smoother::WindowWidth(const NearBoundary& boundary,
+                             GapResponse::Vector& open,
+                             GapResponse::Vector& closed) {
   const double h = settings_.timestep;
+  const bool has_floor =
+      !settings_.event_speed.has_value() || Crosses(boundary);
   const auto width_for = [&](double jump) {
-    const double width =
-        std::max({std::abs(boundary.travel),
-                  kJumpsInWindow * h * h * std::abs(jump), kMinWidth});
+    const double width = std::max(
+        {std::abs(boundary.travel),
+         has_floor ? kJumpsInWindow * h * h * std::abs(jump) : 0, kMinWidth});
     return NeedsMean(boundary, width) ? width : 0;
   };
   // A high estimate of the jump in acceleration, which saves most solves: all
@@ -137,8 +161,6 @@ double Smoother::WindowWidth(const NearBoundary& boundary) {
   response_.Begin(boundary);
   if (widest == std::abs(boundary.travel)) return widest;
 
-  GapResponse::Vector open = {};
-  GapResponse::Vector closed = {};
   response_.Solve(std::nullopt, open);
   response_.Solve(law.At(0), closed);
   return width_for(response_.NormalAcceleration(closed) -
@@ -146,7 +168,9 @@ double Smoother::WindowWidth(const NearBoundary& boundary) {
 }
 
 bool Smoother::AddMeanSlope(Stage& stage, const NearBoundary& boundary) {
-  const double width = WindowWidth(boundary);
+  GapResponse::Vector high = {};
+  GapResponse::Vector low = {};
+  const double width = WindowWidth(boundary, high, low);
   if (width == 0) return false;
   const double highest = MiddleGap(boundary) + width / 2;
 
@@ -158,11 +182,12 @@ bool Smoother::AddMeanSlope(Stage& stage, const NearBoundary& boundary) {
       response_.Join(*earlier, DepthAt(*earlier, EndGap(*earlier)));
     }
   }
-  GapResponse::Vector high = {};
-  GapResponse::Vector low = {};
+  const auto high_depth = DepthAt(boundary, highest);
+  const auto low_depth = DepthAt(boundary, highest - width);
+  if (high_depth.has_value()) high = low;
   do {
-    response_.Solve(DepthAt(boundary, highest), high);
-    response_.Solve(DepthAt(boundary, highest - width), low);
+    response_.Solve(high_depth, high);
+    response_.Solve(low_depth, low);
   } while (response_.JoinThoseThatSwitch(high, low));
 
   const FrameVector exact = ExactSlope(boundary);
@@ -230,15 +255,17 @@ absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
       set_.all().empty())
     return absl::OkStatus();
 
-  const auto is_slow = [&](const NearBoundary& boundary) {
+  const auto is_ours = [&](const NearBoundary& boundary) {
     const int dof = set_.jacobian()[boundary.first_row].first;
     const double duration =
         dof < nv ? durations[stage.m()->dof_treeid[dof]] : 0;
-    return std::abs(boundary.travel) < duration * settings_.max_speed;
+    return duration > 0 &&
+           (!settings_.event_speed.has_value() ||
+            IsLeftByEvents(boundary, duration * *settings_.event_speed));
   };
   crossings_.clear();
   for (const NearBoundary& boundary : set_.all()) {
-    if (is_slow(boundary) && boundary.closed() != (EndGap(boundary) < 0)) {
+    if (is_ours(boundary) && Crosses(boundary)) {
       crossings_.push_back(&boundary);
     }
   }
@@ -252,7 +279,7 @@ absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
   force_.assign(nv, 0);
   missed_.clear();
   for (const NearBoundary& boundary : set_.all()) {
-    if (is_slow(boundary) && AddMeanSlope(stage, boundary)) continue;
+    if (is_ours(boundary) && AddMeanSlope(stage, boundary)) continue;
     if (boundary.contact != nullptr && !boundary.closed() &&
         EndGap(boundary) >= 0 && MiddleGap(boundary) < settings_.reach) {
       missed_.push_back(&boundary);

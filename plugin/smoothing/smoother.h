@@ -12,7 +12,7 @@
 #ifndef MJGRAD_PLUGIN_SMOOTHING_SMOOTHER_H_
 #define MJGRAD_PLUGIN_SMOOTHING_SMOOTHER_H_
 
-#include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,8 +30,8 @@ namespace mjgrad {
 struct SmoothingSettings {
   double timestep = 0;  // h, in s. A part of a split step may be shorter.
   double reach = 0;     // See StepOptions, in m.
-  // Faster boundaries are left to the split step's events. In m/s or rad/s.
-  double max_speed = std::numeric_limits<double>::infinity();
+  // In a split step, faster crossings are events. In m/s or rad/s.
+  std::optional<double> event_speed;
 };
 
 class Smoother final : public AccelerationCorrection {
@@ -45,7 +45,8 @@ class Smoother final : public AccelerationCorrection {
  private:
   void FindMotion(Stage& stage, Dynamics& dynamics,
                   std::span<const double> durations, const State& end);
-  double WindowWidth(const NearBoundary& boundary);
+  double WindowWidth(const NearBoundary& boundary, GapResponse::Vector& open,
+                     GapResponse::Vector& closed);
   bool AddMeanSlope(Stage& stage, const NearBoundary& boundary);
   void AddReach(Stage& stage, const NearBoundary& boundary, double share);
 

@@ -190,6 +190,19 @@ TEST(Smooth, SeesAMocapBodyMoveTheImpact) {
   EXPECT_NEAR(by_mocap[6 + 2], -a[2], 1e-9);
 }
 
+TEST(Smooth, HonoursAContactFilterThatKnowsOnlyItsOwnModel) {
+  static const mjModel* known = nullptr;
+  const Scene scene = Pusher(-0.0003, 1);
+  known = scene.m();
+  mjcb_contactfilter = [](const mjModel* m, mjData*, int, int) {
+    return m == known ? 1 : 0;
+  };
+  const Jacobians filtered = DifferentiateWith(scene, kSmooth);
+  mjcb_contactfilter = nullptr;
+  EXPECT_EQ(filtered.a(3, 0), 0);
+  EXPECT_GT(DifferentiateWith(scene, kSmooth).a(3, 0), 1);
+}
+
 TEST(Smooth, SaysSoWhenDifferencesReplaceIt) {
   const Scene scene = Pusher(-0.0003, 1);
   Jacobians out(scene.m());
