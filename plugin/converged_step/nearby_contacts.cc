@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/explicit_pair.h"
 #include "plugin/converged_step/simulator.h"
@@ -99,7 +100,15 @@ absl::Status NearbyContacts::Find(
   if (mjcb_contactfilter != nullptr) {
     mj_copyState(m, d, probe, mjSTATE_INTEGRATION);
   }
-  MJGRAD_RETURN_IF_ERROR(CollideGeoms(&wide_, probe));
+  const absl::Status status = CollideGeoms(&wide_, probe);
+  if (!status.ok() && mjcb_contactfilter != nullptr) {
+    return {status.code(),
+            absl::StrCat("smoothing calls mjcb_contactfilter with a copy of "
+                         "the model, which a filter in Python cannot take; use "
+                         "contype and conaffinity, or <exclude>: ",
+                         status.message())};
+  }
+  MJGRAD_RETURN_IF_ERROR(status);
   for (const mjContact& contact : std::span(probe->contact, probe->ncon)) {
     const double gap = StockGap(m, contact);
     if (gap >= 0) open_.push_back({&contact, gap});

@@ -79,7 +79,7 @@ void NoteSlowContacts(const Simulator& simulator, double duration,
     simulator.reporter().Add(
         Note::Kind::kStockTiming,
         "%v and %v meet or part slower than min_speed, which biases chained "
-        "derivatives; lower min_speed and the timestep together",
+        "derivatives; set smooth, or lower min_speed and the timestep together",
         ContactSide(m, contact, 0), ContactSide(m, contact, 1));
   }
 }

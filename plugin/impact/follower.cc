@@ -24,8 +24,9 @@ void TracedFollower::Begin(double duration) {
   duration_ = duration;
   first_state_.assign(tracer_->state().begin(), tracer_->state().end());
   remaining_.assign(NumClocks(simulator().m()), duration);
+  if (tracer_->has_correction()) return;  // Smoothing covers these.
   NoteSlowContacts(simulator(), duration, min_speed());
-  if (!tracer_->has_correction()) NoteTautSprings(simulator(), duration);
+  NoteTautSprings(simulator(), duration);
 }
 
 void TracedFollower::Rewind() {

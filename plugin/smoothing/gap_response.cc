@@ -62,6 +62,7 @@ void GapResponse::Reset(const BoundarySet& set, const BlockSolver& hessian,
   whitened_.Clear();
   first_whitened_.assign(set.all().size(), -1);
   scratch_.assign(nv, 0);
+  for (std::vector<double>& motion : motions_) motion.assign(nv, 0);
 }
 
 int GapResponse::Whiten(const NearBoundary& boundary) {
@@ -80,9 +81,14 @@ int GapResponse::Whiten(const NearBoundary& boundary) {
   return first_row;
 }
 
+// Whether a normal force on the first member moves any row of `boundary`.
 bool GapResponse::IsCoupled(const NearBoundary& boundary) {
-  const int normal = Whiten(boundary);
-  return whitened_[normal].Times(whitened_[whitened_row_[0]]) != 0;
+  const int first = Whiten(boundary);
+  const DofRow normal = whitened_[whitened_row_[0]];
+  for (int k = 0; k < boundary.law.size(); ++k) {
+    if (whitened_[first + k].Times(normal) != 0) return true;
+  }
+  return false;
 }
 
 void GapResponse::Add(const NearBoundary& boundary,
@@ -101,14 +107,18 @@ void GapResponse::Add(const NearBoundary& boundary,
 void GapResponse::Begin(const NearBoundary& boundary) {
   members_.clear();
   rows_ = 0;
+  overflowed_ = false;
   Add(boundary, std::nullopt);
 }
 
 bool GapResponse::Join(const NearBoundary& boundary,
                        const std::optional<BoundaryLaw::Depth>& depth) {
-  if (rows_ + boundary.law.size() > kMaxRows ||
-      std::ranges::count(members_, &boundary, &Member::boundary) > 0 ||
+  if (std::ranges::count(members_, &boundary, &Member::boundary) > 0 ||
       !IsCoupled(boundary)) {
+    return false;
+  }
+  if (rows_ + boundary.law.size() > kMaxRows) {
+    overflowed_ = true;
     return false;
   }
   Add(boundary, depth);
@@ -117,7 +127,6 @@ bool GapResponse::Join(const NearBoundary& boundary,
 
 void GapResponse::Spread(const Vector& excess,
                          std::vector<double>& motion) const {
-  motion.assign(scratch_.size(), 0);
   for (int i = 0; i < rows_; ++i) {
     whitened_[whitened_row_[i]].AddTo(excess[i], motion.data());
   }
@@ -159,6 +168,12 @@ bool GapResponse::JoinThoseThatSwitch(const Vector& from, const Vector& to) {
     if (weigh(other, ExcessOfOther(other, motions_[0]).data(),
               ExcessOfOther(other, motions_[1]).data()) > threshold) {
       joined |= Join(other, other.start_depth);
+    }
+  }
+  for (int i = 0; i < rows_; ++i) {
+    const DofRow row = whitened_[whitened_row_[i]];
+    for (std::vector<double>& motion : motions_) {
+      std::fill_n(motion.begin() + row.first, row.values.size(), 0);
     }
   }
   return joined;

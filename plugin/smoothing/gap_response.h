@@ -56,6 +56,9 @@ class GapResponse {
 
   std::span<const Member> members() const { return members_; }
 
+  // Whether a boundary found no room since Begin.
+  bool overflowed() const { return overflowed_; }
+
   // W's entry for the first member's normal: its inverse mass, in 1/kg.
   double NormalCompliance() const { return coupling_[0][0]; }
 
@@ -89,10 +92,11 @@ class GapResponse {
   DofRows whitened_;                 // Rows y with yᵢ · yⱼ = Jᵢ H⁻¹ Jⱼᵀ.
   std::vector<int> first_whitened_;  // By boundary, or −1.
   std::vector<double> scratch_;      // nv zeros.
-  std::array<std::vector<double>, 2> motions_;  // Each is a Σ eᵢ yᵢ.
+  std::array<std::vector<double>, 2> motions_;  // Σ eᵢ yᵢ, or nv zeros.
 
   std::vector<Member> members_;
   int rows_ = 0;
+  bool overflowed_ = false;
   std::array<int, kMaxRows> whitened_row_;
   std::array<Vector, kMaxRows> coupling_;  // W
 };

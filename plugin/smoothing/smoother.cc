@@ -178,8 +178,9 @@ bool Smoother::AddMeanSlope(Stage& stage, const NearBoundary& boundary) {
   // of a box that lands flat would count the jump of all four.
   const auto own = std::ranges::find(crossings_, &boundary);
   if (own != crossings_.end()) {
-    for (const NearBoundary* earlier : std::span(crossings_.begin(), own)) {
-      response_.Join(*earlier, DepthAt(*earlier, EndGap(*earlier)));
+    for (auto earlier = own; earlier != crossings_.begin();) {
+      const NearBoundary& other = **--earlier;  // The latest matter most.
+      response_.Join(other, DepthAt(other, EndGap(other)));
     }
   }
   const auto high_depth = DepthAt(boundary, highest);
@@ -208,7 +209,14 @@ bool Smoother::AddMeanSlope(Stage& stage, const NearBoundary& boundary) {
   for (int dof = first; dof < end; ++dof) {
     forces_[dof].AddTangent(std::exchange(force_[dof], 0), gap);
   }
-  NoteSmoothed(stage, boundary, "switches or stiffens within the step");
+  NoteSmoothed(stage, boundary,
+               response_.overflowed()
+                   ? "switches with more neighbours than one solve holds, so "
+                     "its mean slope is rough"
+               : stage.simulator().removed_slip()
+                   ? "switches or stiffens within the step; its mean slope "
+                     "leaves out noslip"
+                   : "switches or stiffens within the step");
   return true;
 }
 
@@ -286,13 +294,14 @@ absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
     }
   }
   // A pair's points share one contact's pull.
-  for (const NearBoundary* boundary : missed_) {
-    const auto points =
-        std::ranges::count_if(missed_, [&](const NearBoundary* other) {
-          return std::ranges::equal(other->contact->geom,
-                                    boundary->contact->geom);
+  for (auto first = missed_.begin(); first != missed_.end();) {
+    const auto last =
+        std::find_if(first, missed_.end(), [&](const auto* other) {
+          return !std::ranges::equal(other->contact->geom,
+                                     (*first)->contact->geom);
         });
-    AddReach(stage, *boundary, 1.0 / static_cast<double>(points));
+    const double share = 1 / static_cast<double>(last - first);
+    for (; first != last; ++first) AddReach(stage, **first, share);
   }
   dynamics.AddForceTangents(forces_);
   return stage.status();

@@ -123,8 +123,11 @@ absl::Status Motion::Simulate() {
     MJGRAD_RETURN_IF_ERROR(
         linearizer_.Sense(stepped_, d(), *reporter_, sensors_));
   }
-  linearizer_.SumImpulses(impulse_);
-  if (at_end()) std::ranges::fill(impulse_, 0);
+  if (at_end()) {
+    std::ranges::fill(impulse_, 0);
+  } else {
+    linearizer_.SumImpulses(impulse_);
+  }
   Read(nullptr);
   return absl::OkStatus();
 }

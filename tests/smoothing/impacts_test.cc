@@ -190,36 +190,41 @@ TEST(SmoothImpact, JointBallAndTendonLimits) {
   }
 }
 
-// The struck box goes from sticking to slipping in the same step. Along the
+// The struck body goes from sticking to slipping in the same step. Along the
 // motion, a mean slope has A (x₁ − x₀) = x₂ − x₁.
 TEST(SmoothImpact, NeighboursMayStickSlipOrLetGo) {
-  const Scene scene = Scene::FromXml(R"(
-    <mujoco>
-      <option timestep="0.001"/>
-      <worldbody>
-        <geom type="plane" size="1 1 1" friction="0.2" priority="1" contype="2"
-              conaffinity="2"/>
-        <body pos="-1 0 0.05">
-          <joint type="slide" axis="1 0 0"/>
-          <geom size="0.05" mass="5" condim="1"/>
-        </body>
-        <body pos="0 0 0.05">
-          <freejoint/>
-          <geom type="box" size="0.05 0.2 0.05" contype="3" conaffinity="3"
-                condim="1"/>
-        </body>
-      </worldbody>
-    </mujoco>)");
-  scene.Step(300);
-  scene.d()->qpos[0] = 0.9 - 0.0004;
-  scene.d()->qvel[0] = 1;
-  ASSERT_EQ(CountRows(scene, mjCNSTR_CONTACT_PYRAMIDAL, mjCNSTRSTATE_QUADRATIC),
-            16);
-  const Jacobians smooth = DifferentiateWith(scene, kSmooth);
-  scene.Step(2);
-  const double secant = scene.d()->qvel[1] / kTravel;
-  ASSERT_GT(secant, 10);
-  EXPECT_NEAR(smooth.a(scene.m()->nv + 1, 0), secant, 0.05 * secant);
+  for (const char* shape :
+       {R"(type="box" size="0.05 0.2 0.05")", R"(size="0.05")"}) {
+    SCOPED_TRACE(shape);
+    const Scene scene = Scene::FromXml(absl::Substitute(R"(
+      <mujoco>
+        <option timestep="0.001" cone="elliptic"/>
+        <worldbody>
+          <geom type="plane" size="1 1 1" friction="0.2" priority="1" contype="2"
+                conaffinity="2"/>
+          <body pos="-1 0 0.05">
+            <joint type="slide" axis="1 0 0"/>
+            <geom type="box" size="0.05 0.01 0.01" mass="5" condim="1"/>
+          </body>
+          <body pos="0 0 0.05">
+            <freejoint/>
+            <geom $0 contype="3" conaffinity="3" condim="1"/>
+          </body>
+        </worldbody>
+      </mujoco>)",
+                                                        shape));
+    scene.Step(300);
+    scene.d()->qpos[0] = 0.9 - 0.0004;
+    scene.d()->qvel[0] = 1;
+    ASSERT_GT(
+        CountRows(scene, mjCNSTR_CONTACT_ELLIPTIC, mjCNSTRSTATE_QUADRATIC), 0);
+    const Jacobians smooth = DifferentiateWith(scene, kSmooth);
+    scene.Step();
+    ASSERT_GT(CountRows(scene, mjCNSTR_CONTACT_ELLIPTIC, mjCNSTRSTATE_CONE), 0);
+    scene.Step();
+    const double secant = scene.d()->qvel[1] / kTravel;
+    EXPECT_NEAR(smooth.a(scene.m()->nv + 1, 0), secant, 0.05 * secant);
+  }
 }
 
 TEST(SmoothImpact, CoversWhatIsTooSlowForTheSplitStep) {

@@ -321,6 +321,9 @@ HorizonResult CheckHorizon(const mjModel* m, const HorizonOptions& options,
   if (starts.empty()) {
     throw Error("the controls move nothing within --horizon; make it longer");
   }
+  if (std::ranges::none_of(result.failures, &std::string::empty)) {
+    throw Error(result.failures[0]);
+  }
   result.starts = static_cast<int>(starts.size());
   for (int i = 0; i < num_samples; ++i) {
     result.samples.push_back(OverStarts(starts, i));

@@ -82,7 +82,10 @@ std::string HorizonText(const std::string& path, const HorizonOptions& options,
   absl::StrAppendFormat(&text, "  %-26s %9.1f%%\n\n%s",
                         "Noise of the reference", 100 * last.noise, remarks);
   if (const std::optional<int> kind = result.Recommended()) {
-    return text + "Recommended: " + kChainKinds[*kind].function + "\n";
+    const ChainKind& best = kChainKinds[*kind];
+    return text + "Recommended: " + best.function +
+           (best.options.time_of_impact ? ", with mjgrad_stepTOI for mj_step\n"
+                                        : "\n");
   }
   return text +
          "No recommendation: over this horizon the motion is too sensitive for "

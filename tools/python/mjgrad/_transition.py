@@ -200,10 +200,8 @@ def check_transition(
     D: ArrayLike | None = None,
     *,
     time_of_impact: bool = False,
-    smooth: bool = False,
-    reach: float = 0.0,
 ) -> TransitionCheck:
     """Compares matrices from any source with central differences."""
-    options = time_of_impact, 1e-6, True, smooth, reach
+    options = time_of_impact, 1e-6, True, False, 0.0
     judged, blocks = _core.check_transition(model, data, A, B, C, D, options)
     return TransitionCheck(judged, *(BlockCheck(*block) for block in blocks))
