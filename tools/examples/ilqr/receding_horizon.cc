@@ -95,16 +95,16 @@ Panel FilmStrip(const mjModel* m, const Episode& episode) {
     mj_kinematics(m, d.get());
     Series& figure = panel.series.emplace_back(
         Series{.color = frame % 2 == 0 ? kBlue : kGrey});
-    for (int geom = 0; geom < m->ngeom; ++geom) {
-      if (m->geom_type[geom] != mjGEOM_CAPSULE) continue;
-      const double* center = d->geom_xpos + 3 * geom;
-      const double* axes = d->geom_xmat + 9 * geom;
-      const double half = m->geom_size[3 * geom + 1];
-      for (const double end : {-half, half, std::nan("")}) {
-        figure.points.push_back(
-            {kFrameSpacing * frame + center[0] + end * axes[2],
-             center[2] + end * axes[8]});
-      }
+    const auto draw = [&](const double* from, const double* to) {
+      const double shift = kFrameSpacing * static_cast<double>(frame);
+      figure.points.insert(figure.points.end(), {{shift + from[0], from[2]},
+                                                 {shift + to[0], to[2]},
+                                                 {std::nan(""), std::nan("")}});
+    };
+    for (int body = 1; body < m->nbody; ++body) {
+      const int parent = m->body_parentid[body];
+      if (parent != 0) draw(d->xpos + 3 * parent, d->xpos + 3 * body);
+      draw(d->xpos + 3 * body, d->xipos + 3 * body);
     }
   }
   return panel;
