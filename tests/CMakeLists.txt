@@ -30,4 +30,5 @@ endforeach()
 
 if(MJGRAD_BUILD_BENCHMARKS)
   add_subdirectory(soft/benchmark)
+  add_subdirectory(traced_step/benchmark)
 endif()

@@ -1,4 +1,4 @@
-// mjgrad_inverse.
+// Inverse and mjgrad_inverse.
 
 #include <mujoco/mujoco.h>
 
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "mjgrad/inverse.h"
 #include "mjgrad/mjgrad.h"
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
@@ -32,20 +33,26 @@ struct InverseBuffers {
   std::array<std::vector<double>, 7> transposes;
 };
 
-// `arrays` is in mjd_inverseFD's order: force by q, v and a, sensors likewise,
-// and inertia by q.
-Status InverseDerivative(const mjModel* m, mjData* d, double eps,
-                         bool actuation, const std::array<mjtNum*, 7>& arrays,
-                         Workspace& workspace) {
+// Of each array in InverseJacobians.
+mjtSize InverseArraySize(const mjModel* m, int index) {
+  return m->nv * std::array{m->nv, m->nsensordata, m->nC}[index / 3];
+}
+
+}  // namespace
+
+Status Inverse(const mjModel* m, mjData* d, const InverseOptions& options,
+               const InverseJacobians& jacobians, Workspace& workspace) {
+  const std::array arrays = {jacobians.DfDq, jacobians.DfDv, jacobians.DfDa,
+                             jacobians.DsDq, jacobians.DsDv, jacobians.DsDa,
+                             jacobians.DmDq};
   constexpr std::array kNames = {"DfDq", "DfDv", "DfDa", "DsDq",
                                  "DsDv", "DsDa", "DmDq"};
   constexpr std::array kInputs = {InputGroup::kPosition, InputGroup::kVelocity,
                                   InputGroup::kAcceleration};
   std::array<OutputArray, 7> outputs{};
-  for (int i = 0; i < 7 && HasSizes(m); ++i) {
-    const std::span<double> values = OptionalArray(
-        arrays[i], m->nv * std::array{m->nv, m->nsensordata, m->nC}[i / 3]);
-    outputs[i] = {kNames[i], values, values.size()};
+  for (int i = 0; i < 7; ++i) {
+    outputs[i] = {kNames[i], arrays[i],
+                  HasSizes(m) ? InverseArraySize(m, i) : arrays[i].size()};
   }
   const auto wanted = [&](auto... index) {
     return (!outputs[index].values.empty() || ...);
@@ -62,10 +69,10 @@ Status InverseDerivative(const mjModel* m, mjData* d, double eps,
                              {.by_position = wanted(0, 3, 6),
                               .by_velocity = wanted(1, 4),
                               .by_acceleration = wanted(2, 5),
-                              .subtract_actuation = actuation,
+                              .subtract_actuation = options.actuation,
                               .inertia = wanted(6),
                               .sensors = wanted(3, 4, 5),
-                              .eps = eps},
+                              .eps = options.eps},
                              WorkspaceAccess::Reporter(workspace), result));
 
     const int nv = static_cast<int>(m->nv);
@@ -74,21 +81,20 @@ Status InverseDerivative(const mjModel* m, mjData* d, double eps,
         std::span(result.outputs).subspan(nv)};
     std::array<JacobianBlock, 7> blocks;
     for (int i = 0; i < 7; ++i) {
-      transposes[i].resize(outputs[i].size);
+      transposes[i].resize(arrays[i].size());
       blocks[i] = {rows[i / 3], result.inputs.first(kInputs[i % 3]), nv,
                    transposes[i]};
     }
     replay.Compute(result.tape, blocks);
     for (int i = 0; i < 7; ++i) {
       if (!wanted(i)) continue;
-      mju_transpose(arrays[i], transposes[i].data(),
+      mju_transpose(arrays[i].data(), transposes[i].data(),
                     static_cast<int>(rows[i / 3].size()), nv);
     }
     return absl::OkStatus();
   });
 }
 
-}  // namespace
 }  // namespace mjgrad
 
 int mjgrad_inverse(const mjModel* m, mjData* d, mjtNum eps,
@@ -96,8 +102,14 @@ int mjgrad_inverse(const mjModel* m, mjData* d, mjtNum eps,
                    mjtNum* DfDa, mjtNum* DsDq, mjtNum* DsDv, mjtNum* DsDa,
                    mjtNum* DmDq) {
   return mjgrad::CallFromC("mjgrad_inverse", [&](mjgrad::Workspace& workspace) {
-    return mjgrad::InverseDerivative(m, d, eps, flg_actuation,
-                                     {DfDq, DfDv, DfDa, DsDq, DsDv, DsDa, DmDq},
-                                     workspace);
+    const auto array = [m](mjtNum* values, int index) {
+      return mjgrad::OptionalArray(
+          values, mjgrad::HasSizes(m) ? mjgrad::InverseArraySize(m, index) : 0);
+    };
+    return mjgrad::Inverse(
+        m, d, {flg_actuation, eps},
+        {array(DfDq, 0), array(DfDv, 1), array(DfDa, 2), array(DsDq, 3),
+         array(DsDv, 4), array(DsDa, 5), array(DmDq, 6)},
+        workspace);
   });
 }

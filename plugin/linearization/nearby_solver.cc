@@ -42,7 +42,7 @@ absl::Status NearbySolver::GatherFlexStiffness(const mjModel* m, mjData* d) {
   return absl::OkStatus();
 }
 
-absl::Status NearbySolver::Reset(Simulator& simulator) {
+absl::Status NearbySolver::Reset(Simulator& simulator, bool precise) {
   const mjModel* m = simulator.m();
   mjData* d = simulator.d();
   continuous_ = *m;
@@ -57,8 +57,7 @@ absl::Status NearbySolver::Reset(Simulator& simulator) {
   // With neither constraints nor a metric, MuJoCo has nothing to iterate on.
   factored_ =
       (d->nefc > 0 || d->efm_active != 0) && hessian_.Factor(m, d, stiffness_);
-  // Other rows are linear in qacc, but a slipping cone curves sharply.
-  num_steps_ = std::ranges::count(row_states_, mjCNSTRSTATE_CONE) > 0 ? 2 : 1;
+  precise_ = precise;
   return absl::OkStatus();
 }
 
@@ -66,8 +65,8 @@ bool NearbySolver::HasSameRows(const mjData* d) const {
   return std::ranges::equal(row_states_, std::span(d->efc_state, d->nefc));
 }
 
-// Needs the rows up to date, and leaves them so.
-absl::Status NearbySolver::NewtonStep(Simulator& simulator) {
+// Needs the rows up to date.
+absl::Status NearbySolver::FindNetForce(Simulator& simulator, double& size) {
   mjData* d = simulator.d();
   force_.assign(simulator.imbalance().begin(), simulator.imbalance().end());
   if (d->efm_active != 0) {
@@ -77,23 +76,45 @@ absl::Status NearbySolver::NewtonStep(Simulator& simulator) {
                   d->qfrc_inverse[i];
     }
   }
-  hessian_.solver().Solve(force_);
-  mju_addTo(d->qacc, force_.data(), static_cast<int>(force_.size()));
-  return simulator.UpdateRows();
+  size = mju_norm(force_.data(), static_cast<int>(force_.size()));
+  return absl::OkStatus();
+}
+
+absl::Status NearbySolver::Iterate(Simulator& simulator, bool& converged) {
+  // Shares of the nudge's own net force, and of the largest force.
+  constexpr double kReduction = 1e-8;
+  constexpr double kRoundOff = 1e-11;
+  mjData* d = simulator.d();
+  converged = false;
+  std::ranges::copy(optimum_, d->qacc);
+  double first = 0;
+  double last = 0;
+  for (int step = 0;; ++step) {
+    MJGRAD_RETURN_IF_ERROR(simulator.UpdateRows());
+    if (!HasSameRows(d)) return absl::OkStatus();
+    if (step > 0 && !precise_) break;
+    double size = 0;
+    MJGRAD_RETURN_IF_ERROR(FindNetForce(simulator, size));
+    if (step == 0) first = size;
+    if (size <= kReduction * first) break;
+    if (step > 0 && !(size < last / 10)) {
+      if (size <= kRoundOff * simulator.force_scale()) break;
+      return absl::OkStatus();
+    }
+    last = size;
+    hessian_.solver().Solve(force_);
+    mju_addTo(d->qacc, force_.data(), static_cast<int>(force_.size()));
+  }
+  converged = true;
+  return absl::OkStatus();
 }
 
 absl::Status NearbySolver::Solve(Simulator& simulator) {
   mjData* d = simulator.d();
   std::ranges::copy(optimum_, d->qacc_warmstart);
-  if (!factored_ || d->nefc != std::ssize(row_states_))
-    return simulator.Solve();
-  std::ranges::copy(optimum_, d->qacc);
-  MJGRAD_RETURN_IF_ERROR(simulator.UpdateRows());
-  for (int step = 0; step < num_steps_; ++step) {
-    if (!HasSameRows(d)) return simulator.Solve();
-    MJGRAD_RETURN_IF_ERROR(NewtonStep(simulator));
-  }
-  if (!HasSameRows(d)) return simulator.Solve();
+  bool converged = false;
+  if (factored_) MJGRAD_RETURN_IF_ERROR(Iterate(simulator, converged));
+  if (!converged) return simulator.Solve();
   // The integrators read forces. Stiff rows would magnify what error is left.
   if (d->efm_active == 0) {
     mju_subFrom(d->qfrc_constraint, simulator.imbalance().data(),

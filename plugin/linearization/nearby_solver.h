@@ -1,11 +1,9 @@
 // Forward dynamics at states next to one that has been solved, for differences.
 //
-// One Newton step from the known optimum a*, with the Hessian H kept from
-// there,
-//   a = a* + H⁻¹ (net force at a*),
-// is exact to first order in the nudge, and its second-order error cancels in a
-// central difference. That gives the converged slope for less than MuJoCo's own
-// solvers spend on an unconverged one.
+// It takes Newton steps from the known optimum, with the Hessian H kept from
+// there: a += H⁻¹ (net force at a). The first is exact to first order in the
+// nudge, and each further one gains an order. That gives the converged slope
+// for less than MuJoCo's own solvers spend on an unconverged one.
 
 #ifndef MJGRAD_PLUGIN_LINEARIZATION_NEARBY_SOLVER_H_
 #define MJGRAD_PLUGIN_LINEARIZATION_NEARBY_SOLVER_H_
@@ -22,8 +20,9 @@ namespace mjgrad {
 
 class NearbySolver {
  public:
-  // Solves at the simulator's state, and keeps the result.
-  absl::Status Reset(Simulator& simulator);
+  // Solves at the simulator's state, and keeps the result. Unless `precise`,
+  // Forward takes one step, whose error is like a forward difference's own.
+  absl::Status Reset(Simulator& simulator, bool precise);
 
   // Simulator::Forward, skipping the stages up to `kept`. Where a constraint
   // has switched since Reset, it solves in full.
@@ -32,7 +31,8 @@ class NearbySolver {
  private:
   absl::Status InverseDynamics(mjData* d);
   absl::Status GatherFlexStiffness(const mjModel* m, mjData* d);
-  absl::Status NewtonStep(Simulator& simulator);
+  absl::Status FindNetForce(Simulator& simulator, double& size);
+  absl::Status Iterate(Simulator& simulator, bool& converged);
   absl::Status Solve(Simulator& simulator);
   bool HasSameRows(const mjData* d) const;
 
@@ -42,7 +42,7 @@ class NearbySolver {
   std::vector<ConstraintHessian::MatrixEntry> stiffness_;
   ConstraintHessian hessian_;
   bool factored_ = false;
-  int num_steps_ = 1;
+  bool precise_ = false;
   std::vector<double> force_;
   std::vector<double> inertial_force_;
 };

@@ -115,7 +115,8 @@ absl::Status StepDifferences::TraceInputs(Stepper& stepper, const mjData* d,
   if (nearby) {
     simulator.Restart(d);
     begin_run();
-    MJGRAD_RETURN_IF_ERROR(nearby_.Reset(simulator));
+    MJGRAD_RETURN_IF_ERROR(nearby_.Reset(
+        simulator, request.scheme.side == DifferenceScheme::Side::kCentered));
   }
   MJGRAD_RETURN_IF_ERROR(differencer_.TraceStaged(
       m, d, simulator.d(), result.inputs, request.scheme,

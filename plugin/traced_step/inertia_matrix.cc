@@ -2,6 +2,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <span>
 
 #include "plugin/math/var.h"
@@ -12,12 +13,24 @@
 namespace mjgrad {
 namespace {
 
-// Then MuJoCo's "simple" dofs have constant, diagonal rows.
-bool SimpleDofsAreConstant(const Stage& stage) {
+// False if parameters or a tendon's armature could reach any row.
+bool FollowsOnlyBodies(const Stage& stage) {
   for (int id = 0; id < stage.m()->ntendon; ++id) {
     if (!Vanishes(TendonArmature(stage.model(), id))) return false;
   }
   return !stage.model().has_inputs();
+}
+
+// Whether the pose leaves this dof's row alone, up to the diagonal: it is
+// "simple" to MuJoCo, moves a whole tree in a line, or turns a lone free body
+// about its centre of mass.
+bool HasFixedRow(const mjModel* m, int dof) {
+  const int joint = m->dof_jntid[dof];
+  const int body = m->dof_bodyid[dof];
+  if (m->dof_simplenum[dof] != 0) return true;
+  if (m->jnt_type[joint] != mjJNT_FREE) return false;
+  return dof < m->jnt_dofadr[joint] + 3 ||
+         (IsLoneFreeBody(m, body) && mju_isZero(m->body_ipos + 3 * body, 3));
 }
 
 }  // namespace
@@ -25,7 +38,7 @@ bool SimpleDofsAreConstant(const Stage& stage) {
 // Row i is M eᵢ. Trees share no entries, so one product serves a dof of each.
 void InertiaMatrix::Trace(Stage& stage, JointSpaceInertia& inertia) {
   const mjModel* m = stage.m();
-  const bool skips_simple = SimpleDofsAreConstant(stage);
+  const bool skips_fixed = FollowsOnlyBodies(stage);
   entries_.clear();
   row_start_.clear();
   depth_.clear();
@@ -33,23 +46,24 @@ void InertiaMatrix::Trace(Stage& stage, JointSpaceInertia& inertia) {
     const int parent = m->dof_parentid[dof];
     depth_.push_back(parent < 0 ? 0 : depth_[parent] + 1);
     row_start_.push_back(static_cast<int>(entries_.size()));
-    entries_.resize(entries_.size() + depth_[dof]);
-    entries_.emplace_back(
-        stage.d()->M[m->M_rowadr[dof] + m->M_rownnz[dof] - 1]);
+    entries_.resize(entries_.size() + depth_[dof] + 1);
+    for (int k = m->M_rowadr[dof]; k < m->M_rowadr[dof] + m->M_rownnz[dof]; ++k)
+      entries_[row_start_[dof] + depth_[m->M_colind[k]]] = stage.d()->M[k];
   }
-  for (int k = 0;; ++k) {
+  int largest_tree = 0;
+  for (const int size : std::span(m->tree_dofnum, m->ntree))
+    largest_tree = std::max(largest_tree, size);
+  for (int k = 0; k < largest_tree; ++k) {
     rates_.assign(m->nv, Var());
     bool any = false;
     for (int tree = 0; tree < m->ntree; ++tree) {
-      const int first = m->tree_dofadr[tree];
-      if (k >= m->tree_dofnum[tree] ||
-          (skips_simple && m->dof_simplenum[first] >= m->tree_dofnum[tree])) {
+      const int dof = m->tree_dofadr[tree] + k;
+      if (k >= m->tree_dofnum[tree] || (skips_fixed && HasFixedRow(m, dof)))
         continue;
-      }
-      rates_[first + k] = 1;
+      rates_[dof] = 1;
       any = true;
     }
-    if (!any) return;
+    if (!any) continue;
     forces_.Reset(stage.kinematics());
     inertia.AddProduct(1, stage, rates_, forces_);
     const std::span<Sum> product = forces_.Project();
