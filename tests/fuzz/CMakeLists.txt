@@ -2,7 +2,11 @@
 add_library(mjgrad_fuzz_replay OBJECT replay.cc)
 target_link_libraries(mjgrad_fuzz_replay PUBLIC mjgrad_test_support)
 
-foreach(name attributes parameter_names log)
+set(names attributes parameter_names)
+if(TARGET mjgrad_log_reader)
+  list(APPEND names log)
+endif()
+foreach(name ${names})
   add_executable(${name}_replay)
   target_link_libraries(${name}_replay PRIVATE mjgrad_fuzz_replay mjgrad_objects)
   add_test(NAME FuzzSeeds.${name}
@@ -10,6 +14,7 @@ foreach(name attributes parameter_names log)
 endforeach()
 target_sources(attributes_replay PRIVATE attributes_fuzz.cc)
 target_sources(parameter_names_replay PRIVATE parameter_names_fuzz.cc)
-set(log ${PROJECT_SOURCE_DIR}/tools/cli/log)
-target_sources(log_replay PRIVATE
-  ../tools/log_fuzz.cc ${log}_number.cc ${log}_table.cc ${log}_text.cc)
+if(TARGET log_replay)
+  target_sources(log_replay PRIVATE ../tools/log_fuzz.cc)
+  target_link_libraries(log_replay PRIVATE mjgrad_log_reader)
+endif()

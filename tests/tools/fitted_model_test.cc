@@ -6,8 +6,8 @@
 #include "absl/strings/escaping.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "mjgrad/parameters.h"
 #include "tests/tools/program_fixture.h"
+#include "tools/identification/identification.h"
 #include "tools/support/model.h"
 
 namespace mjgrad::tools {
@@ -27,14 +27,12 @@ TEST_F(FittedModelTest, FindsEachFaceOfACubeTexture) {
     <texture name="plain" builtin="flat" width="2" height="2"/>
     <texture name="faces" fileup="up &amp; away.png" fileback="back.png"/></asset>
     <worldbody><body name="die"><freejoint/><geom size="1"/></body></worldbody></mujoco>)");
-  Parameters parameters;
-  ASSERT_EQ(parameters
-                .Select(ParseModel(folder() / "die.xml").get(),
-                        std::array<std::string, 1>{"body/die/mass"})
-                .message(),
-            "");
+  const Identification identification(
+      ParseModel(folder() / "die.xml").get(),
+      std::array<std::string, 1>{"body/die/mass"}, {});
   EXPECT_THAT(
-      SaveFittedModel(folder() / "die.xml", parameters, folder() / "out.xml")
+      SaveFittedModel(folder() / "die.xml", identification,
+                      folder() / "out.xml")
           .xml,
       ::testing::HasSubstr(
           R"(fileup="skin/up &amp; away.png" fileback="skin/back.png")"));

@@ -16,17 +16,14 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "tests/tools/identify_fixture.h"
+#include "tests/identification/synthetic_log.h"
 #include "tests/tools/program_fixture.h"
-#include "tools/cli/identify/recording.h"
-#include "tools/cli/log_table.h"
 #include "tools/support/model.h"
 
 namespace mjgrad::tools {
 namespace {
 
 namespace fs = std::filesystem;
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -72,7 +69,7 @@ class IdentifyTest : public ProgramTest {
     Write("tool/shapes/wedge.obj",
           absl::StrReplaceAll(kWedge, {{"0.05", "0.07"}}));
     truth_ = LoadModel(folder() / "robot.xml");
-    csv_ = Record(truth_.get(), {.stride = 5}).csv;
+    csv_ = Record(truth_.get(), {.stride = 5}).Csv();
     Write("log.csv", csv_);
   }
 
@@ -145,8 +142,9 @@ TEST_F(IdentifyTest, SavesASoftBodyWithItsFittedMaterial) {
        {"</mujoco>",
         R"(<sensor><framepos name="tip" objtype="body" objname="beam_11"/></sensor></mujoco>)"}});
   Write("beam.xml", beam);
-  Write("beam.csv",
-        Record(LoadModel(folder() / "beam.xml").get(), {.duration = 0.2}).csv);
+  Write(
+      "beam.csv",
+      Record(LoadModel(folder() / "beam.xml").get(), {.duration = 0.2}).Csv());
   const Outcome outcome = Mjgrad({"identify", "beam.xml", "beam.csv", "--param",
                                   "soft/rubber/young=1.5e5", "--out", "f.xml"});
   ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
@@ -188,9 +186,18 @@ TEST_F(IdentifyTest, BadRequestsFailBeforeFittingAndChangeNothing) {
       {Identify("short.csv", "old.xml"), "1 readings for 1 unknowns"},
       {Identify("micro.csv", "old.xml"), "line 3: it spans 2e+06 s"},
       {Identify("log.csv", "old.xml", {"--window", "-1"}), "two steps"},
-      {Identify("log.csv", "old.xml", {"--iterations", "0"}), "--iterations"},
+      {Identify("log.csv", "old.xml", {"--iterations", "0"}), "iterations"},
       {Identify("log.csv", "old.xml", {"--param", "body/leg/mass"}), "arm"},
       {Identify("log.csv", "old.svg"), "also the other output"},
+      {Identify("log.csv", "a.mjb"), "name it *.xml"},
+      {Identify("log.csv", "old.xml", {"--plot", "a.PNG"}), "name it *.svg"},
+      {Identify("log.csv", "old.xml", {"--start", "first"}), "log or estimate"},
+      {Identify("log.csv", "old.xml", {"--start", "log"}),
+       "log.csv: line 2: its first row has no qpos.0"},
+      {Identify("log.csv", "old.xml", {"--bound", "a=1"}), "NAME=LOW:HIGH"},
+      {Identify("log.csv", "old.xml", {"--weight", "2"}), "NAME=WEIGHT"},
+      {Identify("log.csv", "blind.csv", {"--holdout", "blind.csv"}),
+       "no sensor"},
       {Identify("log.csv", "parts"), "not a regular file"},
       {Identify("log.csv", "log.csv/fitted.xml"), "Not a directory"},
       {Mjgrad({"identify", "robot.xml", "log.csv"}), "--param"}};
@@ -233,22 +240,54 @@ TEST_F(IdentifyTest, SkipsGapsAndTakesQuaternionsOfEitherSign) {
 
 TEST_F(IdentifyTest, FitsALogWhoseTimesAreOffTheGrid) {
   truth_->opt.timestep = 0.0017;
-  EXPECT_NEAR(FittedDamping(Record(truth_.get(), {.stride = 3}).csv), kDamping,
-              0.01 * kDamping);
+  EXPECT_NEAR(FittedDamping(Record(truth_.get(), {.stride = 3}).Csv()),
+              kDamping, 0.01 * kDamping);
 }
 
-TEST_F(IdentifyTest, HoldsControlsAndAveragesThemOverEachStep) {
-  const DataPtr start = MakeData(truth_.get());
-  start->ctrl[0] = 5;
-  const Recording recording =
-      BindLog(truth_.get(), start.get(),
-              ParseLog("time,ctrl.motor,sensor.turn.0\n"
-                       "0,,1\n0.002,1,1\n0.0055,9,1\n0.007,,1\n0.008,2,1\n"),
-              "log");
-  EXPECT_THAT(recording.controls,
-              ElementsAre(5, 1, ::testing::DoubleEq(3), 9, 2));
-  EXPECT_THAT(recording.notes, ElementsAre(HasSubstr("interpolated"),
-                                           HasSubstr("gaps in 2 rows")));
+TEST_F(IdentifyTest, ReadsEachLogsStartAndScoresThoseHeldOut) {
+  for (const auto& [name, angle] : {std::pair("a.csv", 1.0), {"b.csv", -2.0}}) {
+    Write(name,
+          Record(truth_.get(), {.before_row =
+                                    [angle](mjData* d) {
+                                      if (d->time == 0) d->qpos[0] = angle;
+                                    },
+                                .fields = {Field::kControl, Field::kSensor,
+                                           Field::kPosition, Field::kVelocity}})
+              .Csv());
+  }
+  const Outcome wrong = Identify("a.csv", "f.xml");
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_THAT(wrong.out, HasSubstr("a.csv: its first row has sensor."));
+
+  const Outcome right = Identify(
+      "a.csv", "f.xml",
+      {"--start", "log", "--holdout", "b.csv", "--robust", "--guesses", "2",
+       "--weight", "sensor.turn=0.5", "--bound", "joint/*/damping=:0.3"});
+  EXPECT_EQ(right.status, 0) << right.out << right.err;
+  EXPECT_THAT(right.out, HasSubstr("held-out channel"));
+  EXPECT_NEAR(LoadModel(folder() / "f.xml")->dof_damping[0], kDamping, 1e-7);
+}
+
+TEST_F(IdentifyTest, AnInterruptedFitIsStillWritten) {
+  // The signal goes out once the fit shows progress.
+  const Outcome outcome =
+      Run({"/bin/sh", "-c",
+           R"("$0" identify robot.xml log.csv --out f.xml --guesses 10000 \
+                --param joint/hinge/damping=0.2 2>progress &
+              until grep -qs 'guess 2' progress || ! kill -0 $!; do sleep 0.05; done
+              kill $!; wait $!)",
+           MJGRAD_PROGRAM});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("interrupted"));
+  EXPECT_NEAR(LoadModel(folder() / "f.xml")->dof_damping[0], kDamping, 1e-7);
+}
+
+TEST_F(IdentifyTest, OutputToAFullDiskIsAnError) {
+  const Outcome outcome = Run(
+      {"/bin/sh", "-c", R"("$0" check robot.xml --json --states 1 >/dev/full)",
+       MJGRAD_PROGRAM});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot write to standard output"));
 }
 
 TEST_F(IdentifyTest, SaysWhatIsUndeterminedUnexplainedOrUnfinished) {
@@ -262,7 +301,7 @@ TEST_F(IdentifyTest, SaysWhatIsUndeterminedUnexplainedOrUnfinished) {
   EXPECT_THAT(cut.out, HasSubstr("did not converge"));
 
   truth_->opt.gravity[2] *= -1;
-  Write("upside down.csv", Record(truth_.get(), {}).csv);
+  Write("upside down.csv", Record(truth_.get(), {}).Csv());
   EXPECT_THAT(Identify("upside down.csv", "f.xml").out,
               HasSubstr("does not explain sensor.angle"));
 }

@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "tests/tools/program_fixture.h"
+#include "tools/cli/log_text.h"
 #include "tools/support/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
@@ -83,6 +84,9 @@ const std::string kSameAsClean[] = {
     "# " + Changed({{",\n", " nan\n"}, {",", "  "}}),
     "Run 3, \"arm 5\" long,,\ntime, 12:30\n\n"s + kClean,
     "\"An open quote\n"s + kClean,
+    Changed({{"e\n", "e\ns,N m,m\n"}}),
+    Changed({{"e\n", "e\n[s],1,-\n"}}),
+    Changed({{"e\n", "e\n,N,m\n"}}),
     Changed({{"\n", ",,\n,,,,\n\n# a comment\n"}}),
     Changed({{"\n1,", "\ntime,ctrl.u,sensor.höhe\n1,"}}),
     Changed({{",\n", ",NaN\n"}, {"-", "\u2212"}, {"7", "+7.0E+00"}}),
@@ -112,6 +116,13 @@ TEST(LogTableTest, CountsLinesAsAnEditorDoes) {
   EXPECT_THAT(table.other_columns, ElementsAre("note"));
 }
 
+TEST(LogTableTest, ReadsTheStateOnlyIfAsked) {
+  constexpr char kLog[] = "time,sensor.x,qpos.0,act.on\n0,1,2,yes\n1,1\n";
+  EXPECT_THAT(ParseLog(kLog).other_columns, ElementsAre("qpos.0", "act.on"));
+  EXPECT_THAT(ParseLog(kLog, /*with_state=*/true).columns.at(1).values,
+              ElementsAre(2, IsNan()));
+}
+
 TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
   const std::pair<std::string, const char*> cases[] = {
       {" \n", "the file is empty"},
@@ -122,10 +133,11 @@ TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
       {"time (ms),sensor.x\n", "line 1: the time must be in seconds"},
       {"time,sensor.x,Sensor.x\n", "line 1: two columns are named 'sensor.x'"},
       {"time,sensor.x\n", "line 1: no rows"},
+      {"time,sensor.x\n(ms),m\n", "line 2: the time must be in seconds"},
       {Changed({{"1234.5", "1234,5,3"}}), "line 3: the row has 4 cells"},
       {Changed({{",7\n", ""}}), "line 4: the row has 2 of"},
       {Changed({{"7", "\"7"}}), "line 4: a quote is never closed"},
-      {Changed({{"7", "\"7\"1"}}), "line 4: text follows"},
+      {Changed({{"7", "\"7\"1"}}), "or text follows its end"},
       {Changed({{"7", "7 m"}}), "line 4: in 'sensor.höhe', '7 m' is not a"},
       {Changed({{"7", "1 2"}}), "'1 2' is not a number"},
       {Changed({{"7", "inf"}}), "'inf' is not a number"},
@@ -137,7 +149,7 @@ TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
       {Changed({{"0.5", ""}}), "line 3: in 'time', a gap"},
       {Changed({{"0.5", "#REF!"}}), "line 3: in 'time', '#REF!' is not"},
       {Changed({{"0.5", "1"}}), "1 does not come after 1 on line 3"},
-      {Wide("\xff\xfe", 2, false) + "x", "line 5: the file ends inside"},
+      {Wide("\xff\xfe", 2, false) + "x", "line 5: the row has 1 of"},
       {Changed({{"7", "7.5"}}, German()), "different decimal marks"},
       {Changed({{"7", "7.500"}}, German()), "'7.500' is ambiguous"},
       {Changed({{"7", "7.123.456"}}, German()), "'7.123.456' is ambiguous"},

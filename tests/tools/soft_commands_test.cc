@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "tests/tools/identify_fixture.h"
+#include "tests/identification/synthetic_log.h"
 #include "tests/tools/program_fixture.h"
 #include "tools/support/model.h"
 
@@ -66,7 +66,7 @@ TEST_F(SoftCommandsTest, CheckPassesOnTheAnalyticPath) {
 TEST_F(SoftCommandsTest, IdentifyRecoversTheMaterialFromANoisyLog) {
   Write("beam.xml", kBeam);
   const ModelPtr truth = LoadModel(folder() / "beam.xml");
-  Write("log.csv", Record(truth.get(), {.noise = 1e-6}).csv);
+  Write("log.csv", Record(truth.get(), {.noise = 1e-6}).Csv());
   const Outcome run = Mjgrad({"identify", "beam.xml", "log.csv", "--param",
                               "soft/rubber/young=3e5", "--param",
                               "soft/rubber/poisson=0.1", "--out", "fit.xml"});

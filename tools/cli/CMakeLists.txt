@@ -1,19 +1,35 @@
 find_package(CLI11 2 QUIET)
 find_package(nlohmann_json 3 QUIET)
-if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
+find_package(ICU QUIET COMPONENTS uc i18n)
+find_library(MJGRAD_RE2_LIBRARY re2)
+find_path(MJGRAD_RE2_INCLUDE re2/re2.h)
+if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND OR NOT ICU_FOUND OR
+    NOT MJGRAD_RE2_LIBRARY OR NOT MJGRAD_RE2_INCLUDE)
   message(WARNING "Building the library without the mjgrad command line, which "
-    "needs CLI11 2 and nlohmann_json 3 (Debian: libcli11-dev nlohmann-json3-dev).")
+    "needs CLI11 2, nlohmann_json 3, ICU and RE2 "
+    "(Debian: libcli11-dev nlohmann-json3-dev libicu-dev libre2-dev).")
   return()
 endif()
+
+# The log reader, which a fuzzer also links.
+file(GLOB sources CONFIGURE_DEPENDS log_*.cc)
+add_library(mjgrad_log_reader STATIC ${sources})
+mjgrad_compile_by_folder(mjgrad_log_reader)
+target_include_directories(mjgrad_log_reader
+  PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(mjgrad_log_reader SYSTEM PRIVATE ${MJGRAD_RE2_INCLUDE})
+target_link_libraries(mjgrad_log_reader
+  PRIVATE absl::strings absl::str_format ICU::uc ICU::i18n ${MJGRAD_RE2_LIBRARY})
 
 # Commands and demos register themselves, so these are objects: a linker would
 # drop them from an archive. The tests link them too.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
-list(FILTER sources EXCLUDE REGEX "/optimal_control/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(optimal_control/|log_)[^/]*$")
 add_library(mjgrad_commands OBJECT ${sources})
 target_link_libraries(mjgrad_commands
-  PUBLIC mjgrad_tool_support nlohmann_json::nlohmann_json
+  PUBLIC mjgrad_identification mjgrad_log_reader mjgrad_tool_support
+    nlohmann_json::nlohmann_json
   PRIVATE Eigen3::Eigen)
 
 find_path(MJGRAD_LBFGS_INCLUDE lbfgs.h)

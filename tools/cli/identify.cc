@@ -2,22 +2,31 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "mjgrad/parameters.h"
+#include "absl/strings/str_split.h"
 #include "tools/cli/command.h"
-#include "tools/cli/identify/estimates.h"
-#include "tools/cli/identify/fit.h"
 #include "tools/cli/identify/fitted_model.h"
+#include "tools/cli/identify/interruption.h"
 #include "tools/cli/identify/outputs.h"
-#include "tools/cli/identify/recording.h"
-#include "tools/cli/identify/summary.h"
+#include "tools/cli/identify/plot.h"
 #include "tools/cli/log_table.h"
+#include "tools/identification/identification.h"
+#include "tools/identification/log.h"
+#include "tools/identification/options.h"
 #include "tools/support/atomic_file.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
@@ -27,32 +36,86 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// NAME=LOW:HIGH, where either number may be left out.
+Bound ParseBound(const std::string& text) {
+  const auto equals = text.rfind('=');
+  Bound bound = {text.substr(0, equals)};
+  const std::vector<std::string> ends =
+      absl::StrSplit(text.substr(equals + 1), ':');
+  if (equals == std::string::npos || ends.size() != 2 ||
+      !(ends[0].empty() || absl::SimpleAtod(ends[0], &bound.low)) ||
+      !(ends[1].empty() || absl::SimpleAtod(ends[1], &bound.high))) {
+    throw Error(
+        absl::StrCat("--bound takes NAME=LOW:HIGH, not ", Quoted(text)));
+  }
+  return bound;
+}
+
+ChannelWeight ParseWeight(const std::string& text) {
+  const auto equals = text.rfind('=');
+  ChannelWeight weight = {text.substr(0, equals)};
+  if (equals == std::string::npos ||
+      !absl::SimpleAtod(text.substr(equals + 1), &weight.weight)) {
+    throw Error(
+        absl::StrCat("--weight takes sensor.NAME=WEIGHT, not ", Quoted(text)));
+  }
+  return weight;
+}
+
+// Refuses a name that promises another format than the one written.
+void CheckFormat(const fs::path& path, std::string_view format,
+                 const std::vector<std::string_view>& others) {
+  if (std::ranges::count(
+          others, absl::AsciiStrToLower(path.extension().string())) > 0) {
+    throw Error(absl::StrCat("cannot write ", path.string(),
+                             ": its format would be another; name it *",
+                             format));
+  }
+}
+
 class IdentifyCommand : public Command {
  public:
   std::vector<Argument> Arguments() override {
+    options_.threads = std::max(1U, std::thread::hardware_concurrency());
     return {
         {"MODEL", &model_, "An MJCF or URDF file"},
         {"LOG", &logs_, "CSV files of up to 64 MiB each"},
         {"--param", &names_,
          "What to fit, such as body/crate/mass or 'joint/*/damping=0.1'"},
-        {"--out", &out_, "Where to write the fitted model"},
+        {"--out", &out_, "Where to write the fitted model, as MJCF"},
         {"--plot", &plot_, "Where to write the SVG; by default beside --out"},
+        {"--holdout", &held_out_, "Logs to score but not to fit"},
+        {"--start", &start_,
+         "Where each log starts: keyframe, log or estimate"},
+        {"--keyframe", &keyframe_,
+         "Name or number of the starting keyframe; by default the first"},
         {"--window", &options_.window,
          "Fit stretches of this many seconds, each from its own estimated "
          "state"},
-        {"--keyframe", &keyframe_,
-         "Name or number of the starting keyframe; by default the first"},
-        {"--iterations", &options_.max_iterations, "The most steps to take"},
-        {"--toi", &options_.step.time_of_impact,
+        {"--bound", &bounds_, "In physical units, such as 'body/*/mass=0.1:5'"},
+        {"--tie", &ties_,
+         "Parameters that share a value, such as "
+         "body/left/mass,body/right/mass"},
+        {"--weight", &weights_, "Of a channel or a sensor: sensor.imu=0.1"},
+        {"--robust", &options_.robust, "Let wild readings count for little"},
+        {"--guesses", &options_.guesses,
+         "Fit from this many first guesses, and keep the best"},
+        {"--iterations", &options_.max_iterations,
+         "The most steps to take from each guess"},
+        {"--toi", &options_.time_of_impact,
          "Simulate with the time-of-impact step"},
+        {"--threads", &options_.threads,
+         "For the logs and windows; the result is the same"},
         {"--quiet", &quiet_, "Show no progress"},
     };
   }
 
   std::string Footer() const override {
     return "A log's columns are time (s), ctrl.NAME, and sensor.NAME or "
-           "sensor.NAME.K.\n"
-           "Exit status: 0 converged, 1 not converged, 2 error.";
+           "sensor.NAME.K.\n--start log reads qpos.K, qvel.K and act.K from "
+           "its first row.\nExit status: 0 converged; 1 not converged, "
+           "interrupted, worse than it began, or\na log contradicts its start; "
+           "2 error.";
   }
 
   int Run() override {
@@ -62,75 +125,78 @@ class IdentifyCommand : public Command {
     if (plot_.empty() && !out_.empty()) {
       plot_ = fs::path(out_).replace_extension(".svg");
     }
-    const SpecPtr spec = ParseModel(model_);
-    Parameters complete;
-    ThrowIfError(complete.Select(spec.get(), names_));
-    std::vector<Recording> recordings = ReadRecordings(complete.model());
-    CheckBeforeFitting(complete);
+    ReadOptions();
+    Identification identification(ParseModel(model_).get(), names_, options_);
+    if (!keyframe_.empty()) {
+      identification.SetKeyframe(
+          FindKeyframe(identification.model(), keyframe_));
+    }
+    AddLogs(logs_, /*held_out=*/false, identification);
+    AddLogs(held_out_, /*held_out=*/true, identification);
+    CheckBeforeFitting(identification);
 
-    KeepLoggedSensors(complete.model(), spec.get(), recordings);
-    Parameters parameters;
-    ThrowIfError(parameters.Select(spec.get(), names_));
-    const std::vector<double> start_values(parameters.values().begin(),
-                                           parameters.values().end());
-    if (!quiet_) {
-      options_.progress = [](std::string_view stage, int iteration,
-                             double misfit) {
-        absl::FPrintF(stderr, "iteration %3d  misfit %-10.4g %s\n", iteration,
-                      misfit, stage);
-      };
-    }
-    const Fit fit = FitParameters(
-        parameters, MakeStart(parameters.model()).get(), recordings, options_);
-    if (!fit.fallback.empty()) {
-      absl::FPrintF(stderr, "note: finite differences were used: %s\n",
-                    fit.fallback);
-    }
-    absl::PrintF("%s",
-                 DescribeFit(fit, MakeEstimates(parameters, fit.information),
-                             start_values));
-    ThrowIfError(complete.SetCoordinates(parameters.coordinates()));
-    Write(complete, fit);
-    return fit.converged ? 0 : 1;
+    const Interruption interruption;
+    const Fit fit = identification.Run();
+    absl::PrintF("%s", DescribeFit(fit));
+    Write(identification, fit);
+    return fit.ok() ? 0 : 1;
   }
 
  private:
-  DataPtr MakeStart(const mjModel* m) const {
-    DataPtr start = MakeData(m);
-    // Without keyframes, this gives the default pose.
-    mj_resetDataKeyframe(m, start.get(),
-                         keyframe_.empty() ? 0 : FindKeyframe(m, keyframe_));
-    return start;
+  void ReadOptions() {
+    options_.start = ParseStart(start_);
+    for (const std::string& text : bounds_) {
+      options_.bounds.push_back(ParseBound(text));
+    }
+    for (const std::string& text : weights_) {
+      options_.weights.push_back(ParseWeight(text));
+    }
+    for (const std::string& text : ties_) {
+      options_.ties.push_back(absl::StrSplit(text, ','));
+    }
+    options_.interrupted = Interruption::Happened;
+    if (quiet_) return;
+    options_.progress = [](std::string_view stage, int iteration,
+                           double misfit) {
+      absl::FPrintF(stderr, "iteration %3d  misfit %-10.4g %s\n", iteration,
+                    misfit, stage);
+    };
   }
 
-  std::vector<Recording> ReadRecordings(const mjModel* m) const {
-    const DataPtr start = MakeStart(m);
-    std::vector<Recording> recordings;
-    for (const std::string& log : logs_) {
-      recordings.push_back(BindLog(m, start.get(), ReadLog(log), log));
-      for (const std::string& note : recordings.back().notes) {
-        absl::FPrintF(stderr, "note: %s: %s\n", log, note);
+  void AddLogs(const std::vector<std::string>& paths, bool held_out,
+               Identification& identification) const {
+    for (const std::string& path : paths) {
+      for (const std::string& note : identification.AddLog(
+               ReadLog(path, options_.start != Start::kKeyframe), path,
+               held_out)) {
+        absl::FPrintF(stderr, "note: %s: %s\n", path, note);
       }
     }
-    return recordings;
   }
 
   // Finds out now what would make writing fail after a long fit.
-  void CheckBeforeFitting(const Parameters& parameters) const {
+  void CheckBeforeFitting(const Identification& identification) const {
     if (plot_.empty()) return;
     std::vector<fs::path> outputs = {plot_};
     if (!out_.empty()) outputs.emplace(outputs.begin(), out_);
     std::vector<fs::path> inputs = ModelFiles(model_);
     inputs.insert(inputs.end(), logs_.begin(), logs_.end());
+    inputs.insert(inputs.end(), held_out_.begin(), held_out_.end());
     CheckOutputs(outputs, inputs);
-    if (!out_.empty()) SaveFittedModel(model_, parameters, out_);
+    CheckFormat(out_, ".xml",
+                {".mjb", ".mjz", ".zip", ".urdf", ".sdf", ".usd", ".usda",
+                 ".usdc", ".usdz", ".json", ".yaml", ".csv", ".svg", ".png"});
+    CheckFormat(plot_, ".svg",
+                {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff",
+                 ".webp", ".pdf", ".ps", ".eps", ".svgz", ".csv", ".json"});
+    if (!out_.empty()) SaveFittedModel(model_, identification, out_);
   }
 
-  void Write(const Parameters& parameters, const Fit& fit) const {
+  void Write(const Identification& identification, const Fit& fit) const {
     if (plot_.empty()) return;
     absl::PrintF("\n");
     if (!out_.empty()) {
-      const FittedModel fitted = SaveFittedModel(model_, parameters, out_);
+      const FittedModel fitted = SaveFittedModel(model_, identification, out_);
       WriteFileAtomically(out_, fitted.xml);
       absl::PrintF("Wrote %s\n", out_);
       if (!fitted.difference.empty()) {
@@ -139,13 +205,21 @@ class IdentifyCommand : public Command {
             "into %s.\n",
             fitted.difference, model_);
       }
+      if (std::ranges::any_of(fit.estimates, [](const Estimate& estimate) {
+            return Matches("sensor/*/bias", estimate.label) ||
+                   Matches("sensor/*/gain", estimate.label);
+          })) {
+        absl::PrintF(
+            "MJCF has no place for a sensor's bias or gain, so it "
+            "lacks those.\n");
+      }
     }
     WriteFileAtomically(plot_, PlotFit(fit));
     absl::PrintF("Wrote %s\n", plot_);
   }
 
-  std::string model_, out_, plot_, keyframe_;
-  std::vector<std::string> logs_, names_;
+  std::string model_, out_, plot_, keyframe_, start_ = "keyframe";
+  std::vector<std::string> logs_, held_out_, names_, bounds_, ties_, weights_;
   FitOptions options_;
   bool quiet_ = false;
 };

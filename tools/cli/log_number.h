@@ -8,6 +8,12 @@
 
 namespace mjgrad::tools {
 
+// With either decimal mark.
+bool IsNumber(std::string_view cell);
+
+// True for a cell such as "", "NaN" or "#N/A".
+bool IsGap(std::string_view cell);
+
 // "1,234" is 1.234 to some and 1234 to others, so the whole file decides:
 // Observe every cell, then Read them. Both throw Error.
 class NumberReader {
@@ -16,7 +22,7 @@ class NumberReader {
 
   void Observe(std::string_view cell, int line);
 
-  // Returns a finite number, or NaN for a gap such as "", "NaN" or "#N/A".
+  // Returns a finite number, or NaN for a gap.
   double Read(std::string_view cell) const;
 
  private:

@@ -1,5 +1,7 @@
 #include "tools/cli/log_table.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -8,29 +10,30 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <new>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "absl/strings/substitute.h"
 #include "tools/cli/log_number.h"
 #include "tools/cli/log_text.h"
+#include "tools/identification/log.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
 namespace {
 
 constexpr int kMaxTitleLines = 1000;
-constexpr std::size_t kNone = std::string_view::npos;
 
 using Cells = std::vector<std::string_view>;
 
@@ -44,104 +47,45 @@ using Cells = std::vector<std::string_view>;
       " MiB; keep fewer rows or columns, or split it into several logs"));
 }
 
-// Splits text into rows of cells as RFC 4180 does, but drops the blanks around
-// a cell. A space as the separator stands for any run of blanks.
-class RowScanner {
- public:
-  RowScanner(std::string_view text, char separator, int line)
-      : text_(text), separator_(separator), line_(line) {}
-
-  bool done() const { return text_.empty(); }
-  int line() const { return line_; }
-
-  // Returns what is wrong with the row, if anything. Doubled quotes stay so.
-  std::optional<std::string> Next(Cells& cells) {
-    cells.clear();
-    while (cells.size() < kMaxLogColumns) {
-      SkipBlanks();
-      const bool quoted = text_.starts_with('"');
-      const std::size_t end = quoted ? ClosingQuote() : CellEnd();
-      if (end == kNone) return "a quote is never closed";
-      const std::string_view cell = text_.substr(quoted, end - quoted);
-      cells.push_back(StripBlanks(cell));
-      line_ += std::ranges::count(cell, '\n');
-      text_.remove_prefix(end + quoted);
-      SkipBlanks();
-      if (text_.empty() || absl::ConsumePrefix(&text_, "\n")) {
-        ++line_;
-        return std::nullopt;
-      }
-      if (separator_ != ' ' && !absl::ConsumePrefix(&text_, {&separator_, 1})) {
-        return "text follows a closing quote";
-      }
-    }
-    return absl::StrCat("more than the limit of ", kMaxLogColumns, " columns");
-  }
-
-  // "#N/A" and "#REF!" are a spreadsheet's cells, not comments.
-  bool SkipComment() {
-    if (!text_.starts_with('#') ||
-        (text_.size() > 1 && absl::ascii_isupper(text_[1]))) {
-      return false;
-    }
-    text_.remove_prefix(std::min(text_.find('\n'), text_.size() - 1) + 1);
-    ++line_;
-    return true;
-  }
-
- private:
-  void SkipBlanks() {
-    while (const int length = LeadingBlank(text_)) {
-      if (text_[0] == '\n' || (text_[0] == '\t' && separator_ == '\t')) return;
-      text_.remove_prefix(length);
-    }
-  }
-
-  std::size_t CellEnd() const {
-    return std::ranges::find_if(text_,
-                                [this](char c) {
-                                  return c == separator_ || c == '\n' ||
-                                         (c == '\t' && separator_ == ' ');
-                                }) -
-           text_.begin();
-  }
-
-  std::size_t ClosingQuote() const {
-    std::size_t at = text_.find('"', 1);
-    while (at != kNone && text_.substr(at).starts_with("\"\"")) {
-      at = text_.find('"', at + 2);
-    }
-    return at;
-  }
-
-  std::string_view text_;
-  char separator_;
-  int line_;
-};
-
 // The unit of a heading such as "Time [ms]", "" for "time", else nothing.
 std::optional<std::string_view> TimeUnit(std::string_view heading) {
-  if (!absl::StartsWithIgnoreCase(heading, "time")) return std::nullopt;
-  const std::string_view rest = StripBlanks(heading.substr(4));
-  if (rest.empty()) return rest;
-  if ((rest.front() == '(' && rest.back() == ')') ||
-      (rest.front() == '[' && rest.back() == ']')) {
-    return StripBlanks(rest.substr(1, rest.size() - 2));
-  }
-  return std::nullopt;
+  static const auto* const kPattern = new RE2(absl::Substitute(
+      R"((?is)time(?:[$0\s]*[([][$0\s]*(.*?)[$0\s]*[)\]])?)", kSpaces));
+  std::string_view unit;
+  if (!RE2::FullMatch(heading, *kPattern, &unit)) return std::nullopt;
+  return unit;
 }
 
-// The name of a control or sensor column, else "". The prefix may have any
-// case; the rest is a name in the model.
-std::string ColumnName(std::string_view heading) {
-  for (const std::string_view prefix : {kControlPrefix, kSensorPrefix}) {
-    if (absl::StartsWithIgnoreCase(heading, prefix)) {
-      return absl::StrCat(
-          prefix,
-          absl::StrReplaceAll(heading.substr(prefix.size()), {{"\"\"", "\""}}));
-    }
+void RequireSeconds(std::string_view unit, int line) {
+  constexpr std::array kSeconds = {"", "s", "sec", "secs", "second", "seconds"};
+  if (std::ranges::count(kSeconds, absl::AsciiStrToLower(unit)) == 0) {
+    Fail(line, absl::StrCat("the time must be in seconds, not ", Quoted(unit)));
   }
-  return "";
+}
+
+// The empty column that a heading names, if any. The field may have any case.
+// The rest is a name in the model, or for the state a number.
+std::optional<LogColumn> ColumnOf(std::string_view heading) {
+  const std::size_t dot = heading.find('.');
+  const auto name = std::ranges::find(
+      kFieldNames, absl::AsciiStrToLower(heading.substr(0, dot)));
+  if (dot == std::string_view::npos || name == kFieldNames.end()) {
+    return std::nullopt;
+  }
+  const auto field = static_cast<Field>(name - kFieldNames.begin());
+  if (int k = 0;
+      IsState(field) && !absl::SimpleAtoi(heading.substr(dot + 1), &k)) {
+    return std::nullopt;
+  }
+  return LogColumn{field,
+                   absl::StrCat(*name, absl::StrReplaceAll(heading.substr(dot),
+                                                           {{"\"\"", "\""}}))};
+}
+
+bool IsControlOrSensor(std::string_view heading) {
+  const std::optional<LogColumn> column = ColumnOf(heading);
+  return column &&
+         (column->field == Field::kControl || column->field == Field::kSensor);
 }
 
 struct Header {
@@ -154,7 +98,9 @@ struct Header {
 // The first line that some separator splits into "time" and a control or a
 // sensor. The lines above are titles.
 Header FindHeader(std::string_view text) {
-  if (StripBlanks(text).empty()) throw Error("the file is empty");
+  if (absl::StripAsciiWhitespace(text).empty()) {
+    throw Error("the file is empty");
+  }
   constexpr std::string_view kSeparators = ",;\t| ";
   std::string separators(kSeparators);
   std::optional<std::string> near_miss;
@@ -171,11 +117,12 @@ Header FindHeader(std::string_view text) {
     }
     absl::ConsumePrefix(&line, "#");  // As numpy.savetxt writes it.
     for (const char separator : separators) {
-      const auto fault = RowScanner(line, separator, 0).Next(header.cells);
+      std::string_view row = line;
+      const auto fault = TakeRow(row, separator, header.cells);
       const bool has_time = std::ranges::any_of(
           header.cells, [](auto cell) { return TimeUnit(cell).has_value(); });
-      const bool has_data = std::ranges::any_of(
-          header.cells, [](auto cell) { return !ColumnName(cell).empty(); });
+      const bool has_data =
+          std::ranges::any_of(header.cells, IsControlOrSensor);
       if (has_time && has_data) {
         if (fault) Fail(header.line, *fault);
         header.separator = separator;
@@ -195,27 +142,24 @@ Header FindHeader(std::string_view text) {
 
 // Names the table's columns. Returns the place in a row of the time, then of
 // each of them.
-std::vector<std::size_t> ChooseColumns(const Header& header, LogTable& table) {
+std::vector<std::size_t> ChooseColumns(const Header& header, bool with_state,
+                                       LogTable& table) {
   std::vector<std::size_t> places = {0};
   std::set<std::string> seen;
   for (std::size_t i = 0; i < header.cells.size(); ++i) {
     const std::string_view heading = header.cells[i];
-    std::string name = ColumnName(heading);
+    const std::optional<LogColumn> column = ColumnOf(heading);
     if (const auto unit = TimeUnit(heading)) {
-      constexpr std::array kSeconds = {"", "s", "sec", "secs", "seconds"};
-      if (std::ranges::count(kSeconds, absl::AsciiStrToLower(*unit)) == 0) {
-        Fail(header.line,
-             absl::StrCat("the time must be in seconds, not ", Quoted(*unit)));
-      }
-      name = "time";
+      RequireSeconds(*unit, header.line);
       places[0] = i;
-    } else if (name.empty()) {
+    } else if (column && (with_state || !IsState(column->field))) {
+      table.columns.push_back(*column);
+      places.push_back(i);
+    } else {
       if (!heading.empty()) table.other_columns.emplace_back(heading);
       continue;
-    } else {
-      table.columns.push_back({name});
-      places.push_back(i);
     }
+    const std::string name = column ? column->name : "time";
     if (!seen.insert(name).second) {
       Fail(header.line, absl::StrCat("two columns are named ", Quoted(name)));
     }
@@ -223,49 +167,94 @@ std::vector<std::size_t> ChooseColumns(const Header& header, LogTable& table) {
   return places;
 }
 
-// Calls visit(column, cell, line) for the cells at `places` in each data row.
-void ForEachCell(
-    const Header& header, const std::vector<std::size_t>& places,
-    absl::FunctionRef<void(std::size_t, std::string_view, int)> visit) {
-  const auto filled = [](const Cells& cells) {
+// The rows below the header, one after another.
+class Rows {
+ public:
+  // Every row must reach the place `last`.
+  Rows(const Header& header, std::size_t last)
+      : header_(header),
+        text_(header.rest),
+        next_line_(header.line + 1),
+        // Without separators of their own, missing cells could be anywhere.
+        least_(header.separator == ' ' ? Filled(header.cells) : last + 1) {}
+
+  // Skips comments, blank rows, repeated headers, and rows equal to `units`.
+  bool Next(const Cells& units) {
+    // "#N/A" and "#REF!" are a spreadsheet's cells, not comments.
+    static const auto* const kComment = new RE2(R"(#(?:[^A-Z\n].*)?(?:\n|\z))");
+    while (!text_.empty()) {
+      line_ = next_line_;
+      const char* begin = text_.data();
+      cells_.clear();
+      if (!RE2::Consume(&text_, *kComment)) {
+        const auto fault = TakeRow(text_, header_.separator, cells_);
+        if (fault) Fail(line_, *fault);
+      }
+      next_line_ += std::count(begin, text_.data(), '\n');
+      if (Filled(cells_) > 0 && cells_ != header_.cells && cells_ != units) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void CheckLength() const {
+    const std::size_t most = Filled(header_.cells);
+    if (cells_.size() < least_) {
+      Fail(line_,
+           absl::StrCat("the row has ", cells_.size(), " of the header's ",
+                        most, " cells; it may have been cut off"));
+    }
+    if (Filled(cells_) > most) {
+      Fail(line_, absl::StrCat("the row has ", Filled(cells_),
+                               " cells but the header has ", most,
+                               header_.separator == ','
+                                   ? "; decimal commas need quotes, or "
+                                     "semicolons between the cells"
+                                   : ""));
+    }
+  }
+
+  int line() const { return line_; }
+  const Cells& cells() const { return cells_; }
+  std::string_view cell(std::size_t place) const {
+    return place < cells_.size() ? cells_[place] : "";
+  }
+
+ private:
+  static std::size_t Filled(const Cells& cells) {
     std::size_t count = cells.size();
     while (count > 0 && cells[count - 1].empty()) --count;
     return count;
-  };
-  const std::size_t most = filled(header.cells);
-  // Without separators of their own, missing cells could be anywhere.
-  const std::size_t least =
-      header.separator == ' ' ? most : std::ranges::max(places) + 1;
-  RowScanner scanner(header.rest, header.separator, header.line + 1);
-  Cells cells;
-  while (!scanner.done()) {
-    if (scanner.SkipComment()) continue;
-    const int line = scanner.line();
-    if (const auto fault = scanner.Next(cells)) Fail(line, *fault);
-    if (filled(cells) == 0 || cells == header.cells) continue;
-    if (cells.size() < least) {
-      Fail(line, absl::StrCat("the row has ", cells.size(), " of the header's ",
-                              most, " cells; it may have been cut off"));
-    }
-    if (filled(cells) > most) {
-      Fail(
-          line,
-          absl::StrCat(
-              "the row has ", filled(cells), " cells but the header has ", most,
-              header.separator == ','
-                  ? "; decimal commas need quotes, or semicolons between "
-                    "the cells"
-                  : ""));
-    }
-    for (std::size_t column = 0; column < places.size(); ++column) {
-      try {
-        visit(column, cells[places[column]], line);
-      } catch (const Error& error) {
-        Fail(line, absl::StrCat("in ", Quoted(header.cells[places[column]]),
-                                ", ", error.what()));
-      }
-    }
   }
+
+  const Header& header_;
+  std::string_view text_;
+  Cells cells_;
+  int line_ = 0;
+  int next_line_;
+  std::size_t least_;
+};
+
+// The first row if it holds units, as "s,N,m" does, and not a single number.
+Cells FindUnits(Rows rows, const std::vector<std::size_t>& places,
+                LogTable& table) {
+  if (!rows.Next({}) || std::ranges::any_of(places, [&](std::size_t place) {
+        // "1" is also the unit of a ratio.
+        return IsNumber(rows.cell(place)) &&
+               (place == places[0] || rows.cell(place) != "1");
+      })) {
+    return {};
+  }
+  if (const std::string_view unit = rows.cell(places[0]); !IsGap(unit)) {
+    const std::string heading = absl::StrCat("time", unit);
+    RequireSeconds(TimeUnit(heading).value_or(unit), rows.line());
+  }
+  table.notes.push_back(absl::StrCat(
+      "line ", rows.line(),
+      " is skipped as a row of units. Nothing is converted, so the log must "
+      "have the model's units, with angles in radians"));
+  return rows.cells();
 }
 
 void AddTime(double time, int line, LogTable& table) {
@@ -301,36 +290,60 @@ std::string ReadBytes(const std::filesystem::path& path) {
 
 }  // namespace
 
-LogTable ParseLog(std::string_view bytes) {
+LogTable ParseLog(std::string_view bytes, bool with_state) {
   if (bytes.size() > kMaxLogBytes) FailTooLarge();
   const std::string text = DecodeText(bytes);
   const Header header = FindHeader(text);
   LogTable table = {.header_line = header.line};
-  const std::vector<std::size_t> places = ChooseColumns(header, table);
+  const std::vector<std::size_t> places =
+      ChooseColumns(header, with_state, table);
+  // Rows after the first may leave the state out.
+  std::size_t last = places[0];
+  for (std::size_t i = 1; i < places.size(); ++i) {
+    if (!IsState(table.columns[i - 1].field)) last = std::max(last, places[i]);
+  }
+  const Cells units = FindUnits(Rows(header, last), places, table);
+  const auto for_each_cell = [&](const auto& visit) {
+    for (Rows rows(header, last); rows.Next(units);) {
+      rows.CheckLength();
+      for (std::size_t column = 0; column < places.size(); ++column) {
+        try {
+          visit(column, rows.cell(places[column]), rows.line());
+        } catch (const Error& error) {
+          Fail(rows.line(),
+               absl::StrCat("in ", Quoted(header.cells[places[column]]), ", ",
+                            error.what()));
+        }
+      }
+    }
+  };
 
   NumberReader numbers(header.separator);
-  ForEachCell(header, places,
-              [&](std::size_t, std::string_view cell, int line) {
-                numbers.Observe(cell, line);
-              });
-  ForEachCell(header, places,
-              [&](std::size_t column, std::string_view cell, int line) {
-                const double value = numbers.Read(cell);
-                if (column == 0) {
-                  AddTime(value, line, table);
-                } else {
-                  table.columns[column - 1].values.push_back(value);
-                }
-              });
+  for_each_cell([&](std::size_t, std::string_view cell, int line) {
+    numbers.Observe(cell, line);
+  });
+  for_each_cell([&](std::size_t column, std::string_view cell, int line) {
+    const double value = numbers.Read(cell);
+    if (column == 0) {
+      AddTime(value, line, table);
+    } else {
+      table.columns[column - 1].values.push_back(value);
+    }
+  });
   if (table.times.empty()) Fail(header.line, "no rows follow the header");
   return table;
 }
 
-LogTable ReadLog(const std::filesystem::path& path) {
+LogTable ReadLog(const std::filesystem::path& path, bool with_state) {
   try {
-    return ParseLog(ReadBytes(path));
+    return ParseLog(ReadBytes(path), with_state);
   } catch (const Error& error) {
     throw Error(absl::StrCat(path.string(), ": ", error.what()));
+  } catch (const std::bad_alloc&) {
+    throw Error(absl::StrCat(
+        path.string(),
+        ": there is not enough memory to read it, which takes about four times "
+        "its size; keep fewer rows or columns, or allow more memory"));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <exception>
 #include <memory>
+#include <new>
 #include <string>
 #include <type_traits>
 #include <variant>
@@ -68,9 +69,16 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   mjgrad::tools::LogToStandardError();
   try {
-    return mjgrad::tools::Main(argc, argv);
+    const int status = mjgrad::tools::Main(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    std::perror("mjgrad: cannot write to standard output");
+  } catch (const std::bad_alloc&) {
+    std::fputs(
+        "mjgrad: there is not enough memory; use a smaller input, or "
+        "allow more memory\n",
+        stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "mjgrad: %s\n", error.what());
-    return mjgrad::tools::kBadInput;
   }
+  return mjgrad::tools::kBadInput;
 }

@@ -6,7 +6,8 @@ nanobind_add_module(mjgrad_python NOMINSIZE NB_DOMAIN mjgrad NB_SUPPRESS_WARNING
   ${sources})
 mjgrad_compile_by_folder(mjgrad_python)
 target_include_directories(mjgrad_python PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(mjgrad_python PRIVATE mjgrad::mjgrad Python::NumPy ${CMAKE_DL_LIBS})
+target_link_libraries(mjgrad_python PRIVATE
+  mjgrad::mjgrad mjgrad_identification Python::NumPy ${CMAKE_DL_LIBS})
 target_compile_definitions(mjgrad_python PRIVATE
   MJGRAD_VERSION="${PROJECT_VERSION}" NPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION)
 set_target_properties(mjgrad_python PROPERTIES
@@ -23,7 +24,10 @@ endforeach()
 if(SKBUILD)
   mjgrad_install_library(mjgrad NAMELINK_SKIP)
   install(TARGETS mjgrad_python LIBRARY DESTINATION mjgrad)
-  set_property(TARGET mjgrad_python PROPERTY INSTALL_RPATH "$ORIGIN")
+  set_property(TARGET mjgrad_python PROPERTY INSTALL_RPATH
+    "$ORIGIN" "$ORIGIN/mjgrad")
+  # As for libmjgrad, whose copies of abseil this shares.
+  target_link_options(mjgrad_python PRIVATE "LINKER:--disable-new-dtags")
   set_target_properties(mjgrad mjgrad_python PROPERTIES
     INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
 endif()

@@ -204,10 +204,10 @@ std::string FirstDifference(const mjModel* m, const mjModel* other) {
 }  // namespace
 
 FittedModel SaveFittedModel(const fs::path& source,
-                            const Parameters& parameters,
+                            const Identification& identification,
                             const fs::path& destination) {
   const SpecPtr spec = ParseModel(source);
-  ThrowIfError(parameters.WriteTo(spec.get()));
+  identification.WriteTo(spec.get());
   // Through a link the file has two folders, and only absolute paths suit both.
   const fs::path folder =
       fs::is_symlink(destination)
@@ -231,7 +231,7 @@ FittedModel SaveFittedModel(const fs::path& source,
         saved != nullptr ? mjs_getError(saved.get()) : error.data(),
         "\nLeave out --out to get the estimates alone"));
   }
-  fitted.difference = FirstDifference(parameters.model(), model.get());
+  fitted.difference = FirstDifference(identification.model(), model.get());
   return fitted;
 }
 

@@ -6,22 +6,22 @@
 #include <filesystem>
 #include <string>
 
-#include "mjgrad/parameters.h"
+#include "tools/identification/identification.h"
 
 namespace mjgrad::tools {
 
 struct FittedModel {
   std::string xml;
   // The first field of mjModel in which loading `xml` does not give
-  // parameters.model(), or "". MuJoCo's writer cannot express every model.
+  // the fitted model, or "". MuJoCo's writer cannot express every model.
   std::string difference;
 };
 
-// `source` is the file that the parameters were selected from. Includes are
+// `source` is the file that the identification was made from. Includes are
 // inlined, numbers keep all their digits, and assets are found from
 // `destination`. Writes nothing. Throws Error if the text would not load.
 FittedModel SaveFittedModel(const std::filesystem::path& source,
-                            const Parameters& parameters,
+                            const Identification& identification,
                             const std::filesystem::path& destination);
 
 }  // namespace mjgrad::tools

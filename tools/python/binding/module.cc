@@ -73,6 +73,7 @@ void Bind(nb::module_& module) {
   BindBatch(module);
   BindWholeBody(module);
   BindParameters(module);
+  BindIdentification(module);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ void BindRollout(nanobind::module_& module);
 void BindBatch(nanobind::module_& module);
 void BindWholeBody(nanobind::module_& module);
 void BindParameters(nanobind::module_& module);
+void BindIdentification(nanobind::module_& module);
 
 // Defines a function whose arguments may be None, which nanobind otherwise
 // refuses.

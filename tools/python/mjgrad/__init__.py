@@ -12,6 +12,7 @@ from mjgrad import _loader  # isort: skip
 
 from mjgrad._core import Error, Frame
 from mjgrad._executor import map_rollout_gradient
+from mjgrad._identify import ChannelScore, Fit, LogScore, Score, identify
 from mjgrad._least_squares import SensorFit
 from mjgrad._parameters import Parameter, Parameters
 from mjgrad._plugins import attach_impact_plugin, has_impact_plugin
@@ -43,10 +44,13 @@ __version__: str = _loader.VERSION
 
 __all__ = [
     "BlockCheck",
+    "ChannelScore",
     "Error",
     "Event",
     "EventKind",
+    "Fit",
     "Frame",
+    "LogScore",
     "Loss",
     "Note",
     "NoteKind",
@@ -58,6 +62,7 @@ __all__ = [
     "RolloutGradient",
     "RolloutPoint",
     "RolloutResult",
+    "Score",
     "SensorFit",
     "TransitionCheck",
     "acceleration",
@@ -65,6 +70,7 @@ __all__ = [
     "check_transition",
     "estimate_jacobian_rates",
     "has_impact_plugin",
+    "identify",
     "last_report",
     "map_rollout_gradient",
     "rollout",

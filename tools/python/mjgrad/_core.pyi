@@ -14,6 +14,7 @@ _Names: TypeAlias = Sequence[str]
 VERSION: str
 MUJOCO_HEADER_VERSION: int
 MJ_VERSION_ADDRESS: int
+LOG_FIELDS: list[str]
 
 class Error(RuntimeError):
     """The library refused a call. The message gives the cause and the remedy."""
@@ -67,6 +68,33 @@ class Batch:
     def diverged(self) -> Array: ...
     def growth(self) -> Array: ...
     def release(self) -> None: ...
+
+class Identification:
+    def __init__(
+        self,
+        spec: MjSpec,
+        names: _Names,
+        start: str,
+        bounds: list[tuple[str, float, float]],
+        ties: list[list[str]],
+        weights: list[tuple[str, float]],
+        scalars: dict[str, Any],
+        /,
+    ) -> None: ...
+    def headings(self, field: int, /) -> list[str]: ...
+    def add_log(
+        self,
+        name: str,
+        held_out: bool,
+        times: list[float],
+        headings: list[tuple[int, str]],
+        columns: Array,
+        /,
+    ) -> list[str]: ...
+    def run(
+        self, progress: Callable[[str, int, float], object] | None, /
+    ) -> tuple[Any, ...]: ...
+    def write_to(self, spec: MjSpec, /) -> None: ...
 
 def last_reports() -> list[tuple[bool, float, list[Any], list[Any]]]: ...
 def has_impact_plugin(spec: MjSpec, /) -> bool: ...

@@ -5,9 +5,13 @@ import dataclasses
 import numpy as np
 from mujoco import MjData
 
+from mjgrad._core import Error
 from mjgrad._parameters import Parameters
 from mjgrad._rollout import JacobianOutput, rollout_jacobians
 from mjgrad._types import Array, ArrayLike
+
+# Every residual of a rejected step. The sum of their squares is still finite.
+_REJECTED = 1e100
 
 
 @dataclasses.dataclass
@@ -40,12 +44,12 @@ class SensorFit:
     reach: float = 0.0
 
     def residual(self, x: Array) -> Array:
-        """weights × (simulated − measured), with a column for each one of `x`."""
-        measured, seen, weights = self._readings()
-        columns = [
-            weights * (self._simulate(column, "sensors") - measured)[seen]
-            for column in np.reshape(x, (len(x), -1)).T
-        ]
+        """weights × (simulated − measured), with a column for each one of `x`.
+
+        Where the model overflows or its motion diverges, every entry is 1e100, so
+        that the optimiser rejects the step. The parameters then stay as they were.
+        """
+        columns = [self._try(column) for column in np.reshape(x, (len(x), -1)).T]
         return np.stack(columns, axis=1)
 
     def jacobian(self, x: Array, residual: Array | None = None) -> Array:
@@ -53,6 +57,17 @@ class SensorFit:
         _, seen, weights = self._readings()
         by_coordinates = self._simulate(np.ravel(x), "sensors_by_parameters")
         return np.asarray(weights[:, np.newaxis] * by_coordinates[seen])
+
+    def _try(self, coordinates: Array) -> Array:
+        measured, seen, weights = self._readings()
+        before = self.parameters.coordinates
+        try:
+            simulated = self._simulate(coordinates, "sensors")
+        except Error:
+            # If the last point fails too, the fault is not the step's: it raises.
+            self._simulate(before, "sensors")
+            return np.full(weights.shape, _REJECTED)
+        return np.asarray(weights * (simulated - measured)[seen])
 
     def _readings(self) -> tuple[Array, np.typing.NDArray[np.bool_], Array]:
         measured = np.asarray(self.measured, dtype=np.float64)

@@ -1,0 +1,30 @@
+// Finds the candidate of least cost.
+
+#ifndef MJGRAD_TOOLS_IDENTIFICATION_SEARCH_H_
+#define MJGRAD_TOOLS_IDENTIFICATION_SEARCH_H_
+
+#include <span>
+
+#include "tools/identification/least_squares.h"
+#include "tools/identification/objective.h"
+#include "tools/identification/options.h"
+#include "tools/identification/recording.h"
+
+namespace mjgrad::tools {
+
+// Both candidates have been evaluated on all rows.
+struct SearchResult {
+  Candidate first;  // At the starting values. Its cost may be infinite.
+  Candidate best;
+  Ending ending = Ending::kCutShort;  // Of the search that found the best.
+  bool interrupted = false;
+  int iterations = 0;  // Of all guesses.
+};
+
+// Throws Error if the logs are too short, or if no guess can be simulated.
+SearchResult Search(Objective& objective, std::span<const Recording> recordings,
+                    const FitOptions& options);
+
+}  // namespace mjgrad::tools
+
+#endif  // MJGRAD_TOOLS_IDENTIFICATION_SEARCH_H_

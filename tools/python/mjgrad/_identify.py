@@ -1,0 +1,238 @@
+"""Fits a model to logs, with the engine of `mjgrad identify`."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from mujoco import MjSpec
+
+from mjgrad import _core
+from mjgrad._types import Array, ArrayLike
+
+Log: TypeAlias = Mapping[str, ArrayLike]
+
+_STATE = ("qpos", "qvel", "act")
+_LARGEST = 1e100  # Sums of squares must stay finite.
+
+
+@dataclasses.dataclass(frozen=True)
+class ChannelScore:
+    """One number of a sensor over all logs, in the sensor's unit.
+
+    Attributes:
+      spread: The RMS of the sensor's readings about their means.
+      before, after: The RMS errors of the starting and the fitted model.
+      unexplained: The errors after the fit are large, and are not noise.
+    """
+
+    readings: int
+    spread: float
+    before: float
+    after: float
+    unexplained: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class LogScore:
+    """One log.
+
+    Attributes:
+      before, after: The RMS errors, as shares of their sensors' spreads.
+      start: (qpos, qvel, act) at the first row.
+      simulated: The fitted model's value for each reading, by its heading.
+      contradiction: Names a first reading that contradicts the start, or is "".
+    """
+
+    before: float
+    after: float
+    start: Array
+    simulated: dict[str, Array]
+    contradiction: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """How well the model follows some logs. `worse`: less well than at first."""
+
+    channels: dict[str, ChannelScore]
+    logs: list[LogScore]
+    worse: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Fit:
+    """The result of `identify`. Printing it gives the command's tables.
+
+    Attributes:
+      values: The physical values by their labels, in MJCF's units.
+      covariance: Of the values, in their order. A value that the logs cannot
+        show has an infinite variance.
+      doubts: For each value that the logs do not determine, the reason.
+      spec: A copy of the spec, with the fitted values.
+      ok: It converged, is no worse than it began, and no log contradicts its start.
+      notes: What was assumed about the logs.
+    """
+
+    values: dict[str, float]
+    covariance: Array
+    doubts: dict[str, str]
+    spec: MjSpec
+    fitted: Score
+    held_out: Score
+    ok: bool
+    converged: bool
+    interrupted: bool
+    iterations: int
+    notes: list[str]
+    _summary: str = dataclasses.field(repr=False)
+
+    @property
+    def uncertainties(self) -> dict[str, float]:
+        """One standard deviation of each value."""
+        sigmas = np.sqrt(np.diag(self.covariance)).tolist()
+        return dict(zip(self.values, sigmas, strict=True))
+
+    def __str__(self) -> str:
+        return self._summary
+
+
+def identify(
+    spec: MjSpec,
+    logs: Sequence[Log],
+    names: Sequence[str],
+    *,
+    holdout: Sequence[Log] = (),
+    start: Literal["keyframe", "log", "estimate"] = "keyframe",
+    keyframe: int | str | None = None,
+    window: float | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    ties: Sequence[Sequence[str]] = (),
+    weights: Mapping[str, float] | None = None,
+    robust: bool = False,
+    guesses: int = 1,
+    iterations: int = 500,
+    time_of_impact: bool = False,
+    nthread: int = 1,
+    progress: Callable[[str, int, float], object] | None = None,
+) -> Fit:
+    """Fits the parameters `names`, as for `Parameters`, to logs.
+
+    The keywords are the options of `mjgrad identify`, and `spec` stays as it is.
+    Ctrl-C returns the best fit so far, with `interrupted` set.
+
+    Args:
+      logs: Each maps headings to arrays with a row for each of its own "time"s,
+        and may be a pandas DataFrame. A key is one column ("ctrl.push"), an
+        element's columns ("sensor.imu"), or all columns of an array of MjData
+        ("ctrl", "sensor", "qpos", "mocap_pos"). NaN is a gap. "qpos", "qvel" and
+        "act" may also be one vector, for the first row.
+      progress: Called with the stage, the iteration and the RMS of the errors
+        over their sensors' spreads.
+    """
+    for name, strings in [("names", names), *(("each tie", tie) for tie in ties)]:
+        if isinstance(strings, str) or not all(isinstance(s, str) for s in strings):
+            raise TypeError(f"{name} must be a list of strings")
+    engine = _core.Identification(
+        spec,
+        list(names),
+        start,
+        [
+            (
+                name,
+                -math.inf if low is None else float(low),
+                math.inf if high is None else float(high),
+            )
+            for name, (low, high) in (bounds or {}).items()
+        ],
+        [list(tie) for tie in ties],
+        [(name, float(weight)) for name, weight in (weights or {}).items()],
+        {
+            "keyframe": keyframe,
+            "window": window,
+            "robust": robust,
+            "guesses": guesses,
+            "iterations": iterations,
+            "time_of_impact": time_of_impact,
+            "nthread": nthread,
+        },
+    )
+    notes: list[str] = []
+    for kind, group in (("logs", logs), ("holdout", holdout)):
+        if hasattr(group, "keys"):
+            raise TypeError(f"{kind} must be a list of logs")
+        for i, log in enumerate(group):
+            name = f"{kind}[{i}]"
+            table = _tabulate(engine, name, log)
+            added = engine.add_log(name, kind == "holdout", *table)
+            notes += [f"{name}: {note}" for note in added]
+
+    estimates, covariance, fitted, held_out, *outcome, summary = engine.run(progress)
+    ok, converged, interrupted, steps = outcome
+    fitted_spec = spec.copy()
+    engine.write_to(fitted_spec)
+    return Fit(
+        values={label: value for label, value, _ in estimates},
+        covariance=covariance.reshape(len(estimates), -1),
+        doubts={label: doubt for label, _, doubt in estimates if doubt},
+        spec=fitted_spec,
+        fitted=_score(*fitted),
+        held_out=_score(*held_out),
+        ok=ok,
+        converged=converged,
+        interrupted=interrupted,
+        iterations=steps,
+        notes=notes,
+        _summary=summary,
+    )
+
+
+def _score(channels: dict[str, Any], logs: list[Any], worse: bool) -> Score:
+    return Score(
+        {name: ChannelScore(*fields) for name, fields in channels.items()},
+        [LogScore(*fields) for fields in logs],
+        worse,
+    )
+
+
+def _tabulate(
+    engine: _core.Identification, name: str, log: Log
+) -> tuple[list[float], list[tuple[int, str]], Array]:
+    """The times, each column's field and heading, and the columns as rows."""
+    if not hasattr(log, "keys") or "time" not in log:
+        raise TypeError(f'{name} must map headings to arrays, one of them "time"')
+    times = np.asarray(log["time"], dtype=np.float64)
+    if times.ndim != 1 or times.size == 0:
+        raise ValueError(f'{name}["time"] must be a vector, and not empty')
+    if not (np.all(np.isfinite(times)) and np.all(np.diff(times) > 0)):
+        raise ValueError(f'{name}["time"] must be finite and increasing')
+    headings: list[tuple[int, str]] = []
+    columns = [np.empty((0, times.size))]
+    for key in log:
+        if key == "time":
+            continue
+        prefix, dot, _ = str(key).partition(".")
+        if prefix not in _core.LOG_FIELDS:
+            valid = ", ".join(_core.LOG_FIELDS)
+            raise ValueError(f"{name} has {key!r}, but a key starts with: {valid}")
+        field = _core.LOG_FIELDS.index(prefix)
+        values = np.asarray(log[key], dtype=np.float64)
+        if np.any(np.abs(values) > _LARGEST):
+            raise ValueError(f"{name}[{key!r}] is too large; mark a gap with NaN")
+        if not dot:
+            names = engine.headings(field)
+        elif values.ndim > 1:
+            names = [f"{key}.{k}" for k in range(values.shape[-1])]
+        else:
+            names = [key]
+        if key in _STATE and values.shape == (len(names),):
+            values = np.vstack([values, np.full((times.size - 1, len(names)), np.nan)])
+        if values.shape[:1] != times.shape or values.size != times.size * len(names):
+            shape = (times.size, len(names))
+            raise ValueError(
+                f"{name}[{key!r}] must have shape {shape}, not {values.shape}"
+            )
+        headings += [(field, heading) for heading in names]
+        columns.append(values.reshape(times.size, len(names)).T)
+    return times.tolist(), headings, np.concatenate(columns)
