@@ -21,7 +21,8 @@ class StepPath {
   // Takes the mocap poses from `source`.
   absl::Status Bind(const mjModel* m, const mjData* source);
 
-  // Poses `state`, which the path reaches at these `times`, one for each clock.
+  // Poses `state`, as far as any boundary needs. That is the one that the path
+  // reaches at these `times`, one for each clock.
   absl::Status Place(const State& state, std::span<const double> times);
 
   // The same, with the state from `simulator`. That needs Forward at the path's
@@ -35,6 +36,8 @@ class StepPath {
 
  private:
   const mjModel* m_ = nullptr;
+  bool collides_ = false;
+  bool limits_tendons_ = false;
   ScratchData scratch_;
   State state_;
   std::vector<double> times_;

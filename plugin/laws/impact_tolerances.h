@@ -45,7 +45,7 @@ inline constexpr int kMaxProbes = 8;
 
 // The work allowed in a step or sub-step, and rough costs, in mj_steps.
 
-inline constexpr double kWork = 28;
+inline constexpr double kWork = 26;
 // A blow through a rack of balls needs impacts for each. So while they are
 // harder than this, in m/s, each further tree of an island adds to the work.
 inline constexpr double kHardImpact = 0.5;
@@ -57,7 +57,7 @@ inline constexpr double kCostOfPart = 1.5;    // The dynamics after an event.
 inline constexpr double kCostOfImpact = 1;
 // These two are divided by nv, since a step's own cost grows with it: a hull's
 // vertex, when a mesh contact's features are sought; and a product in the law.
-inline constexpr double kCostOfVertex = 0.05;
+inline constexpr double kCostOfVertex = 0.04;
 inline constexpr double kCostOfProduct = 1e-3;
 
 // The impact law. Speeds and energies are relative to the impact's own.
@@ -87,7 +87,7 @@ inline constexpr double kJammed = 1e-3;
 // more step leaves only rounding; and the most steps, and the most restarts.
 inline constexpr double kNewtonResidual = 1e-11;
 inline constexpr int kMaxNewtonSteps = 12;
-inline constexpr int kMaxRestarts = 8;
+inline constexpr int kMaxRestarts = 7;
 
 }  // namespace mjgrad::toi
 
