@@ -45,7 +45,7 @@ inline constexpr int kMaxProbes = 8;
 
 // The work allowed in a step or sub-step, and rough costs, in mj_steps.
 
-inline constexpr double kWork = 26;
+inline constexpr double kWork = 28;
 // A blow through a rack of balls needs impacts for each. So while they are
 // harder than this, in m/s, each further tree of an island adds to the work.
 inline constexpr double kHardImpact = 0.5;
