@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(mjgrad VERSION 0.1.0 LANGUAGES C CXX)
+project(mjgrad VERSION 0.2.0 LANGUAGES C CXX)
 
 option(MJGRAD_BUILD_TOOLS "Build the command line and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MJGRAD_BUILD_TESTS "Build the tests" OFF)

@@ -69,6 +69,7 @@ void Bind(nb::module_& module) {
   Define(module, "has_impact_plugin", HasImpact);
   Define(module, "attach_impact_plugin", AttachImpact);
   BindTransition(module);
+  BindInverse(module);
   BindRollout(module);
   BindBatch(module);
   BindWholeBody(module);

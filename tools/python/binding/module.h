@@ -9,6 +9,7 @@
 namespace mjgrad::python {
 
 void BindTransition(nanobind::module_& module);
+void BindInverse(nanobind::module_& module);
 void BindRollout(nanobind::module_& module);
 void BindBatch(nanobind::module_& module);
 void BindWholeBody(nanobind::module_& module);

@@ -13,6 +13,7 @@ from mjgrad import _loader  # isort: skip
 from mjgrad._core import Error, Frame
 from mjgrad._executor import map_rollout_gradient
 from mjgrad._identify import ChannelScore, Fit, LogScore, Score, identify
+from mjgrad._inverse import inverse
 from mjgrad._least_squares import SensorFit
 from mjgrad._parameters import Parameter, Parameters
 from mjgrad._plugins import attach_impact_plugin, has_impact_plugin
@@ -71,6 +72,7 @@ __all__ = [
     "estimate_jacobian_rates",
     "has_impact_plugin",
     "identify",
+    "inverse",
     "last_report",
     "map_rollout_gradient",
     "rollout",

@@ -161,6 +161,15 @@ def acceleration(
     options: StepOptions,
     /,
 ) -> Arrays: ...
+def inverse(
+    model: MjModel,
+    data: MjData,
+    outputs: _Names,
+    out: Out,
+    actuation: bool,
+    eps: float,
+    /,
+) -> Arrays: ...
 def check_transition(
     model: MjModel,
     data: MjData,
