@@ -85,9 +85,14 @@ class VersionAudit::Trial {
         {.state = std::span(direction_).first(nx),
          .ctrl = std::span(direction_).subspan(nx)},
         {std::span(slope_).first(nx), std::span(slope_).subspan(nx)}, slots_));
-    // A collider's noise can spoil one step size, but not two alike.
-    return CompareSlopes(d, 1e-6).ok() ? absl::OkStatus()
-                                       : CompareSlopes(d, 1e-5);
+    // A collider's noise spoils small differences, and a stiff force such as
+    // LuGre friction large ones. Only a wrong slope fails with all.
+    absl::Status mismatch;
+    for (const double eps : {1e-6, 1e-5, 1e-8}) {
+      mismatch = CompareSlopes(d, eps);
+      if (mismatch.ok()) break;
+    }
+    return mismatch;
   }
 
  private:
