@@ -127,10 +127,10 @@ TEST_F(HugeJacobian, OfOneStepIsRefusedUntouched) {
       Transition(scene_.m(), scene_.d(), {}, {.A = huge_.span()}, workspace_)
           .message(),
       HasSubstr("GB of memory"));
-  // The check would keep five estimates beside the candidate.
+  // The check would keep a slope and its uncertainty beside each entry.
   TransitionCheck check;
   EXPECT_THAT(CheckTransition(scene_.m(), scene_.d(), {},
-                              {.A = huge_.span().first(count_ * entries_ / 5)},
+                              {.A = huge_.span().first(count_ * entries_ / 2)},
                               check, workspace_)
                   .message(),
               HasSubstr("GB of memory"));
