@@ -45,7 +45,7 @@ double Push(int, double time) { return 24 + 14 * std::sin(7 * time); }
 class RecoveryTest : public FitTest {
  protected:
   // Fits a pushed crate's mass and friction from four starts, each 50% off.
-  void ExpectCrateRecovered(SpecPtr spec, double share = 0.02) {
+  void ExpectCrateRecovered(SpecPtr spec) {
     Log(std::move(spec),
         {.duration = 2, .stride = 5, .noise = 1e-3, .control = Push});
     ASSERT_GT(logs_[0].steps_in_contact, 100);
@@ -53,7 +53,7 @@ class RecoveryTest : public FitTest {
       for (const double friction : {0.2, 0.6}) {
         Identify({absl::StrCat("body/crate/mass=", mass),
                   absl::StrCat("geom/crate/friction=", friction)});
-        ExpectWithin(share);
+        ExpectWithin(0.02);
         EXPECT_LT(ErrorInSigmas(), 3);
       }
     }
@@ -152,8 +152,7 @@ TEST_F(RecoveryTest, ASlidingCrateWithSensorsThatChatter) {
 }
 
 TEST_F(RecoveryTest, TheSameInAPyramidalCone) {
-  // It hops the most, and one start ends in a dip 2.2% from the truth.
-  ExpectCrateRecovered(CrateWithSensorsThatChatter(mjCONE_PYRAMIDAL), 0.03);
+  ExpectCrateRecovered(CrateWithSensorsThatChatter(mjCONE_PYRAMIDAL));
 }
 
 TEST_F(RecoveryTest, PayloadAndJointsOfAnArmWithNoise) {

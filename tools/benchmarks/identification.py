@@ -56,7 +56,7 @@ def step_controls(log: Log, start: float, steps: int, timestep: float) -> Array:
     """Each step's mean of the logged controls, which are held between rows."""
     areas = block(log, "ctrl.") * np.diff(log["time"], append=0)[:, np.newaxis]
     integrals = np.cumsum(areas, axis=0) - areas
-    edges = start + timestep * np.arange(steps + 1)
+    edges = np.linspace(start, start + timestep * steps, steps + 1, dtype=np.float64)
     return np.diff(resample(edges, log["time"], integrals), axis=0) / timestep
 
 
@@ -121,9 +121,9 @@ def fit_by_sysid(
     spec: Any,
     logs: list[Log],
     setter: Callable[[Any, Array], None],
-    size: int,
+    first: Array,
     **options: Any,
-) -> Any:
+) -> Array:
     """The same problem as ours, for mujoco.sysid.
 
     Its unknowns are logarithms, as ours are. Its errors are ours too: at the times
@@ -142,7 +142,7 @@ def fit_by_sysid(
         if model.nq > model.nv:
             dots = np.sum(sensors[:, 3:] * measured.data[:, 3:], axis=1, keepdims=True)
             sensors[:, 3:] *= np.sign(dots)
-        return (sensors - measured.data) / spreads, predicted, measured
+        return (sensors - measured.data) / spreads, measured, measured
 
     starts, controls, readings = [], [], []
     for log in logs:
@@ -159,9 +159,9 @@ def fit_by_sysid(
     unknowns.add(
         sysid.Parameter(
             "logarithms",
-            np.zeros(size),
-            np.full(size, -3.0),
-            np.full(size, 3.0),
+            first,
+            np.full(len(first), -3.0),
+            np.full(len(first), 3.0),
             modifier=lambda spec, unknown: setter(spec, np.exp(unknown.value)),
         )
     )
@@ -172,7 +172,23 @@ def fit_by_sysid(
         n_threads=1,
     )
     best, _ = sysid.optimize(unknowns, function, verbose=False, **options)
-    setter(spec, np.exp(best.as_vector()))
+    return np.asarray(best.as_vector())
+
+
+def fit_in_stages(
+    spec: Any,
+    logs: list[Log],
+    setter: Callable[[Any, Array], None],
+    size: int,
+    stages: tuple[int, ...] = (1,),
+    **options: Any,
+) -> Any:
+    """Runs mujoco.sysid on the first of so many parts of each log, in turn."""
+    logarithms = np.zeros(size)
+    for parts in stages:
+        beginnings = [{k: v[: len(v) // parts] for k, v in log.items()} for log in logs]
+        logarithms = fit_by_sysid(spec, beginnings, setter, logarithms, **options)
+    setter(spec, np.exp(logarithms))
     return spec
 
 
@@ -198,10 +214,10 @@ def cube_cases(logs: list[Log]) -> Iterator[Case]:
     yield Case(
         "mjgrad, restitution too", ours([*CONTACT, *shape, "impact/restitution"], True)
     )
-    yield Case("sysid", lambda spec: fit_by_sysid(spec, logs, set_cube, 3))
+    yield Case("sysid", lambda spec: fit_in_stages(spec, logs, set_cube, 3))
     yield Case(
         "sysid, 3% differences",
-        lambda spec: fit_by_sysid(spec, logs, set_cube, 3, eps=0.03),
+        lambda spec: fit_in_stages(spec, logs, set_cube, 3, eps=0.03),
     )
 
 
@@ -214,9 +230,15 @@ def pendulum_cases(logs: list[Log]) -> Iterator[Case]:
     yield Case("mjgrad, windows", ours(window=HORIZON))
     yield Case(
         "sysid",
-        # It stops when the cost falls by less than 0.01%, as ours does.
-        lambda spec: fit_by_sysid(
-            spec, logs, set_pendulum, 9, optimizer="scipy_parallel_fd", ftol=1e-4
+        # On whole logs at once it never leaves its start. It stops where ours does.
+        lambda spec: fit_in_stages(
+            spec,
+            logs,
+            set_pendulum,
+            9,
+            (16, 4, 1),
+            optimizer="scipy_parallel_fd",
+            ftol=3e-4,
         ),
     )
 
