@@ -230,7 +230,7 @@ TEST(SoftRollout, EveryReplayReportsABlockThatFails) {
   const Scene scene = Scene::FromXml(
       "<mujoco><worldbody><body><joint/><geom size='1'/></body></worldbody>"
       "</mujoco>");
-  mjgrad::Linearization step;
+  LinearizedPoint step;
   step.tape.Reset(2);
   step.tape.NextBlock<FailingBlock>();
   const int slot = step.tape.PushBlock(std::array{Term{1, 1}}, 2);
