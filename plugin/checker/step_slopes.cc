@@ -51,6 +51,16 @@ absl::Status StepSlopes::Reset(const mjModel* m, const mjData* d,
   MJGRAD_RETURN_IF_ERROR(stepper_.Bind(m, d, time_of_impact, reporter));
   stepper_.simulator().carried().Record();
   MJGRAD_RETURN_IF_ERROR(stepper_.Forward(sensors_));
+  // An accelerometer in free fall reads zero, as the difference of two terms
+  // of qacc's size.
+  sensor_sizes_ = sensors_;
+  const double acceleration =
+      LargestSize(std::span(stepper_.simulator().d()->qacc, m->nv));
+  for (int id = 0; sensors && id < m->nsensor; ++id) {
+    if (m->sensor_needstage[id] != mjSTAGE_ACC) continue;
+    double& size = sensor_sizes_[m->sensor_adr[id]];
+    size = std::max(std::abs(size), acceleration);
+  }
   MJGRAD_RETURN_IF_ERROR(stepper_.Advance(end_));
   stepper_.simulator().set_reporter(unread_);
   return absl::OkStatus();
@@ -109,8 +119,8 @@ absl::Status StepSlopes::Along(std::span<const double> direction, double step,
 
 double StepSlopes::RoundOff(const RowBlock& block, double step) const {
   const std::span<const double> values =
-      block.sensor ? std::span(sensors_).subspan(block.first - TangentSize(m_),
-                                                 block.size)
+      block.sensor ? std::span(sensor_sizes_)
+                         .subspan(block.first - TangentSize(m_), block.size)
       : block.first == 0      ? std::span(end_.qpos)
       : block.first == m_->nv ? std::span(end_.qvel)
                               : std::span(end_.act);

@@ -64,6 +64,7 @@ class StepSlopes {
   State end_;
   State nudged_end_;
   std::vector<double> sensors_;
+  std::vector<double> sensor_sizes_;  // Of the numbers that are rounded.
 };
 
 }  // namespace mjgrad

@@ -1,5 +1,6 @@
 """mjgrad.identify, and SensorFit's rejected steps."""
 
+import functools
 import signal
 
 import mujoco
@@ -87,7 +88,9 @@ def test_options_reach_the_engine():
 
 
 def test_ctrl_c_returns_the_best_so_far_and_other_exceptions_pass():
-    result = fit([record(0, 300)], progress=lambda *_: signal.raise_signal(2))
+    # Python's own handler for Ctrl-C, which a background job does not install.
+    press = functools.partial(signal.default_int_handler, signal.SIGINT, None)
+    result = fit([record(0, 300)], progress=lambda *_: press())
     assert result.interrupted and result.iterations == 1 and not result.ok
     assert result.fitted.logs[0].after < result.fitted.logs[0].before
     with pytest.raises(ZeroDivisionError):

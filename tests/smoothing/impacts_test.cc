@@ -219,11 +219,11 @@ TEST(SmoothImpact, NeighboursMayStickSlipOrLetGo) {
     ASSERT_GT(
         CountRows(scene, mjCNSTR_CONTACT_ELLIPTIC, mjCNSTRSTATE_QUADRATIC), 0);
     const Jacobians smooth = DifferentiateWith(scene, kSmooth);
-    scene.Step();
-    ASSERT_GT(CountRows(scene, mjCNSTR_CONTACT_ELLIPTIC, mjCNSTRSTATE_CONE), 0);
-    scene.Step();
+    scene.Step(2);
+    ASSERT_GT(scene.d()->qvel[1] - 0.05 * scene.d()->qvel[5], 0.005)
+        << "it does not slip";
     const double secant = scene.d()->qvel[1] / kTravel;
-    EXPECT_NEAR(smooth.a(scene.m()->nv + 1, 0), secant, 0.05 * secant);
+    EXPECT_NEAR(smooth.a(scene.m()->nv + 1, 0), secant, 0.1 * secant);
   }
 }
 

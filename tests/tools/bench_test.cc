@@ -53,11 +53,12 @@ TEST_F(BenchTest, NamesItsPeerUnderRk4) {
 }
 
 TEST_F(BenchTest, ListsFallbacksWithoutActuatorsOrSensors) {
-  const std::string out = Bench(R"(<mujoco><option noslip_iterations="3"/>
+  const std::string out =
+      Bench(R"(<mujoco><option><flag diagexact="enable"/></option>
     <worldbody><geom type="plane" size="1 1 1"/>
       <body pos="0 0 0.099"><freejoint/><geom size="0.1"/></body>
     </worldbody></mujoco>)");
-  EXPECT_THAT(out, HasSubstr("Fell back: <option noslip_iterations>"));
+  EXPECT_THAT(out, HasSubstr("Fell back: <flag diagexact>"));
   EXPECT_THAT(out, Not(HasSubstr("A B C D")));
 }
 

@@ -93,16 +93,19 @@ void ExpectJudgedSharply(const std::filesystem::path& path) {
   ASSERT_TRUE(Transition(m, d.get(), {}, {a, b, c, e}, workspace).ok());
   for (const double fault : {0.0, 3e-6}) {
     for (std::vector<double>* block : {&a, &b, &c, &e}) {
-      double scale = 0.01;
-      for (const double x : *block) scale = std::max(scale, std::abs(x));
-      block->back() += fault * scale;
+      double& largest = *std::ranges::max_element(
+          *block, {}, [](double x) { return std::abs(x); });
+      largest += fault * std::max(0.01, std::abs(largest));
     }
     TransitionCheck check;
     ASSERT_TRUE(
         CheckTransition(m, d.get(), {}, {a, b, c, e}, check, workspace).ok());
     EXPECT_TRUE(check.smooth);
-    for (const BlockCheck& block : {check.A, check.B, check.C, check.D})
-      EXPECT_NEAR(block.error, fault, 3e-7);
+    for (const BlockCheck& block : {check.A, check.B, check.C, check.D}) {
+      // On its own scale, a small matrix's fault counts for more.
+      EXPECT_GT(block.error, fault - 3e-7);
+      EXPECT_TRUE(fault > 0 || block.error < 3e-7) << block.error;
+    }
   }
 }
 

@@ -36,7 +36,7 @@ TEST_F(HorizonTest, RecommendsTheExactDerivativeWithoutContact) {
 
 TEST_F(HorizonTest, SeesThatTheExactDerivativeMissesAnImpact) {
   Write("a<b>.xml", kFallingBall);
-  const Outcome run = Mjgrad({"check", "a<b>.xml", "--horizon", "0.12",
+  const Outcome run = Mjgrad({"check", "a<b>.xml", "--horizon", "0.16",
                               "--states", "1", "--json", "--plot", "out.svg"});
   ASSERT_EQ(run.status, 0) << run.err;
   const nlohmann::json json = nlohmann::json::parse(run.out);
@@ -45,7 +45,7 @@ TEST_F(HorizonTest, SeesThatTheExactDerivativeMissesAnImpact) {
   EXPECT_LT(json["errors"]["smooth"]["single"], 0.15);
   EXPECT_GT(json["reference_noise"], 0);
   EXPECT_LT(json["by_time"][0]["errors"]["exact"]["single"], 1e-6);
-  EXPECT_THAT(ReadFile(folder() / "out.svg"), HasSubstr("a&lt;b&gt;.xml"));
+  EXPECT_THAT(ReadFile(folder() / "out.svg"), HasSubstr("a&#60;b&#62;.xml"));
 }
 
 TEST_F(HorizonTest, RecommendsNothingForAChaoticMotion) {

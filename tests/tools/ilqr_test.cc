@@ -15,14 +15,14 @@ constexpr int kFirstCost = 2;
 constexpr int kFinalCost = 4;
 
 TEST_F(IlqrTest, EveryDerivativeSendsThePuckToItsGoal) {
-  const Outcome run = Run({MJGRAD_ILQR, "strike", "30"});
+  const Outcome run = Run({MJGRAD_ILQR, "strike", "30", "6"});
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(run.err, "");
   for (const char* name : {"mjd_transitionFD", "mjgrad_transition",
                            "mjgrad_transitionTOI", "mjgrad_transitionSmooth"}) {
     const std::vector<double> row = Row(run.out, name);
     EXPECT_GT(row.at(kFirstCost), 20);
-    // So the puck ends within 7 cm.
+    // So the puck ends within 7 cm, for the median seed.
     EXPECT_LT(row.at(kFinalCost), 0.25) << name;
   }
 }

@@ -68,21 +68,22 @@ class ConfigureTest : public ProgramTest {
  protected:
   Outcome Configure(const std::string& lines) const {
     fs::remove_all(folder() / "build");
-    Write("build/CMakeCache.txt", "CMAKE_MAKE_PROGRAM:FILEPATH=/bin/true\n");
+    const std::string pinned = folder() / "pinned";
+    Write("build/CMakeCache.txt",
+          "CMAKE_MAKE_PROGRAM:FILEPATH=/bin/true\n"
+          "CMAKE_FIND_USE_CMAKE_ENVIRONMENT_PATH:BOOL=OFF\n"
+          "CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH:BOOL=OFF\n"
+          "CMAKE_FIND_USE_CMAKE_SYSTEM_PATH:BOOL=OFF\n"
+          "FETCHCONTENT_FULLY_DISCONNECTED:BOOL=ON\n"
+          "CMAKE_PREFIX_PATH:PATH=" +
+              (folder() / "mock").string() +
+              "\nFETCHCONTENT_SOURCE_DIR_ABSEIL-CPP:PATH=" + pinned +
+              "\nFETCHCONTENT_SOURCE_DIR_EIGEN3:PATH=" + pinned + "\n");
     Write("CMakeLists.txt",
           "cmake_minimum_required(VERSION 3.24)\nproject(user NONE)\n"
           "set(CMAKE_MODULE_PATH \"" MJGRAD_SOURCE_DIR "/tools/cmake\")\n" +
               lines);
-    return Run(
-        {MJGRAD_CMAKE, "-B", "build", "-GUnix Makefiles",
-         "--no-warn-unused-cli", "-DCMAKE_FIND_USE_CMAKE_ENVIRONMENT_PATH=OFF",
-         "-DCMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH=OFF",
-         "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
-         "-DCMAKE_PREFIX_PATH=" + (folder() / "mock").string(),
-         "-DFETCHCONTENT_FULLY_DISCONNECTED=ON",
-         "-DFETCHCONTENT_SOURCE_DIR_ABSEIL-CPP=" +
-             (folder() / "pinned").string(),
-         "-DFETCHCONTENT_SOURCE_DIR_EIGEN3=" + (folder() / "pinned").string()});
+    return Run({MJGRAD_CMAKE, "-B", "build", "-GUnix Makefiles"});
   }
 };
 

@@ -30,7 +30,7 @@ class _Job:
     options: dict[str, Any]
 
     def __call__(
-        self, first: int, arrays: dict[str, Array | None]
+        self, first: int, arrays: dict[str, Any]
     ) -> tuple[RolloutGradient, Report]:
         model = self.model() if callable(self.model) else pickle.loads(self.model)
         compiled = model.make_model() if isinstance(model, Parameters) else model
@@ -133,7 +133,7 @@ def map_rollout_gradient(
     try:
         for first in range(0, max(sizes.pop(), 1), chunk_size):
             chunk = {n: a[first : first + chunk_size] for n, a in batched.items()}
-            futures.append(executor.submit(job, first, arrays | chunk))
+            futures.append(executor.submit(job, first, {**arrays, **chunk}))
         gradients, reports = zip(*(future.result() for future in futures), strict=True)
     finally:
         for future in futures:
