@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -197,6 +198,27 @@ double Noise::Misfit(std::span<const Window> windows) const {
     });
   }
   return std::sqrt(sum / count);
+}
+
+// The correlation of n successive white errors is 0 ± 1/√n.
+bool Noise::Drifts(std::span<const Window> windows) const {
+  constexpr double kSignificant = 3;  // Standard deviations.
+  for (const Window& window : windows) {
+    const std::vector<Channel>& channels = window.recording->channels;
+    for (std::size_t c = 0; c < channels.size(); ++c) {
+      if (share(channels[c]) == 0) continue;
+      double count = 0, squares = 0, products = 0, last = 0;
+      for (std::size_t i = c; i < window.errors.size(); i += channels.size()) {
+        const double error = window.errors[i] / spread(channels[c]);
+        if (std::isnan(error)) continue;
+        ++count;
+        squares += error * error + kLeastNoise * kLeastNoise;
+        products += error * std::exchange(last, error);
+      }
+      if (products * std::sqrt(count) > kSignificant * squares) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace mjgrad::tools

@@ -70,6 +70,10 @@ class Noise {
   // if there are none.
   double Misfit(std::span<const Window> windows) const;
 
+  // True if, in a channel that counts, successive errors are too alike to be
+  // noise.
+  bool Drifts(std::span<const Window> windows) const;
+
  private:
   // (error / σ)², and the factor on its weight that heavy tails give.
   double Square(const Channel& channel, double error) const {

@@ -32,6 +32,8 @@ struct Stage {
   double pull = 0;
   double tolerance = 0;  // A small gain, as a share of the variance.
   int max_steps = 1000000;
+  bool restarts = false;   // Restart follows it.
+  bool tentative = false;  // Its steps are neither reported nor counted.
 };
 
 // A sensor whose errors exceed this share of its spread is not being followed.
@@ -67,6 +69,25 @@ std::vector<std::vector<double>> MakeGuesses(Unknowns& unknowns, int count) {
     }
   }
   return guesses;
+}
+
+// A step that changes the readings by a share of their errors, so it runs
+// mostly along the cost's valley.
+std::vector<double> RandomStep(const LinearProblem& problem,
+                               std::mt19937& random) {
+  constexpr double kShare = 0.6;
+  constexpr double kReach = 0.1;  // Where the readings set no limit.
+  const int n = problem.unknowns();
+  const double change = kShare * std::sqrt(problem.Cost() / n);
+  std::normal_distribution<double> normal;
+  LinearProblem shaken(n);
+  for (int i = 0; i < n; ++i) {
+    const std::span<double> row = shaken.AddRow();
+    std::copy_n(&problem.Triangle()[i * (n + 1)], n, row.begin());
+    row.back() = change * normal(random);
+  }
+  shaken.AddPrior(std::vector<double>(n), kReach / change);
+  return shaken.Step(/*radius=*/1, /*room=*/{});
 }
 
 class Searcher {
@@ -139,11 +160,14 @@ class Searcher {
                          .parts = parts,
                          .pull = 0.1,
                          .tolerance = 0.01,
-                         .max_steps = 15});
+                         .max_steps = 15,
+                         .restarts = parts <= 4});
     }
     stages_.push_back({.name = "all rows", .pull = 0.01, .tolerance = 1e-3});
-    stages_.push_back(
-        {.name = "exact slopes", .slopes = {}, .tolerance = 3e-4});
+    stages_.push_back({.name = "exact slopes",
+                       .slopes = {},
+                       .tolerance = 3e-4,
+                       .restarts = true});
   }
 
   bool Chatters(const Candidate& candidate) const {
@@ -203,6 +227,9 @@ class Searcher {
       }
       if (std::isinf(candidate.cost)) return Ending::kBlocked;
       ending = Alternate(stage, guess.x, candidate);
+      if (stage.restarts && Restart(stage, guess.x, candidate) && parts == 1) {
+        ending = Alternate(stage, guess.x, candidate);
+      }
     }
     return ending;
   }
@@ -225,6 +252,49 @@ class Searcher {
       }
       stage.slopes.smooth = !stage.slopes.smooth;
     }
+  }
+
+  // A sliding body that hops one step sooner makes a jump in the cost. Jumps
+  // leave a chain of shallow minima along its valley, and no slope leads from
+  // one to the next. So while the errors are not noise, this descends from
+  // random points nearby. Returns true if it improved `best`.
+  bool Restart(const Stage& stage, const std::vector<double>& origin,
+               Candidate& best) {
+    // Failures in a row, for one motion. The jumps of several average out.
+    constexpr int kPatience = 16;
+    constexpr double kWorthwhile = 0.05;  // Of the variance.
+    if (!objective_.smoothed()) return false;
+    const int patience = kPatience / std::ssize(best.windows);
+    const Stage descent = {.name = stage.name + ", restarts",
+                           .parts = stage.parts,
+                           .slopes = {},
+                           .tolerance = 0.01,
+                           .max_steps = 4,
+                           .tentative = true};
+    bool improved = false;
+    std::optional<Linearized> around;
+    for (int failures = 0; failures < patience && !CutShort() &&
+                           objective_.noise().Drifts(best.windows);
+         ++failures) {
+      if (!around) {
+        around = objective_.Linearize(best, stage.parts,
+                                      {.smooth = true, .trend = true});
+      }
+      if (!around) break;
+      Candidate trial = objective_.Step(
+          best, *around, RandomStep(around->Sum(), random_), stage.parts);
+      if (std::isinf(trial.cost)) continue;
+      Descend(descent, origin, trial);
+      const double gain =
+          (best.cost - trial.cost) / CountReadings(best, stage.parts);
+      if (!(gain > 0)) continue;
+      if (gain > kWorthwhile) failures = -1;
+      best = std::move(trial);
+      improved = true;
+      around.reset();
+      Report(descent, best);
+    }
+    return improved;
   }
 
   bool Interrupted() {
@@ -253,7 +323,7 @@ class Searcher {
     };
     Candidate base = best;
     std::optional<Linearized> linearized;
-    const int last_step = steps_ + stage.max_steps;
+    int steps = 0;
     return Minimize(
         {.linearize = [&]() -> std::optional<Minimization::Model> {
            linearized = objective_.Linearize(best, stage.parts, stage.slopes);
@@ -261,7 +331,10 @@ class Searcher {
              best = base;
              return std::nullopt;
            }
-           if (best.x != base.x) Report(stage, best);
+           if (best.x != base.x) {
+             ++steps;
+             if (!stage.tentative) Report(stage, best);
+           }
            base = best;
            LinearProblem problem = linearized->Sum();
            problem.AddPrior(offsets(base), sigma);
@@ -284,7 +357,7 @@ class Searcher {
                }
                return room;
              },
-         .cut_short = [&] { return steps_ >= last_step || CutShort(); },
+         .cut_short = [&] { return steps >= stage.max_steps || CutShort(); },
          .absolute_tolerance = 0.01,
          .relative_tolerance = stage.tolerance,
          .leaps = stage.slopes.trend && objective_.smoothed(),
@@ -304,6 +377,7 @@ class Searcher {
   std::string label_;  // Of this guess.
   int steps_ = 0;      // Likewise.
   bool interrupted_ = false;
+  std::mt19937 random_;
 };
 
 }  // namespace
