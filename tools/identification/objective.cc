@@ -218,7 +218,8 @@ bool Objective::FindStarts(Candidate& candidate, int parts, bool afresh) {
     if (windows[i].first_row > 0) return true;  // Its log's first one does it.
     do {
       if (!find(simulator, i)) return false;
-    } while (++i < std::ssize(windows) && windows[i].first_row > 0);
+      ++i;
+    } while (i < std::ssize(windows) && windows[i].first_row > 0);
     return true;
   });
 }
