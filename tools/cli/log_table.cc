@@ -184,13 +184,14 @@ class Rows {
     static const auto* const kComment = new RE2(R"(#(?:[^A-Z\n].*)?(?:\n|\z))");
     while (!text_.empty()) {
       line_ = next_line_;
-      const char* begin = text_.data();
+      const std::string_view before = text_;
       cells_.clear();
       if (!RE2::Consume(&text_, *kComment)) {
         const auto fault = TakeRow(text_, header_.separator, cells_);
         if (fault) Fail(line_, *fault);
       }
-      next_line_ += std::count(begin, text_.data(), '\n');
+      next_line_ += std::ranges::count(
+          before.substr(0, before.size() - text_.size()), '\n');
       if (Filled(cells_) > 0 && cells_ != header_.cells && cells_ != units) {
         return true;
       }
