@@ -80,7 +80,10 @@ def main() -> None:
     step = statistics.median(cpu["mj_step"])
     print(f"mj_step: {1e6 * step / (ENVIRONMENTS * ACTIONS * SUBSTEPS):.1f} µs")
     for name, work in works.items():
-        pair = {"one": work, "two": functools.partial(work, 2)}
+        pair: dict[str, Callable[[], None]] = {
+            "one": work,
+            "two": functools.partial(work, 2),
+        }
         wall = times(pair, time.perf_counter, arguments.rounds)
         print(
             f"{name}: {statistics.median(cpu[name]) / step:.2f} mj_steps a step; two "

@@ -66,7 +66,8 @@ class Task:
         speed = (after[..., 0] - before[..., 0]) / self.period
         crouch = torch.relu((self.rest[1] - after[..., 1]) / self.height - 0.15)
         upright = 1 - (after[..., 2] / 0.5) ** 2 - (crouch / 0.2) ** 2
-        return speed + upright - 0.1 * action.square().sum(-1)
+        reward: torch.Tensor = speed + upright - 0.1 * action.square().sum(-1)
+        return reward
 
     def fell(self, state: Tensor) -> Tensor:
         low = self.rest[1] - state[..., 1] > 0.5 * self.height
@@ -186,7 +187,8 @@ def evaluate(task: Task, actor: nn.Module, episodes: int = 4) -> Score:
     for state in task.start(episodes, np.random.default_rng(1000)):
         mujoco.mj_resetData(m, d)
         d.qpos, d.qvel, d.act = np.split(state.numpy(), [m.nq, m.nq + m.nv])
-        origin, flying = d.qpos[0], []
+        origin = d.qpos[0]
+        flying: list[bool] = []
         while len(flying) < EPISODE and not task.fell(state):
             d.ctrl = torch.tanh(actor(task.observe(state))).numpy()
             mujoco.mj_step(m, d, task.substeps)

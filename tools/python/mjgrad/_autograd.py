@@ -115,6 +115,7 @@ class _Product(torch.autograd.Function):
         x, first, *_ = ctx.saved_tensors
         if ctx.kind == "hvp":  # _Refuse guards the other two.
             return None, None, None, None, _product(ctx.call, "hvp", x, first, c)
+        other: Product
         w, v, other = (first, c, "jvp") if ctx.kind == "vjp" else (c, first, "vjp")
         by_x, by_vector = ctx.needs_input_grad[2:]
         return (
@@ -162,16 +163,18 @@ class _Refuse(torch.autograd.Function):
 
 def _is_plain(tensor: Tensor) -> bool:
     """True if no transform follows it, and it has no tangent."""
+    unpack: Any = forward_ad.unpack_dual  # It has no annotations.
     return (
         not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-        and forward_ad.unpack_dual(tensor).tangent is None
+        and unpack(tensor).tangent is None
     )
 
 
 def _product(call: _Call, kind: Product, x: Tensor, *vectors: Tensor) -> Tensor:
     if any(map(torch._C._functorch.is_legacy_batchedtensor, vectors)):
         _CALLS[id(call)] = call
-        return _looped(id(call), kind, x, vectors[0], vectors[-1])
+        looped: Tensor = _looped(id(call), kind, x, vectors[0], vectors[-1])
+        return looped
     if not torch.is_grad_enabled() and all(map(_is_plain, (x, *vectors))):
         return _Product.forward(call, kind, x, *vectors)  # A Function costs more.
     if kind == "hvp":

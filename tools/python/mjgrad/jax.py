@@ -24,6 +24,8 @@ from mjgrad._rollout import MEMORY_BUDGET
 
 __all__ = ["EnvStep", "Motion", "env_step", "rollout", "step"]
 
+_Shape: Any = jax.ShapeDtypeStruct  # Its constructor has no annotations.
+
 
 class Motion(NamedTuple):
     """As in mujoco.rollout: the state after each step, and the sensors before it."""
@@ -179,8 +181,8 @@ def _outputs(problem: Problem, x: Array) -> tuple[Array, Array]:
 
     shape = x.shape[:-1]
     results = (
-        jax.ShapeDtypeStruct((*shape, problem.output_size), x.dtype),
-        jax.ShapeDtypeStruct(shape, bool),
+        _Shape((*shape, problem.output_size), x.dtype),
+        _Shape(shape, bool),
     )
     outputs, diverged = _callback(run, results, x)
     return outputs, diverged
@@ -193,16 +195,9 @@ def _product(problem: Problem, kind: Product, x: Array, *vectors: Array) -> Arra
         return batch.product(kind, rows.shape[:-1], *others).astype(arrays[0].dtype)
 
     size = problem.output_size if kind == "jvp" else x.shape[-1]
-    result = jax.ShapeDtypeStruct((*x.shape[:-1], size), x.dtype)
+    result = _Shape((*x.shape[:-1], size), x.dtype)
     product: Array = _callback(run, result, x, *vectors)
     return product
-
-
-_simulate = jax.custom_vjp(_outputs, nondiff_argnums=(0,))
-_simulate.defvjp(
-    lambda problem, x: (_simulate(problem, x), x),
-    lambda problem, x, weights: (_gradient(problem, x, weights[0]),),
-)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -216,4 +211,10 @@ _gradient.defvjp(
         _product(problem, "hvp", *saved, v),
         _product(problem, "jvp", saved[0], v),
     ),
+)
+
+_simulate = jax.custom_vjp(_outputs, nondiff_argnums=(0,))
+_simulate.defvjp(
+    lambda problem, x: (_simulate(problem, x), x),
+    lambda problem, x, weights: (_gradient(problem, x, weights[0]),),
 )
