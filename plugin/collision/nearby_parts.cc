@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "plugin/collision/touch_measurement.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad {
 namespace {
@@ -81,8 +82,12 @@ NearbyParts::NearbyParts(const SolidPair<double>& solids, int side,
     case mjGEOM_HFIELD:
       AddPrism();
       break;
-    default:
+    case mjGEOM_MESH:
+    case mjGEOM_SDF:
       AddMesh();
+      break;
+    default:
+      RefuseUnknown("geom type", solid_.type);
   }
 }
 
@@ -261,8 +266,12 @@ double Extent(const Solid<double>& solid, const Vec3d& direction) {
         include(solid.Vertex(2 * node + (direction[2] < 0 ? 0 : 1)));
       }
       break;
-    default:
+    case mjGEOM_MESH:
+    case mjGEOM_SDF:
       extent = MeshExtent(solid, direction);
+      break;
+    default:
+      RefuseUnknown("geom type", solid.type);
   }
   return extent + solid.skin;
 }

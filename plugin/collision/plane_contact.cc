@@ -102,12 +102,14 @@ bool IdentifyPlaneContact(const ObservedContact& contact,
       return contact.ReproducedBy(feature);
     case mjGEOM_CYLINDER:
       return IdentifyCylinder(contact, point, feature);
-    default:
+    case mjGEOM_MESH:
       feature.kind = ContactKind::kPlanePin;
       feature.touch.local = point;  // A vertex of the mesh.
       feature.degenerate = !contact.SamePair(contact.index - 1) &&
                            LowestVertexIsTied(contact, point);
       return contact.ReproducedBy(feature);
+    default:
+      return false;
   }
 }
 

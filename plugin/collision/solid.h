@@ -11,6 +11,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/feature_parts.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad {
 
@@ -84,8 +85,13 @@ struct Solid {
                      3 * (m->mesh_vertadr[m->geom_dataid[geom]] + index)));
       case mjGEOM_HFIELD:
         return FieldVertex(index);
-      default:
+      case mjGEOM_PLANE:
+      case mjGEOM_SPHERE:
+      case mjGEOM_ELLIPSOID:
+      case mjGEOM_SDF:
         return {};
+      default:
+        RefuseUnknown("geom type", type);
     }
   }
 

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad {
 
@@ -25,9 +26,11 @@ inline bool SiteContains(const mjModel* m, int site, const Vec3d& p) {
       return Norm(Vec3d(p[0], p[1], 0)) <= size[0] && std::abs(p[2]) <= size[1];
     case mjGEOM_ELLIPSOID:
       return Norm(Vec3d(p[0] / size[0], p[1] / size[1], p[2] / size[2])) <= 1;
-    default:
+    case mjGEOM_BOX:
       return std::abs(p[0]) <= size[0] && std::abs(p[1]) <= size[1] &&
              std::abs(p[2]) <= size[2];
+    default:
+      RefuseUnknown("site type", m->site_type[site]);
   }
 }
 

@@ -1,10 +1,13 @@
 // Known values are listed by name, since a release may add one anywhere in an
 // enum. Sensors need no list: those without a formula are differenced.
+// tests/architecture/ checks that no enum which mjgrad reads is missing here.
 
 #include "plugin/mujoco_data/version.h"
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -48,6 +51,17 @@ constexpr unsigned kKnownEnableFlags = mjENBL_OVERRIDE | mjENBL_ENERGY |
 constexpr ValueSet kKnownJoints =
     SetOf(mjJNT_FREE, mjJNT_BALL, mjJNT_SLIDE, mjJNT_HINGE);
 
+// Other code compares these with < and >, or subtracts them.
+static_assert(std::ranges::is_sorted(std::array{
+    mjGEOM_PLANE, mjGEOM_HFIELD, mjGEOM_SPHERE, mjGEOM_CAPSULE,
+    mjGEOM_ELLIPSOID, mjGEOM_CYLINDER, mjGEOM_BOX, mjGEOM_MESH, mjGEOM_SDF}));
+static_assert(std::ranges::is_sorted(std::array{mjJNT_FREE, mjJNT_BALL,
+                                                mjJNT_SLIDE, mjJNT_HINGE}));
+static_assert(mjSTAGE_POS == mjSTAGE_NONE + 1 &&
+              mjSTAGE_VEL == mjSTAGE_POS + 1 && mjSTAGE_ACC == mjSTAGE_VEL + 1);
+static_assert(mjSENS_FRAMEYAXIS == mjSENS_FRAMEXAXIS + 1 &&
+              mjSENS_FRAMEZAXIS == mjSENS_FRAMEYAXIS + 1);
+
 // Before 3.12 a DC motor had other inputs and gains.
 constexpr ValueSet MotorIfKnown(int value) {
   return mjVERSION_HEADER >= 3012000 ? SetOf(value) : 0;
@@ -86,6 +100,14 @@ constexpr KnownTypes kKnownTypes[] = {
     {mjOBJ_EQUALITY, "type", &mjModel::neq, &mjModel::eq_type,
      SetOf(mjEQ_CONNECT, mjEQ_WELD, mjEQ_JOINT, mjEQ_TENDON, mjEQ_FLEX,
            mjEQ_FLEXVERT, mjEQ_FLEXSTRAIN)},
+    {mjOBJ_EQUALITY, "objtype", &mjModel::neq, &mjModel::eq_objtype,
+     SetOf(mjOBJ_UNKNOWN, mjOBJ_BODY, mjOBJ_SITE, mjOBJ_JOINT, mjOBJ_TENDON,
+           mjOBJ_FLEX)},
+    {mjOBJ_SENSOR, "datatype", &mjModel::nsensor, &mjModel::sensor_datatype,
+     SetOf(mjDATATYPE_REAL, mjDATATYPE_POSITIVE, mjDATATYPE_AXIS,
+           mjDATATYPE_QUATERNION)},
+    {mjOBJ_SENSOR, "needstage", &mjModel::nsensor, &mjModel::sensor_needstage,
+     SetOf(mjSTAGE_NONE, mjSTAGE_POS, mjSTAGE_VEL, mjSTAGE_ACC)},
     {mjOBJ_ACTUATOR, "transmission", &mjModel::nactuator,
      &mjModel::actuator_trntype,
      SetOf(mjTRN_JOINT, mjTRN_JOINTINPARENT, mjTRN_SLIDERCRANK, mjTRN_TENDON,
@@ -107,6 +129,22 @@ constexpr KnownTypes kKnownTypes[] = {
 constexpr ValueSet kKnownWraps = SetOf(mjWRAP_JOINT, mjWRAP_PULLEY, mjWRAP_SITE,
                                        mjWRAP_SPHERE, mjWRAP_CYLINDER);
 
+constexpr ValueSet kKnownSharedFrames =
+    SetOf(mjSAMEFRAME_NONE, mjSAMEFRAME_BODY, mjSAMEFRAME_INERTIA,
+          mjSAMEFRAME_BODYROT, mjSAMEFRAME_INERTIAROT);
+
+constexpr ValueSet kKnownCharts = SetOf(mjCHART_EXPMAP, mjCHART_QUAT);
+constexpr int kKnownInputs =
+    mjINPUT_POS | mjINPUT_VEL | mjINPUT_FF | mjINPUT_VOLTAGE | mjINPUT_NONE;
+
+constexpr ValueSet kKnownContactData =
+    SetOf(mjCONDATA_FOUND, mjCONDATA_FORCE, mjCONDATA_TORQUE, mjCONDATA_DIST,
+          mjCONDATA_POS, mjCONDATA_NORMAL, mjCONDATA_TANGENT);
+
+// MuJoCo's headers have no names for these values.
+constexpr ValueSet kKnownInterps = SetOf(0, 1, 2);     // zoh, linear, cubic
+constexpr ValueSet kKnownReduces = SetOf(0, 1, 2, 3);  // none … netforce
+
 absl::Status Unknown(const auto&... what) {
   return absl::UnimplementedError(absl::StrCat(
       "mjgrad does not know ", what..., " in MuJoCo ", mj_versionString()));
@@ -117,6 +155,26 @@ absl::Status UnknownFlag(unsigned flags, const char* kind,
   const unsigned bit = std::countr_zero(flags);
   if (bit < names.size()) return Unknown("the flag ", names[bit]);
   return Unknown("bit ", bit, " of the ", kind);
+}
+
+// Each of these two returns the attribute with an unknown value, or null.
+const char* UnknownInActuator(const mjModel* m, int id) {
+  const int inputs = m->actuator_ctrlspec[id];
+  if (m->actuator_gaintype[id] == mjGAIN_SO3 ? !Contains(kKnownCharts, inputs)
+                                             : (inputs & ~kKnownInputs) != 0)
+    return "input";
+  return Contains(kKnownInterps, m->actuator_history[2 * id + 1]) ? nullptr
+                                                                  : "interp";
+}
+
+const char* UnknownInSensor(const mjModel* m, int id) {
+  if (m->sensor_type[id] == mjSENS_CONTACT) {
+    const int* options = m->sensor_intprm + mjNSENS * id;
+    if ((options[0] & ~kKnownContactData) != 0) return "data";
+    if (!Contains(kKnownReduces, options[1])) return "reduce";
+  }
+  return Contains(kKnownInterps, m->sensor_history[2 * id + 1]) ? nullptr
+                                                                : "interp";
 }
 
 }  // namespace
@@ -159,6 +217,18 @@ absl::Status CheckKnownFeatures(const mjModel* m) {
       if (!Contains(known, (m->*values)[id]))
         return Unknown("the ", attribute, " of ", Element{m, element, id});
     }
+  }
+  for (int id = 0; id < m->nactuator; ++id) {
+    if (const char* attribute = UnknownInActuator(m, id))
+      return Unknown("the ", attribute, " of ", Element{m, mjOBJ_ACTUATOR, id});
+  }
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (const char* attribute = UnknownInSensor(m, id))
+      return Unknown("the ", attribute, " of ", Element{m, mjOBJ_SENSOR, id});
+  }
+  for (int id = 0; id < m->nbody; ++id) {
+    if (!Contains(kKnownSharedFrames, m->body_sameframe[id]))
+      return Unknown("the inertial frame of ", Element{m, mjOBJ_BODY, id});
   }
   for (int id = 0; id < m->ntendon; ++id) {
     for (const int type :

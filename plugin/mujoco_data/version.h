@@ -16,6 +16,7 @@ inline constexpr int mjINPUT_POS = 0;
 inline constexpr int mjINPUT_VEL = 0;
 inline constexpr int mjINPUT_FF = 0;
 inline constexpr int mjINPUT_VOLTAGE = 0;
+inline constexpr int mjINPUT_NONE = 0;
 // NOLINTEND(readability-identifier-naming)
 #endif
 
@@ -32,8 +33,8 @@ absl::Status CheckMujocoVersion();
 absl::Status CheckKnownState(const mjModel* m);
 
 // Unimplemented, naming it, if the model has an option, flag or type of element
-// that mjgrad does not know. Only mj_step itself can be trusted then. Code that
-// runs after this check may take the known cases for all that there are.
+// that mjgrad does not know. Only mj_step itself can be trusted then. An `if`
+// that runs after this check may take the known cases for all that there are.
 absl::Status CheckKnownFeatures(const mjModel* m);
 
 }  // namespace mjgrad

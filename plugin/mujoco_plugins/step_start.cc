@@ -10,6 +10,7 @@
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad {
 namespace {
@@ -26,6 +27,18 @@ bool IsFallingAsleep(const mjModel* m, const mjData* d) {
     if (d->tree_asleep[tree] >= 0 && d->tree_awake[tree] != 0) return true;
   }
   return false;
+}
+
+mjfGeneric SingleStage(int integrator) {
+  switch (integrator) {
+    case mjINT_EULER:
+      return mj_Euler;
+    case mjINT_IMPLICIT:
+    case mjINT_IMPLICITFAST:
+      return mj_implicit;
+    default:
+      RefuseUnknown("integrator", integrator);
+  }
 }
 
 }  // namespace
@@ -54,6 +67,7 @@ void StepStart::Note(const mjModel* m, const mjData* d) {
 // depends on v only through the implicit damping, and v ← v⁺ − Δ(v) converges
 // at once.
 absl::Status StepStart::UndoStep(const mjModel* m, mjData* d) {
+  const mjfGeneric integrate = SingleStage(integrator_);
   end_.ReadFrom(m, d);
   warm_start_.assign(d->qacc_warmstart, d->qacc_warmstart + m->nv);
   const absl::Cleanup restore = [&] {
@@ -66,9 +80,7 @@ absl::Status StepStart::UndoStep(const mjModel* m, mjData* d) {
   constexpr int kMostRounds = 4;
   for (int round = 0; round < kMostRounds; ++round) {
     start_.WriteTo(d);
-    MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] {
-      (integrator_ == mjINT_EULER ? mj_Euler : mj_implicit)(&plain, d);
-    }));
+    MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] { integrate(&plain, d); }));
     bool exact = true;
     for (int dof = 0; dof < m->nv; ++dof) {
       if (d->tree_asleep[m->dof_treeid[dof]] >= 0) continue;

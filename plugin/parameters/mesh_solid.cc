@@ -11,6 +11,7 @@
 #include "plugin/collision/solid.h"
 #include "plugin/math/vec3.h"
 #include "plugin/parameters/inertial.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad::parameters {
 namespace {
@@ -23,9 +24,18 @@ struct Triangle {
   double Weight(int inertia, const Vec3d& apex) const {
     const Vec3d area =
         0.5 * Cross(corners[1] - corners[0], corners[2] - corners[0]);
-    if (inertia == mjMESH_INERTIA_SHELL) return Norm(area);
     const double volume = Dot(area, corners[0] - apex) / 3;
-    return inertia == mjMESH_INERTIA_EXACT ? volume : std::abs(volume);
+    switch (inertia) {
+      case mjMESH_INERTIA_SHELL:
+        return Norm(area);
+      case mjMESH_INERTIA_EXACT:
+        return volume;
+      case mjMESH_INERTIA_CONVEX:
+      case mjMESH_INERTIA_LEGACY:
+        return std::abs(volume);
+      default:
+        RefuseUnknown("mesh inertia", inertia);
+    }
   }
 
   std::array<Vec3d, 3> corners;

@@ -7,6 +7,7 @@
 
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad::parameters {
 namespace {
@@ -70,12 +71,14 @@ Places PlacesIn(mjModel* m, const Setting& setting) {
               m->tendon_lengthspring + 2 * id + 1};
     case mjOBJ_SENSOR:
       return {m->sensor_delay + id};
-    default:
+    case mjOBJ_ACTUATOR:
       return ActuatorPlaces(setting.group, m->actuator_dynprm + mjNDYN * id,
                             m->actuator_gainprm + mjNGAIN * id,
                             m->actuator_biasprm + mjNBIAS * id,
                             m->actuator_forcerange + 2 * id,
                             m->actuator_delay + id);
+    default:
+      RefuseUnknown("element type", setting.type);
   }
 }
 

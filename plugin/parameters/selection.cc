@@ -22,6 +22,7 @@
 #include "plugin/parameters/property.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad::parameters {
 namespace {
@@ -79,8 +80,10 @@ int CountElements(const mjModel* m, mjtObj type) {
       return static_cast<int>(m->nsensor);
     case mjOBJ_MESH:
       return static_cast<int>(m->nmesh);
-    default:
+    case mjOBJ_UNKNOWN:  // The model itself.
       return 1;
+    default:
+      RefuseUnknown("element type", type);
   }
 }
 

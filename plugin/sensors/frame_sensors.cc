@@ -41,14 +41,15 @@ std::optional<Frame> FrameOf(Kinematics& kinematics, int type, int id) {
     case mjOBJ_SITE:
       return Frame{m->site_bodyid[id], kinematics.SitePose(id),
                    m->site_quat + 4 * id};
-    default:
-      if (type != mjOBJ_CAMERA || m->cam_mode[id] != mjCAMLIGHT_FIXED)
-        return std::nullopt;
+    case mjOBJ_CAMERA:
+      if (m->cam_mode[id] != mjCAMLIGHT_FIXED) return std::nullopt;
       return Frame{
           m->cam_bodyid[id],
           kinematics.AttachedPose(m->cam_bodyid[id], d->cam_xpos + 3 * id,
                                   d->cam_xmat + 9 * id),
           m->cam_quat + 4 * id};
+    default:
+      return std::nullopt;
   }
 }
 

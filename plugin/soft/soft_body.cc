@@ -20,6 +20,7 @@
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/soft/config.h"
 #include "plugin/soft/contact.h"
 #include "plugin/soft/field.h"
@@ -42,8 +43,10 @@ Obstacle::Shape ShapeOf(int geom_type) {
       return Obstacle::Shape::kCapsule;
     case mjGEOM_BOX:
       return Obstacle::Shape::kBox;
-    default:
+    case mjGEOM_PLANE:
       return Obstacle::Shape::kPlane;
+    default:
+      RefuseUnknown("geom type", geom_type);
   }
 }
 

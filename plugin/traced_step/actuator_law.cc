@@ -13,6 +13,7 @@
 #include "plugin/math/rotation.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/traced_step/transmission.h"
 #include "plugin/tree/traced_model.h"
 
@@ -161,8 +162,11 @@ void ActuatorLaw::EvaluateDynamics(std::span<Var> act_dot) {
     case mjDYN_DCMOTOR:
       EvaluateMotorDynamics(act_dot);
       break;
-    default:
+    case mjDYN_NONE:
+    case mjDYN_USER:  // Without its callback, the rate is zero.
       break;
+    default:
+      RefuseUnknown("dyntype", m_->actuator_dyntype[id_]);
   }
 }
 
@@ -223,8 +227,10 @@ Var ActuatorLaw::InputForce(std::span<const Var> act_dot) const {
     case mjGAIN_DCMOTOR:
       return dynamics_[0] > 0 ? Gain(1) * activation()
                               : Gain(1) * MotorVoltage() / MotorResistance();
-    default:  // A user gain without its callback is one.
+    case mjGAIN_USER:  // Without its callback, it is one.
       return input();
+    default:
+      RefuseUnknown("gaintype", m_->actuator_gaintype[id_]);
   }
 }
 
@@ -238,8 +244,11 @@ Var ActuatorLaw::BiasForce() const {
     case mjBIAS_DCMOTOR:  // Back-EMF, unless the current's dynamics has it.
       if (dynamics_[0] > 0) return 0;
       return -Gain(1) * Gain(1) * velocity_ / MotorResistance();
-    default:
+    case mjBIAS_NONE:
+    case mjBIAS_USER:  // Without its callback, it is zero.
       return 0;
+    default:
+      RefuseUnknown("biastype", m_->actuator_biastype[id_]);
   }
 }
 

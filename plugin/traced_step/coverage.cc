@@ -55,6 +55,18 @@ absl::Status CheckAnalytic(const mjModel* m, const mjData* d) {
             absl::StrFormat("mjgrad does not know constraint type number %d",
                             d->efc_type[row]));
     }
+    switch (d->efc_state[row]) {
+      case mjCNSTRSTATE_SATISFIED:
+      case mjCNSTRSTATE_QUADRATIC:
+      case mjCNSTRSTATE_LINEARNEG:
+      case mjCNSTRSTATE_LINEARPOS:
+      case mjCNSTRSTATE_CONE:
+        break;
+      default:
+        return absl::UnimplementedError(
+            absl::StrFormat("mjgrad does not know constraint state number %d",
+                            d->efc_state[row]));
+    }
   }
   if (d->nefc > 0 && Enabled(m, mjENBL_DIAGEXACT)) {
     return absl::UnimplementedError(

@@ -7,6 +7,7 @@
 #include "plugin/math/quaternion.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/kinematics.h"
 #include "plugin/tree/sparse_row.h"
@@ -150,11 +151,17 @@ void TraceCoupling(Stage& stage, int id, EqualityRows& rows) {
 
 void EqualityRows::Trace(Stage& stage, int id) {
   for (SparseRow& row : jacobian) row.Clear();
-  const int type = stage.m()->eq_type[id];
-  if (type == mjEQ_CONNECT || type == mjEQ_WELD) {
-    TraceBodies(stage, id, *this);
-  } else {
-    TraceCoupling(stage, id, *this);
+  switch (const int type = stage.m()->eq_type[id]) {
+    case mjEQ_CONNECT:
+    case mjEQ_WELD:
+      TraceBodies(stage, id, *this);
+      break;
+    case mjEQ_JOINT:
+    case mjEQ_TENDON:
+      TraceCoupling(stage, id, *this);
+      break;
+    default:
+      RefuseUnknown("equality type", type);
   }
 }
 

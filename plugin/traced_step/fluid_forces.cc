@@ -10,6 +10,7 @@
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/reporting/element_name.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/traced_step/actuation.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 #include "plugin/traced_step/stage.h"
@@ -22,15 +23,22 @@ namespace {
 
 Vec3v SemiAxes(const TracedModel& model, int geom) {
   const Vec3v size = model.Get3(ModelField::kGeomSize, 3 * geom);
-  switch (model.m()->geom_type[geom]) {
+  switch (const int type = model.m()->geom_type[geom]) {
     case mjGEOM_SPHERE:
       return {size[0], size[0], size[0]};
     case mjGEOM_CAPSULE:
       return {size[0], size[0], size[0] + size[1]};
     case mjGEOM_CYLINDER:
       return {size[0], size[0], size[1]};
-    default:
+    case mjGEOM_PLANE:
+    case mjGEOM_HFIELD:
+    case mjGEOM_ELLIPSOID:
+    case mjGEOM_BOX:
+    case mjGEOM_MESH:
+    case mjGEOM_SDF:
       return size;
+    default:
+      RefuseUnknown("geom type", type);
   }
 }
 

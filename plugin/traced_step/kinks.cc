@@ -9,6 +9,7 @@
 #include "plugin/converged_step/boundary.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/element_name.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
@@ -60,10 +61,15 @@ void NoteSwitchingRows(Stage& stage) {
         stage.NoteKink("the constraint force on %v is about to switch",
                        Element{m, mjOBJ_TENDON, id});
         break;
-      default:
+      case mjCNSTR_CONTACT_FRICTIONLESS:
+      case mjCNSTR_CONTACT_PYRAMIDAL:
+      case mjCNSTR_CONTACT_ELLIPTIC:
         stage.NoteKink("%v and %v are about to stick, slip or let go",
                        ContactSide(m, d->contact[id], 0),
                        ContactSide(m, d->contact[id], 1));
+        break;
+      default:
+        RefuseUnknown("constraint type", type);
     }
   }
 }

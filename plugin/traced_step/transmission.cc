@@ -9,6 +9,7 @@
 #include "plugin/math/rotation.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/kinematics.h"
 #include "plugin/tree/sparse_row.h"
@@ -171,8 +172,11 @@ void TraceTransmission(Stage& stage, int actuator,
     case mjTRN_SO3:
       TraceOrientation(kinematics, id, second_id, outputs);
       break;
-    default:
+    case mjTRN_BODY:
       TraceAdhesion(stage, id, out.moment);
+      break;
+    default:
+      RefuseUnknown("transmission", type);
   }
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     outputs[k].velocity = outputs[k].moment.Times(stage.qvel());

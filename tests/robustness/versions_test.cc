@@ -7,12 +7,15 @@
 #include <cstdlib>
 #include <string>
 
+#include "absl/status/status.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mjgrad/report.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
+#include "plugin/laws/site_volume.h"
+#include "plugin/reporting/exception_trap.h"
 #include "tests/robustness/entry_points.h"
 #include "tests/support/derivatives.h"
 #include "tests/support/models.h"
@@ -101,6 +104,23 @@ TEST_F(NewMujoco, WithANewFlagOrTypeIsDifferenced) {
   scene_.m()->opt.enableflags = 0;
   scene_.m()->actuator_biastype[0] = 40;
   EXPECT_THAT(Linearize(), HasSubstr("the biastype of actuator 'drive'"));
+  scene_.m()->actuator_biastype[0] = mjBIAS_NONE;
+  scene_.m()->actuator_ctrlspec[0] = 1 << 9;
+  EXPECT_THAT(Linearize(), HasSubstr("the input of actuator 'drive'"));
+  scene_.m()->actuator_ctrlspec[0] = 0;
+  scene_.m()->sensor_datatype[0] = 9;
+  EXPECT_THAT(Linearize(), HasSubstr("the datatype of sensor"));
+}
+
+TEST(UnknownValue, ThatReachesASwitchIsRefusedByName) {
+  const Scene scene =
+      Scene::FromXml("<mujoco><worldbody><site/></worldbody></mujoco>");
+  scene.m()->site_type[0] = 40;
+  const absl::Status status = TrapExceptions([&] {
+    SiteContains(scene.m(), 0, {});
+    return absl::OkStatus();
+  });
+  EXPECT_EQ(status.message(), "mjgrad does not know site type number 40");
 }
 
 TEST_F(NewMujoco, WithANewStageIsCaughtByItsStep) {
