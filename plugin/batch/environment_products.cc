@@ -36,6 +36,11 @@ std::span<double> ActionPart(const LinearizedPoint& step,
                          step.inputs.first(InputGroup::kAcceleration) - first);
 }
 
+// Of the outputs, which end with impulses after a time-of-impact step.
+std::span<const Var> NextState(const LinearizedPoint& step) {
+  return std::span(step.outputs).first(step.inputs.first(InputGroup::kCtrl));
+}
+
 }  // namespace
 
 std::size_t Environment::CarriedSize() const {
@@ -67,7 +72,7 @@ void Environment::PassForward(const Point& point, const LinearizedPoint& step,
         step.sensors, layout.Sensors(result, point.action).begin(), tangent);
   }
   if (!point.steps) return;
-  std::ranges::transform(step.outputs, carried.begin(), tangent);
+  std::ranges::transform(NextState(step), carried.begin(), tangent);
   for (const auto& [entry, value] : step.history)
     carried[step.inputs.first(InputGroup::kHistory) + entry] = tangent(value);
   if (point.closes_action)
@@ -124,8 +129,9 @@ absl::Status Environment::PassBackward(const Point& point,
     slots.AddWeight(weight, x);
   };
   if (point.steps) {
-    for (std::size_t i = 0; i < step.outputs.size(); ++i)
-      weigh(std::exchange(carried[i], 0), step.outputs[i]);
+    const std::span<const Var> next = NextState(step);
+    for (std::size_t i = 0; i < next.size(); ++i)
+      weigh(std::exchange(carried[i], 0), next[i]);
     for (const auto& [entry, value] : step.history)
       weigh(std::exchange(
                 carried[step.inputs.first(InputGroup::kHistory) + entry], 0),

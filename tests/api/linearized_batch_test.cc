@@ -111,6 +111,32 @@ TEST_F(LinearizedBatchTest, ProductsMatchMujocoAtAnyBudgetAndThreadCount) {
   EXPECT_EQ(gradients.size(), 1);
 }
 
+// Such a step's record has impulses too, which are no part of a row.
+TEST_F(LinearizedBatchTest, TimeOfImpactProductsMatchDifferences) {
+  problem.options.time_of_impact = true;
+  const std::vector<double> direction = Random(inputs.size());
+  const std::vector<double> weights = Random(outputs.size());
+  const auto move = [&](double step) {
+    mju_addToScl(inputs.data(), direction.data(), step, 3 * kInputs);
+    EXPECT_TRUE(Simulate().ok());
+    return outputs;
+  };
+  std::vector<double> expected = move(1e-7);
+  const std::vector<double> behind = move(-2e-7);
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    expected[i] = (expected[i] - behind[i]) / 2e-7;
+  move(1e-7);
+
+  std::vector<double> tangent(outputs.size());
+  std::vector<double> gradient(inputs.size());
+  ASSERT_TRUE(batch.Jvp(direction, tangent, workspaces).ok());
+  ASSERT_TRUE(batch.Vjp(weights, gradient, workspaces).ok());
+  EXPECT_TRUE(workspaces[0].report().analytic());
+  EXPECT_LT(RelativeError(tangent, expected), 1e-6);
+  EXPECT_NEAR(mju_dot(weights.data(), tangent.data(), 6 * kState),
+              mju_dot(gradient.data(), direction.data(), 3 * kInputs), 1e-9);
+}
+
 TEST_F(LinearizedBatchTest, BadCallsFailAndLeaveNaN) {
   using ::testing::HasSubstr;
   std::vector<double> gradient(inputs.size());

@@ -35,6 +35,21 @@ def leaf(array):
     return torch.tensor(array, requires_grad=True)
 
 
+def test_time_of_impact_steps_pass_gradcheck_by_an_action_that_is_held():
+    model = mujoco.MjModel.from_xml_path(str(scenes.ROOT / "models/driven_hopper.xml"))
+    data = mujoco.MjData(model)
+    data.qpos[2], data.qvel[1] = 0.03, -0.5
+
+    def step(state, action):
+        return mjgrad.torch.env_step(
+            model, data, state, action, substeps=4, time_of_impact=True
+        ).state
+
+    inputs = leaf(scenes.state_of(data)), leaf(np.array([0.1, -0.1, 0.05]))
+    assert torch.autograd.gradcheck(step, inputs, rtol=1e-5, check_forward_ad=True)
+    assert mjgrad.last_report().events and mjgrad.last_report().analytic
+
+
 def test_each_environment_is_mujocos_own_with_its_forces_targets_and_parameters():
     spec = mujoco.MjSpec.from_string(CARRIED)
     parameters = mjgrad.Parameters(spec, ["body/box/mass"])
