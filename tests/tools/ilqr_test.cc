@@ -43,6 +43,10 @@ TEST_F(IlqrTest, TheHumanoidStandsUnderARecedingHorizon) {
   ASSERT_EQ(run.status, 0) << run.err;
   constexpr int kFalls = 4;
   EXPECT_EQ(Row(run.out, "mjgrad_transitionSmooth").at(kFalls), 0);
+  // The same derivative, along a motion that differs by the solver's tolerance.
+  constexpr int kCost = 1;
+  const double cost = Row(run.out, "mjgrad_transition").at(kCost);
+  EXPECT_NEAR(Row(run.out, "LinearizedStep").at(kCost), cost, 0.2 * cost);
   EXPECT_THAT(ReadFile(folder() / "stand.svg"), HasSubstr("Cost rate"));
 }
 

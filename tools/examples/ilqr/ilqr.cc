@@ -119,8 +119,7 @@ class Solver::Impl {
       std::ranges::copy(knot.control, d_->ctrl);
       // The only call that differs between the runs.
       derivative(m_, d_.get(), 1e-6, /*flg_centered=*/false, a_[k].data(),
-                 b_[k].data(),
-                 problem_.residuals.empty() ? nullptr : c_[k].data(), nullptr);
+                 b_[k].data(), WantedC(k), nullptr);
     }
   }
 
@@ -148,13 +147,13 @@ class Solver::Impl {
     std::ranges::copy(Clamped(knot.control + knot.gain * error), d->ctrl);
   }
 
-  void Recede(int steps, const mjData* d) {
+  void Recede(int steps, const mjData* d, const LinearizingStep& step) {
     Knot last = plan_.knots.back();
     last.gain.setZero();
     plan_.knots.erase(plan_.knots.begin(), plan_.knots.begin() + steps);
     plan_.knots.resize(problem_.steps, last);
     start_ = StateOf(m_, d);
-    plan_ = Simulate(0);
+    plan_ = Simulate(0, step);
     // A new problem owes little to the failures of the last.
     damping_ = std::min(damping_, 10 * effort_);
   }
@@ -169,20 +168,31 @@ class Solver::Impl {
     return control.cwiseMax(Limits(0)).cwiseMin(Limits(1));
   }
 
-  // Follows the policy, with this share of its change.
-  Plan Simulate(double share) const {
+  double* WantedC(int k) {
+    return problem_.residuals.empty() ? nullptr : c_[k].data();
+  }
+
+  // Follows the policy, with this share of its change. Without `step` it uses
+  // mj_step, and leaves the matrices as they are.
+  Plan Simulate(double share, const LinearizingStep& step = {}) {
     mjData* d = d_.get();
     mj_resetData(m_, d);
     mj_setState(m_, d, start_.data(), kState);
     Plan plan = {.knots = plan_.knots};
-    for (Knot& knot : plan.knots) {
+    for (int k = 0; k < problem_.steps; ++k) {
+      Knot& knot = plan.knots[k];
       const Vector state = StateOf(m_, d);
       knot.control = Clamped(knot.control + share * knot.change +
                              knot.gain * Difference(m_, state, knot.state));
       knot.state = state;
       knot.warm_start = View(d->qacc_warmstart, m_->nv);
       std::ranges::copy(knot.control, d->ctrl);
-      mj_step(m_, d);  // It leaves the sensors of its start.
+      // Each leaves the sensors of its start.
+      if (step) {
+        step(m_, d, a_[k].data(), b_[k].data(), WantedC(k));
+      } else {
+        mj_step(m_, d);
+      }
       knot.sensors = View(d->sensordata, m_->nsensordata);
       plan.cost += m_->opt.timestep * CostRateAt(m_, problem_, state, d);
     }
@@ -279,6 +289,9 @@ void Solver::Linearize(const Derivative& derivative) {
 }
 void Solver::Improve() { impl_->Improve(); }
 void Solver::Control(double time, mjData* d) const { impl_->Control(time, d); }
-void Solver::Recede(int steps, const mjData* d) { impl_->Recede(steps, d); }
+void Solver::Recede(int steps, const mjData* d) { impl_->Recede(steps, d, {}); }
+void Solver::Recede(int steps, const mjData* d, const LinearizingStep& step) {
+  impl_->Recede(steps, d, step);
+}
 
 }  // namespace ilqr

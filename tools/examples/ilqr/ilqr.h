@@ -17,6 +17,10 @@ namespace ilqr {
 using Derivative = std::function<void(const mjModel*, mjData*, mjtNum, mjtBool,
                                       mjtNum*, mjtNum*, mjtNum*, mjtNum*)>;
 
+// mj_step, which also writes that step's A, B and, unless it is null, C.
+using LinearizingStep =
+    std::function<void(const mjModel*, mjData*, mjtNum*, mjtNum*, mjtNum*)>;
+
 // r = Σ factor × sensordata[index] − target costs weight (√(r² + knee²) − knee)
 // a second: quadratic up to about the knee, and then linear.
 struct Residual {
@@ -63,6 +67,9 @@ class Solver {
 
   // Drops the plan's first steps, and follows the rest from the state in `d`.
   void Recede(int steps, const mjData* d);
+
+  // Recede and Linearize in one pass, which takes each step only once.
+  void Recede(int steps, const mjData* d, const LinearizingStep& step);
 
  private:
   class Impl;

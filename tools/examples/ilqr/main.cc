@@ -1,5 +1,6 @@
 // Runs one iLQR with each derivative function, and changes nothing else: the
-// model has no plugin, and every rollout is mj_step.
+// model has no plugin, and every rollout is mj_step. A receding horizon has one
+// more run, in which LinearizedStep gives a rollout and its matrices at once.
 //
 //   example_ilqr humanoid|strike [ITERATIONS [SEEDS]]    One plan, offline.
 //   example_ilqr stand|push|walk [SEEDS [PLOT.svg]]      A receding horizon.
@@ -9,13 +10,17 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "mjgrad/linearized_step.h"
 #include "mjgrad/mjgrad.h"
+#include "mjgrad/status.h"
+#include "mjgrad/workspace.h"
 #include "tools/examples/ilqr/humanoid_tasks.h"
 #include "tools/examples/ilqr/ilqr.h"
 #include "tools/examples/ilqr/receding_horizon.h"
@@ -47,6 +52,31 @@ std::vector<Contender> Contenders() {
           {"mjgrad_transition", mjgrad_transition, kRed},
           {"mjgrad_transitionTOI", mjgrad_transitionTOI, kGreen},
           {"mjgrad_transitionSmooth", mjgrad_transitionSmooth, kBlue}};
+}
+
+// An ilqr::LinearizingStep.
+void StepAndLinearize(const mjModel* m, mjData* d, double* a, double* b,
+                      double* c) {
+  static LinearizedStep step;
+  static Workspace workspace;
+  const mjtSize nx = 2 * m->nv;
+  Status status =
+      step.Linearize(m, d, {}, {.sensors = c != nullptr}, workspace);
+  if (status.ok()) {
+    status = step.Jacobians({.A = std::span(a, nx * nx),
+                             .B = std::span(b, nx * m->nu),
+                             .C = std::span(c, step.sensors().size() * nx)},
+                            workspace);
+  }
+  if (!status.ok()) throw Error(status.message());
+
+  // This step's acceleration is where the next one's solve starts.
+  const double* next = step.next_state().data();
+  for (int i = 0; i < m->nv; ++i)
+    d->qacc_warmstart[i] = (next[m->nq + i] - d->qvel[i]) / m->opt.timestep;
+  mj_setState(m, d, next, mjSTATE_QPOS | mjSTATE_QVEL);
+  std::ranges::copy(step.sensors(), d->sensordata);
+  d->time += m->opt.timestep;
 }
 
 void PrintSpread(const std::vector<double>& values) {
@@ -121,6 +151,28 @@ void CompareOffline(const mjModel* m, const ilqr::Problem& problem,
               mjgrad_transition, iterations, seeds);
 }
 
+// Prints a row of the table, and returns the episode with the median cost.
+Episode PlanOnline(const mjModel* m, const HumanoidTask& task, const char* name,
+                   const Linearization& linearization, int seeds) {
+  std::vector<Episode> episodes;
+  std::vector<double> seconds, mean_costs, distances;
+  for (int seed = 0; seed < seeds; ++seed) {
+    const Episode& episode =
+        episodes.emplace_back(RunEpisode(m, task, linearization, seed));
+    seconds.push_back(episode.seconds);
+    mean_costs.push_back(episode.cost);
+    distances.push_back(episode.distance);
+  }
+  std::printf("  %-24s %7.1f", name, 1e3 * Median(seconds));
+  PrintSpread(mean_costs);
+  std::printf(" %6td %12.2f\n",
+              std::ranges::count(episodes, true, &Episode::fell),
+              Median(distances));
+  std::fflush(stdout);
+  std::ranges::sort(episodes, {}, &Episode::cost);
+  return episodes[seeds / 2];
+}
+
 void CompareOnline(const HumanoidTask& task, int seeds,
                    const std::string& plot) {
   std::printf(
@@ -133,29 +185,14 @@ void CompareOnline(const HumanoidTask& task, int seeds,
                  .y = {"cost per second", true}};
   Chart chart = {.title = absl::StrCat("The humanoid under iLQR: ", task.name)};
   for (const Contender& contender : Contenders()) {
-    std::vector<Episode> episodes;
-    std::vector<double> seconds, mean_costs, distances;
-    for (int seed = 0; seed < seeds; ++seed) {
-      const Episode& episode = episodes.emplace_back(
-          RunEpisode(m.get(), task, contender.derivative, seed));
-      seconds.push_back(episode.seconds);
-      mean_costs.push_back(episode.cost);
-      distances.push_back(episode.distance);
-    }
-    std::printf("  %-24s %7.1f", contender.name, 1e3 * Median(seconds));
-    PrintSpread(mean_costs);
-    std::printf(" %6td %12.2f\n",
-                std::ranges::count(episodes, true, &Episode::fell),
-                Median(distances));
-    std::fflush(stdout);
-
-    std::ranges::sort(episodes, {}, &Episode::cost);
-    const Episode& median = episodes[seeds / 2];
+    const Episode median =
+        PlanOnline(m.get(), task, contender.name, contender.derivative, seeds);
     costs.series.push_back(
         {contender.name, median.cost_rates, contender.color});
     chart.panels.push_back(FilmStrip(m.get(), median));
     chart.panels.back().title = contender.name;
   }
+  PlanOnline(m.get(), task, "LinearizedStep", StepAndLinearize, seeds);
   chart.panels.push_back(costs);
   if (!plot.empty()) WriteFileAtomically(plot, DrawChart(chart));
 }

@@ -8,6 +8,7 @@
 #include <numbers>
 #include <random>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "tools/examples/ilqr/humanoid_tasks.h"
@@ -46,7 +47,7 @@ DataPtr SeededStart(const mjModel* m, int keyframe, int seed) {
 }
 
 Episode RunEpisode(const mjModel* m, const HumanoidTask& task,
-                   const ilqr::Derivative& derivative, int seed) {
+                   const Linearization& linearization, int seed) {
   const double h = m->opt.timestep;
   const ModelPtr planner(mj_copyModel(nullptr, m));
   planner->opt.timestep = kPlanningStep * h;
@@ -61,8 +62,14 @@ Episode RunEpisode(const mjModel* m, const HumanoidTask& task,
   for (int step = 0; step < kDuration; ++step) {
     if (step % kControlPeriod == 0) {
       const double start = CpuSeconds();
-      solver.Recede(step > 0 ? kControlPeriod / kPlanningStep : 0, d.get());
-      solver.Linearize(derivative);
+      const int passed = step > 0 ? kControlPeriod / kPlanningStep : 0;
+      if (const auto* both =
+              std::get_if<ilqr::LinearizingStep>(&linearization)) {
+        solver.Recede(passed, d.get(), *both);
+      } else {
+        solver.Recede(passed, d.get());
+        solver.Linearize(std::get<ilqr::Derivative>(linearization));
+      }
       solver.Improve();
       episode.seconds += (CpuSeconds() - start) * kControlPeriod / kDuration;
     }

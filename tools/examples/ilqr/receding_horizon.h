@@ -6,6 +6,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <variant>
 #include <vector>
 
 #include "tools/examples/ilqr/humanoid_tasks.h"
@@ -25,9 +26,12 @@ struct Episode {
   std::vector<std::vector<double>> frames;  // qpos, at even times.
 };
 
+// Where a planner gets its matrices: after each rollout, or during it.
+using Linearization = std::variant<ilqr::Derivative, ilqr::LinearizingStep>;
+
 // The seed sets a small starting velocity, and the direction of the push.
 Episode RunEpisode(const mjModel* m, const HumanoidTask& task,
-                   const ilqr::Derivative& derivative, int seed);
+                   const Linearization& linearization, int seed);
 
 // A start at a keyframe, or −1 for none, with that small velocity. Seed 0 has
 // none.
