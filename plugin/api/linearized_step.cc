@@ -39,7 +39,8 @@ struct LinearizedStepBuffers {
 
 absl::Status OutOfScope(const char* name, const char* flag) {
   return absl::FailedPreconditionError(absl::StrCat(
-      name, " is outside what was linearised; set StepScope::", flag));
+      name, " is outside what was linearised; set StepScope::", flag,
+      ", or that keyword in Python"));
 }
 
 }  // namespace

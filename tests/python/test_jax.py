@@ -93,6 +93,33 @@ def test_divergence_is_masked_in_float32_and_data_is_copied():
     assert gradient[0].any() and not gradient[1].any()
 
 
+def test_the_gradient_by_a_probe_is_each_actions_growth():
+    model = mujoco.MjModel.from_xml_string("""
+        <mujoco><option timestep="0.01"/><worldbody><body><joint axis="0 1 0"/>
+        <inertial pos="0 0 0.1" mass="1" diaginertia="1e-4 1e-4 1e-4"/>
+        </body></worldbody></mujoco>""")
+    data = mujoco.MjData(model)
+    states = np.array([[0, 0], [np.pi, 0]])  # Upright, and hanging.
+
+    def loss(x, probes):
+        def act(state, probe):
+            step = mjgrad.jax.env_step(
+                model, data, state, np.zeros(0), substeps=65, growth_probe=probe
+            )
+            return step.state, None
+
+        return 2 * jax.lax.scan(act, x, probes)[0][..., 0].sum()
+
+    differentiate = jax.grad(loss, (0, 1))
+    gradient, growth = jax.jit(differentiate)(states, np.zeros((2, 2)))
+    np.testing.assert_allclose(growth[:, 0].prod(), abs(gradient[0]).max() / 2)
+    assert growth[:, 0].prod() > 1e5 and growth[:, 1].max() < 2
+    _, each = jax.vmap(differentiate)(states, np.zeros((2, 2)))
+    np.testing.assert_array_equal(each.T, growth)
+    with pytest.raises(ValueError, match=r"growth_probe must have shape \(2,\)"):
+        loss(states, np.zeros(2))
+
+
 def test_what_is_not_supported_raises():
     model, data = scenes.walker()
     state = scenes.state_of(data)

@@ -158,6 +158,26 @@ def test_what_is_not_supported_raises(name):
         UNSUPPORTED[name](by_rollout)
 
 
+@pytest.mark.filterwarnings(
+    "ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning"
+)
+def test_a_trace_raises_where_it_would_record_constants():
+    for trace in (
+        lambda: func.linearize(by_actions, X),
+        lambda: func.linearize(func.vjp(by_actions, X)[1], V[:2]),
+        lambda: torch.jit.trace(by_actions, X, check_trace=False),
+    ):
+        with pytest.raises(NotImplementedError, match="for constants"):
+            trace()
+
+
+@ways
+def test_a_compiled_function_simulates_at_each_call(simulate):
+    compiled = torch.compile(simulate, backend="aot_eager")
+    for x in MANY:
+        torch.testing.assert_close(backward(compiled, x)[1], backward(by_formula, x)[1])
+
+
 def test_a_smoothed_derivative_has_products_but_no_hessian():
     def smoothed(x):
         return by_rollout(x, smooth=True)

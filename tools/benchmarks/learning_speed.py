@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import pathlib
 import statistics
 import time
@@ -42,13 +43,23 @@ class Workloads:
         )
         torch.autograd.backward(motion.states[:, -1].sum())
 
-    def env_steps(self, nthread: int = 1, substeps: int = SUBSTEPS) -> None:
-        state = torch.tensor(self.start, requires_grad=True)
-        for action in torch.tensor(self.controls[:, ::substeps]).unbind(1):
-            state = mjgrad.torch.env_step(
-                self.model, self.data, state, action, substeps=substeps, nthread=nthread
-            ).state
-        torch.autograd.backward(state.sum())
+    def env_steps(
+        self, nthread: int = 1, *, substeps: int, sensors: bool = False
+    ) -> None:
+        state, readings = torch.tensor(self.start), []
+        actions = torch.tensor(self.controls[:, ::substeps], requires_grad=True)
+        for action in actions.unbind(1):
+            state, reading, _, _ = mjgrad.torch.env_step(
+                self.model,
+                self.data,
+                state,
+                action,
+                substeps=substeps,
+                uses_sensors=sensors,
+                nthread=nthread,
+            )
+            readings.append(reading)
+        torch.autograd.backward((torch.stack(readings) if sensors else state).sum())
 
 
 def times(
@@ -71,11 +82,13 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     w = Workloads(arguments.model)
-    works: dict[str, Callable[..., None]] = {
-        "rollout": w.rollout,
-        f"env_step, {SUBSTEPS} substeps": w.env_steps,
-        "env_step, 1 substep": lambda nthread=1: w.env_steps(nthread, 1),
-    }
+    works: dict[str, Callable[..., None]] = {"rollout": w.rollout}
+    for substeps, sensors in itertools.product((SUBSTEPS, 1), (False, True)):
+        if sensors and w.model.nsensor == 0:
+            continue
+        works[f"env_step, substeps={substeps}, uses_sensors={sensors}"] = (
+            functools.partial(w.env_steps, substeps=substeps, sensors=sensors)
+        )
     cpu = times({"mj_step": w.stock, **works}, time.process_time, arguments.rounds)
     step = statistics.median(cpu["mj_step"])
     print(f"mj_step: {1e6 * step / (ENVIRONMENTS * ACTIONS * SUBSTEPS):.1f} µs")

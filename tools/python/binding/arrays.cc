@@ -160,6 +160,16 @@ void Array::RequireShape(const char* name, const Shape& shape) const {
                               nb::repr(ToTuple(this->shape())).c_str());
 }
 
+nb::object Mask(const Shape& shape, const std::function<bool(int)>& get) {
+  nb::object mask = Own(PyArray_SimpleNew(
+      static_cast<int>(shape.size()),
+      reinterpret_cast<const npy_intp*>(shape.data()), NPY_BOOL));
+  const std::span entries(static_cast<npy_bool*>(PyArray_DATA(AsNumPy(mask))),
+                          PyArray_SIZE(AsNumPy(mask)));
+  for (int i = 0; i < std::ssize(entries); ++i) entries[i] = get(i) ? 1 : 0;
+  return mask;
+}
+
 Outputs::Outputs(std::initializer_list<Offer> offers, nb::handle names,
                  nb::handle out, const Shape& batch) {
   const nb::tuple chosen = python::ToTuple("outputs", names);

@@ -7,6 +7,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstddef>
+#include <functional>
 #include <initializer_list>
 #include <span>
 #include <vector>
@@ -52,6 +53,9 @@ class Array {
   nb::object array_;
   std::span<double> values_;
 };
+
+// A new NumPy array of booleans, whose entry i is `get(i)`.
+nb::object Mask(const Shape& shape, const std::function<bool(int)>& get);
 
 // A result that a call can give, and the span that asks the library for it.
 struct Offer {

@@ -1,5 +1,5 @@
-// Binds linearized_batch.h. Arrays of rows are (environments, ·) for Run, and
-// (batches, environments, ·) for products.
+// Binds linearized_batch.h. An array of rows has any leading axes, which its
+// result shares. For a product, they hold whole batches one after another.
 
 #include <mujoco/mujoco.h>
 #include <nanobind/nanobind.h>
@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "mjgrad/linearized_batch.h"
 #include "mjgrad/status.h"
@@ -20,6 +22,17 @@
 
 namespace mjgrad::python {
 namespace {
+
+// A training loop makes a batch for each step, and allocating a small one takes
+// a twentieth of its time. So up to this many, each of at most so many numbers,
+// wait to be used again. The GIL guards them.
+constexpr std::size_t kMaxSpares = 256;
+constexpr mjtSize kSmallBatch = 1 << 14;
+
+std::vector<LinearizedBatch>& Spares() {
+  static auto* const kBatches = new std::vector<LinearizedBatch>();
+  return *kBatches;
+}
 
 class Batch {
  public:
@@ -45,22 +58,44 @@ class Batch {
         LinearizedBatch::InputSize(subject.model(), problem_));
     output_size_ = static_cast<mjtSize>(
         LinearizedBatch::OutputSize(subject.model(), problem_));
+    Spares().reserve(kMaxSpares);  // So that the destructor cannot throw.
+    if (Spares().empty()) return;
+    batch_ = std::move(Spares().back());
+    Spares().pop_back();
   }
 
-  nb::object Run(nb::handle data, nb::handle object) {
-    const Array inputs = Array::Input("inputs", object);
-    const mjtSize count = Leading(inputs);
+  ~Batch() {
+    if (problem_.parameters != nullptr || problem_.environments *
+                                                  (input_size_ + output_size_) *
+                                                  problem_.substeps >
+                                              kSmallBatch)
+      return;
+    batch_.Release();
+    if (Spares().size() < Spares().capacity())
+      Spares().push_back(std::move(batch_));
+  }
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+  // The outputs, which environments diverged, and an array that each Vjp fills
+  // with their growth.
+  nb::tuple Run(nb::handle data, nb::handle object) {
     const mjModel* m = Subject(model_).model();
     const mjData* d = DataOf(data, m);
-    inputs.RequireShape("inputs", {count, input_size_});
-    problem_.environments = static_cast<int>(count);
-    const Array outputs = Array::Uninitialized({count, output_size_});
-    inputs_ = inputs;
+    inputs_ = Rows("inputs", object, input_size_);
+    const Array outputs = Like(inputs_, output_size_);
+    const Shape leading = Leading(inputs_);
+    growth_ = Array::Uninitialized(leading);
+    problem_.environments = static_cast<int>(growth_.values().size());
     Use(MovesParameters(), [&](std::span<Workspace> workspaces) {
-      return batch_.Run(m, d, problem_, inputs.values(), outputs.values(),
+      return batch_.Run(m, d, problem_, inputs_.values(), outputs.values(),
                         workspaces);
     });
-    return outputs.object();
+    ReadGrowth();
+    return nb::make_tuple(
+        outputs.object(),
+        Mask(leading, [this](int i) { return batch_.diverged(i); }),
+        growth_.object());
   }
 
   nb::object Jvp(nb::handle object) {
@@ -78,6 +113,7 @@ class Batch {
     Use(MovesParameters(), [&](std::span<Workspace> workspaces) {
       return batch_.Vjp(weights.values(), result.values(), workspaces);
     });
+    ReadGrowth();
     return result.object();
   }
 
@@ -92,30 +128,28 @@ class Batch {
     return result.object();
   }
 
-  template <auto kGet>
-  nb::object EachEnvironment() {
-    const Array result = Array::Uninitialized({problem_.environments});
-    for (int i = 0; i < problem_.environments; ++i)
-      result.values()[i] = (batch_.*kGet)(i);
-    return result.object();
-  }
-
   void Release() { batch_.Release(); }
 
  private:
-  static mjtSize Leading(const Array& array) {
-    const Shape shape = array.shape();
-    return shape.empty() ? 0 : shape[0];
+  static Shape Leading(const Array& rows) {
+    Shape shape = rows.shape();
+    if (!shape.empty()) shape.pop_back();
+    return shape;
   }
 
-  Array Rows(const char* name, nb::handle object, mjtSize size) const {
+  static Array Rows(const char* name, nb::handle object, mjtSize size) {
     Array rows = Array::Input(name, object);
-    rows.RequireShape(name, {Leading(rows), problem_.environments, size});
+    rows.RequireShape(name, Concatenate(Leading(rows), {size}));
     return rows;
   }
 
-  Array Like(const Array& rows, mjtSize size) const {
-    return Array::Uninitialized({Leading(rows), problem_.environments, size});
+  static Array Like(const Array& rows, mjtSize size) {
+    return Array::Uninitialized(Concatenate(Leading(rows), {size}));
+  }
+
+  void ReadGrowth() {
+    for (int i = 0; i < problem_.environments; ++i)
+      growth_.values()[i] = batch_.growth(i);
   }
 
   bool MovesParameters() const {
@@ -143,12 +177,23 @@ class Batch {
   mjtSize input_size_ = 0;
   mjtSize output_size_ = 0;
   Array inputs_;
+  Array growth_;
   LinearizedBatch batch_;
 };
+
+// What the shapes of a row's arrays depend on, and whether the model keeps a
+// history. Asking the `mujoco` package for each is slow.
+nb::tuple RowSizes(nb::handle data) {
+  const mjModel* m = OwnModel(data);
+  return nb::make_tuple(nb::make_tuple(StateSize(m), m->nu, m->nv, m->nbody,
+                                       m->nmocap, m->nsensordata),
+                        m->nhistory > 0);
+}
 
 }  // namespace
 
 void BindBatch(nb::module_& module) {
+  Define(module, "row_sizes", RowSizes);
   nb::class_<Batch>(module, "Batch")
       .def(nb::init<nb::handle, nb::handle, nb::handle>(), nb::arg().none(),
            nb::arg(), nb::arg().none())
@@ -156,8 +201,6 @@ void BindBatch(nb::module_& module) {
       .def("jvp", &Batch::Jvp)
       .def("vjp", &Batch::Vjp)
       .def("hvp", &Batch::Hvp)
-      .def("diverged", &Batch::EachEnvironment<&LinearizedBatch::diverged>)
-      .def("growth", &Batch::EachEnvironment<&LinearizedBatch::growth>)
       .def("release", &Batch::Release);
 }
 

@@ -76,6 +76,14 @@ class Last {
   T found_ = {};
 };
 
+std::pair<mjData*, const mjModel*> DataAndModel(nb::handle data) {
+  static Last<std::pair<mjData*, const mjModel*>> last;
+  return last.Get(data, [&] {
+    auto* found = static_cast<mjData*>(Data().Unwrap("data", data));
+    return std::pair(found, ModelOf(ModelOfData(data)));
+  });
+}
+
 void RequireEqual(const char* name, mjtSize in_data, mjtSize in_model) {
   if (in_data == in_model) return;
   throw std::invalid_argument(
@@ -97,12 +105,10 @@ mjSpec* SpecOf(nb::handle spec) {
   return static_cast<mjSpec*>(kSpecs.Unwrap("spec", spec));
 }
 
+const mjModel* OwnModel(nb::handle data) { return DataAndModel(data).second; }
+
 mjData* DataOf(nb::handle data, const mjModel* m) {
-  static Last<std::pair<mjData*, const mjModel*>> last;
-  const auto [d, own] = last.Get(data, [&] {
-    auto* found = static_cast<mjData*>(Data().Unwrap("data", data));
-    return std::pair(found, ModelOf(ModelOfData(data)));
-  });
+  const auto [d, own] = DataAndModel(data);
   if (own == m) return d;
 #define X(type, name, rows, columns) RequireEqual(#rows, own->rows, m->rows);
 #define XNV X

@@ -18,6 +18,9 @@ namespace nb = nanobind;
 const mjModel* ModelOf(nb::handle model);
 mjSpec* SpecOf(nb::handle spec);
 
+// The model that `data` was made for.
+const mjModel* OwnModel(nb::handle data);
+
 // Raises ValueError unless `data` was made for a model with the sizes of `m`.
 mjData* DataOf(nb::handle data, const mjModel* m);
 

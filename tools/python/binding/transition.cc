@@ -1,13 +1,15 @@
-// Binds transition.h, check.h and TransitionBatch.
+// Binds transition.h, linearized_step.h, check.h and TransitionBatch.
 
 #include "mjgrad/transition.h"
 
 #include <mujoco/mujoco.h>
 #include <nanobind/nanobind.h>
 
+#include <mutex>
 #include <span>
 
 #include "mjgrad/check.h"
+#include "mjgrad/linearized_step.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
 #include "tools/python/binding/arrays.h"
@@ -97,42 +99,122 @@ void Step(nb::handle model, nb::handle data) {
   });
 }
 
-nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state_object,
-              nb::handle ctrl_object, nb::handle step_options, nb::handle names,
-              nb::handle out) {
-  const StepOptions options = OptionsOf(step_options);
-  const Scene scene(model, data);
-  const Array state = Array::Input("state", state_object, {scene.nx});
-  const Array ctrl = Array::Input("ctrl", ctrl_object, {scene.m->nu});
+// `multiply(direction, result, workspace)` runs without the GIL. The result has
+// `num_sensors` sensors.
+template <typename Multiply>
+nb::tuple MultiplyForward(const mjModel* m, mjtSize num_sensors,
+                          nb::handle state_object, nb::handle ctrl_object,
+                          nb::handle names, nb::handle out,
+                          const Multiply& multiply) {
+  const Array state = Array::Input("state", state_object, {TangentSize(m)});
+  const Array ctrl = Array::Input("ctrl", ctrl_object, {m->nu});
+  const StepInputs<const double> direction = {state.values(), ctrl.values()};
   StepOutputs<double> result;
-  const Outputs outputs({{"next_state", &result.next_state, {scene.nx}},
-                         {"sensors", &result.sensors, {scene.m->nsensordata}}},
+  const Outputs outputs({{"next_state", &result.next_state, {TangentSize(m)}},
+                         {"sensors", &result.sensors, {num_sensors}}},
                         names, out);
   Run([&](Workspace& workspace) {
-    return TransitionJvp(scene.m, scene.d, options,
-                         {state.values(), ctrl.values()}, result, workspace);
+    return multiply(direction, result, workspace);
   });
   return outputs.ToTuple();
 }
 
-nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_object,
-              nb::handle sensors_object, nb::handle step_options,
-              nb::handle names, nb::handle out) {
-  const StepOptions options = OptionsOf(step_options);
-  const Scene scene(model, data);
-  const Array next = Array::Input("next_state", next_object, {scene.nx});
+// Likewise, with `multiply(weights, result, workspace)`.
+template <typename Multiply>
+nb::tuple MultiplyBackward(const mjModel* m, nb::handle next_object,
+                           nb::handle sensors_object, nb::handle names,
+                           nb::handle out, const Multiply& multiply) {
+  const Array next = Array::Input("next_state", next_object, {TangentSize(m)});
   const Array sensors =
-      Array::Input("sensors", sensors_object, {scene.m->nsensordata});
+      Array::Input("sensors", sensors_object, {m->nsensordata});
+  const StepOutputs<const double> weights = {next.values(), sensors.values()};
   StepInputs<double> result;
-  const Outputs outputs({{"state", &result.state, {scene.nx}},
-                         {"ctrl", &result.ctrl, {scene.m->nu}}},
+  const Outputs outputs({{"state", &result.state, {TangentSize(m)}},
+                         {"ctrl", &result.ctrl, {m->nu}}},
                         names, out);
   Run([&](Workspace& workspace) {
-    return TransitionVjp(scene.m, scene.d, options,
-                         {next.values(), sensors.values()}, result, workspace);
+    return multiply(weights, result, workspace);
   });
   return outputs.ToTuple();
 }
+
+nb::tuple Jvp(nb::handle model, nb::handle data, nb::handle state,
+              nb::handle ctrl, nb::handle step_options, nb::handle names,
+              nb::handle out) {
+  const StepOptions options = OptionsOf(step_options);
+  const Scene scene(model, data);
+  return MultiplyForward(scene.m, scene.m->nsensordata, state, ctrl, names, out,
+                         [&](auto&... rest) {
+                           return TransitionJvp(scene.m, scene.d, options,
+                                                rest...);
+                         });
+}
+
+nb::tuple Vjp(nb::handle model, nb::handle data, nb::handle next_state,
+              nb::handle sensors, nb::handle step_options, nb::handle names,
+              nb::handle out) {
+  const StepOptions options = OptionsOf(step_options);
+  const Scene scene(model, data);
+  return MultiplyBackward(
+      scene.m, next_state, sensors, names, out, [&](auto&... rest) {
+        return TransitionVjp(scene.m, scene.d, options, rest...);
+      });
+}
+
+// A LinearizedStep that Python's threads can share.
+class SharedStep {
+ public:
+  SharedStep(nb::handle model, nb::handle data, nb::handle sensors,
+             nb::handle external, nb::handle step_options)
+      : model_(nb::borrow(model)), m_(ModelOf(model)) {
+    mjData* d = DataOf(data, m_);
+    const StepOptions options = OptionsOf(step_options);
+    const StepScope scope = {FlagOf("sensors", sensors),
+                             FlagOf("external", external)};
+    Run([&](Workspace& workspace) {
+      return step_.Linearize(m_, d, options, scope, workspace);
+    });
+  }
+
+  nb::object NextState() const {
+    return Array::CopyOf(step_.next_state()).object();
+  }
+  nb::object Sensors() const { return Array::CopyOf(step_.sensors()).object(); }
+
+  nb::tuple Matrices(nb::handle names, nb::handle out) {
+    TransitionJacobians jacobians;
+    const Outputs outputs = Choose(m_, jacobians, names, out);
+    Run([&](Workspace& workspace) {
+      const std::scoped_lock lock(mutex_);
+      return step_.Jacobians(jacobians, workspace);
+    });
+    return outputs.ToTuple();
+  }
+
+  nb::tuple Forward(nb::handle state, nb::handle ctrl, nb::handle names,
+                    nb::handle out) {
+    return MultiplyForward(m_, std::ssize(step_.sensors()), state, ctrl, names,
+                           out, [&](auto&... rest) {
+                             const std::scoped_lock lock(mutex_);
+                             return step_.Jvp(rest...);
+                           });
+  }
+
+  nb::tuple Backward(nb::handle next_state, nb::handle sensors,
+                     nb::handle names, nb::handle out) {
+    return MultiplyBackward(m_, next_state, sensors, names, out,
+                            [&](auto&... rest) {
+                              const std::scoped_lock lock(mutex_);
+                              return step_.Vjp(rest...);
+                            });
+  }
+
+ private:
+  nb::object model_;  // Keeps m_ alive, for its sizes.
+  const mjModel* m_;
+  std::mutex mutex_;  // Never taken with the GIL.
+  LinearizedStep step_;
+};
 
 nb::tuple Accelerations(nb::handle model, nb::handle data, nb::handle names,
                         nb::handle out, nb::handle step_options) {
@@ -189,6 +271,17 @@ void BindTransition(nb::module_& module) {
   Define(module, "transition_vjp", Vjp);
   Define(module, "acceleration", Accelerations);
   Define(module, "check_transition", Check);
+
+  const auto any = nb::arg().none();
+  nb::class_<SharedStep>(module, "LinearizedStep")
+      .def(nb::init<nb::handle, nb::handle, nb::handle, nb::handle,
+                    nb::handle>(),
+           any, any, any, any, any)
+      .def("next_state", &SharedStep::NextState)
+      .def("sensors", &SharedStep::Sensors)
+      .def("jacobians", &SharedStep::Matrices, any, any)
+      .def("jvp", &SharedStep::Forward, any, any, any, any)
+      .def("vjp", &SharedStep::Backward, any, any, any, any);
 }
 
 }  // namespace mjgrad::python

@@ -15,6 +15,7 @@ from mjgrad._executor import map_rollout_gradient
 from mjgrad._identify import ChannelScore, Fit, LogScore, Score, identify
 from mjgrad._inverse import inverse
 from mjgrad._least_squares import SensorFit
+from mjgrad._linearized_step import LinearizedStep
 from mjgrad._parameters import Parameter, Parameters
 from mjgrad._plugins import attach_impact_plugin, has_impact_plugin
 from mjgrad._point import Loss, PointGradient, Policy, RolloutPoint
@@ -51,6 +52,7 @@ __all__ = [
     "EventKind",
     "Fit",
     "Frame",
+    "LinearizedStep",
     "LogScore",
     "Loss",
     "Note",

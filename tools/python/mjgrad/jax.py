@@ -6,7 +6,6 @@ traced, and the model is read when it runs. The backward pass simulates again.
 """
 
 import copy
-import dataclasses
 import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -125,8 +124,15 @@ def env_step(
     xfrc_applied: ArrayLike | None = None,
     mocap_pos: ArrayLike | None = None,
     mocap_quat: ArrayLike | None = None,
+    growth_probe: ArrayLike | None = None,
 ) -> EnvStep:
-    """`step` for learning, as mjgrad.torch.env_step."""
+    """`step` for learning, as mjgrad.torch.env_step.
+
+    JAX's backward pass can return only gradients. So to get each environment's
+    gradient growth, pass an array of the batch's shape as `growth_probe`, and
+    differentiate by it too: its "gradient" is the growth. Its values are not read.
+    Give each action its own, since the gradients of a shared array add up.
+    """
     sensors = Sensors.AFTER if uses_sensors else Sensors.NONE
     problem = Problem(
         model,
@@ -148,25 +154,41 @@ def env_step(
         "mocap_quat": mocap_quat,
         "coordinates": coordinates,
     }
-    return EnvStep(*_run(problem, arrays, has_steps=False))
+    return EnvStep(*_run(problem, arrays, growth_probe, has_steps=False))
 
 
 def _run(
-    problem: Problem, arrays: Mapping[str, ArrayLike | None], *, has_steps: bool
+    problem: Problem,
+    arrays: Mapping[str, ArrayLike | None],
+    growth_probe: ArrayLike | None = None,
+    *,
+    has_steps: bool,
 ) -> tuple[Array, Array, Array]:
     given: dict[str, Array] = {}
     for index, (name, array) in enumerate(arrays.items()):
         if array is None and index >= 2:  # All but the state and the controls.
             continue
-        given[name] = jnp.asarray(array)
-        if not jnp.issubdtype(given[name].dtype, jnp.floating):
-            raise TypeError(f"{name} must be a floating-point array")
-    rows = problem.pack(jnp, given, has_steps=has_steps)
-    problem = dataclasses.replace(
-        problem, data=copy.copy(problem.data), memory_budget=MEMORY_BUDGET
-    )
-    outputs, diverged = _simulate(problem, rows)
-    return *problem.unpack(outputs.astype(given[problem.names[0]].dtype)), diverged
+        given[name] = _floating(name, array)
+    problem.describe(given, has_steps=has_steps)
+    inputs = list(given.values())
+    rows = problem.layout.pack(jnp, inputs)
+    probe = jnp.zeros(rows.shape[:-1], rows.dtype)
+    if growth_probe is not None:
+        probe = _floating("growth_probe", growth_probe).astype(rows.dtype)
+        if probe.shape != rows.shape[:-1]:
+            raise ValueError(
+                f"growth_probe must have shape {rows.shape[:-1]}, not {probe.shape}"
+            )
+    problem.data, problem.memory_budget = copy.copy(problem.data), MEMORY_BUDGET
+    outputs, diverged = _simulate(problem, rows, probe)
+    return *problem.layout.unpack(outputs.astype(inputs[0].dtype)), diverged
+
+
+def _floating(name: str, array: ArrayLike | None) -> Array:
+    result = None if array is None else jnp.asarray(array)
+    if result is None or not jnp.issubdtype(result.dtype, jnp.floating):
+        raise TypeError(f"{name} must be a floating-point array")
+    return result
 
 
 def _callback(function: Any, results: Any, *arrays: Array) -> Any:
@@ -174,47 +196,53 @@ def _callback(function: Any, results: Any, *arrays: Array) -> Any:
     return jax.pure_callback(function, results, *arrays, vmap_method="expand_dims")
 
 
-def _outputs(problem: Problem, x: Array) -> tuple[Array, Array]:
+def _outputs(problem: Problem, x: Array, _probe: Array) -> tuple[Array, Array]:
     def run(rows: Any) -> Any:
         batch = Batch(problem, np.asarray(rows, np.float64), keeps=False)
         return batch.outputs.astype(rows.dtype), batch.diverged
 
     shape = x.shape[:-1]
     results = (
-        _Shape((*shape, problem.output_size), x.dtype),
+        _Shape((*shape, problem.layout.output_size), x.dtype),
         _Shape(shape, bool),
     )
     outputs, diverged = _callback(run, results, x)
     return outputs, diverged
 
 
-def _product(problem: Problem, kind: Product, x: Array, *vectors: Array) -> Array:
+def _product(
+    problem: Problem, kind: Product, x: Array, *vectors: Array
+) -> tuple[Array, Array]:
+    """The product and, for a vjp, each environment's growth."""
+
     def run(*arrays: Any) -> Any:
         rows, *others = (np.asarray(array, np.float64) for array in arrays)
         batch = Batch(problem, rows, keeps=True)
-        return batch.product(kind, rows.shape[:-1], *others).astype(arrays[0].dtype)
+        product = batch.product(kind, rows.shape[:-1], *others)
+        growth = np.broadcast_to(batch.growth, product.shape[:-1])
+        return product.astype(arrays[0].dtype), growth.astype(arrays[0].dtype)
 
-    size = problem.output_size if kind == "jvp" else x.shape[-1]
-    result = _Shape((*x.shape[:-1], size), x.dtype)
-    product: Array = _callback(run, result, x, *vectors)
-    return product
+    size = problem.layout.output_size if kind == "jvp" else x.shape[-1]
+    results = _Shape((*x.shape[:-1], size), x.dtype), _Shape(x.shape[:-1], x.dtype)
+    product, growth = _callback(run, results, x, *vectors)
+    return product, growth
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _gradient(problem: Problem, x: Array, w: Array) -> Array:
+def _gradient(problem: Problem, x: Array, w: Array) -> tuple[Array, Array]:
     return _product(problem, "vjp", x, w)
 
 
 _gradient.defvjp(
     lambda problem, x, w: (_gradient(problem, x, w), (x, w)),
     lambda problem, saved, v: (
-        _product(problem, "hvp", *saved, v),
-        _product(problem, "jvp", saved[0], v),
+        _product(problem, "hvp", *saved, v[0])[0],
+        _product(problem, "jvp", saved[0], v[0])[0],
     ),
 )
 
 _simulate = jax.custom_vjp(_outputs, nondiff_argnums=(0,))
 _simulate.defvjp(
-    lambda problem, x: (_simulate(problem, x), x),
-    lambda problem, x, weights: (_gradient(problem, x, weights[0]),),
+    lambda problem, x, probe: (_simulate(problem, x, probe), x),
+    lambda problem, x, weights: _gradient(problem, x, weights[0]),
 )

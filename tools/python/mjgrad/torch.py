@@ -1,6 +1,7 @@
 """Batched steps and rollouts that PyTorch can differentiate.
 
 They work with autograd, torch.func and checkpointing, up to second derivatives.
+torch.compile leaves them out of its graphs.
 The simulation runs on the CPU in float64. Results have the dtype and the device
 of the state. The tensors' batch axes broadcast.
 """
@@ -184,16 +185,19 @@ def env_step(
 def _run(
     problem: Problem, tensors: Mapping[str, Tensor | None], *, has_steps: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    if torch.compiler.is_dynamo_compiling():
+        return _run_uncompiled(problem, tensors, has_steps=has_steps)
     given: dict[str, Tensor] = {}
     for index, (name, tensor) in enumerate(tensors.items()):
         if tensor is None and index >= 2:  # All but the state and the controls.
             continue
         if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
             raise TypeError(f"{name} must be a floating-point tensor")
-        if index == 0:
-            state = tensor
-        given[name] = tensor.to(state.device)
-    rows = problem.pack(torch, given, has_steps=has_steps)
+        given[name] = tensor
+    problem.describe(given, has_steps=has_steps)
     moves = "coordinates" in given and given["coordinates"].ndim == 1
-    outputs, diverged, growth = _autograd.simulate(problem, rows, moves=moves)
-    return *problem.unpack(outputs.to(state.dtype)), diverged, growth
+    return _autograd.simulate(problem, list(given.values()), moves=moves)
+
+
+# torch.compiler.disable, without the second that it takes to import the compiler.
+_run_uncompiled = torch._disable_dynamo(_run)
