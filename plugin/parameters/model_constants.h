@@ -1,6 +1,6 @@
 // Keeps what the compiler derives with mj_setConst in step with a model's other
-// numbers. mj_setConst is at least quadratic in the dofs, so most changes use
-// closed forms on the few elements that they reach.
+// numbers. mj_setConst is at least quadratic in the dofs, so small changes use
+// closed forms on the elements that they reach.
 
 #ifndef MJGRAD_PLUGIN_PARAMETERS_MODEL_CONSTANTS_H_
 #define MJGRAD_PLUGIN_PARAMETERS_MODEL_CONSTANTS_H_
@@ -12,10 +12,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/parameters/inverse_weights.h"
+#include "plugin/parameters/raw_fields.h"
+#include "plugin/parameters/reference_pose.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
+#include "plugin/parameters/weight_slopes.h"
 
 namespace mjgrad::parameters {
 
@@ -25,44 +27,57 @@ class ModelConstants {
   absl::Status Reset(const SpecIndex& spec, std::span<const Setting> settings,
                      mjModel* m);
 
-  // Derives them all anew.
+  // Derives them all with mj_setConst.
   absl::Status Derive();
 
-  // Prepares for small changes to one setting, which may change the inertia of
-  // `body`, unless that is the world.
-  absl::Status Focus(const Setting& setting, int body);
+  // The same without it, taking the weights from a model of the same numbers.
+  absl::Status Adopt(const mjModel* compiled);
 
-  // The elements whose numbers those changes reach. Empty if it may be any.
-  std::span<const Owner> reach() const { return reach_; }
+  // Prepares for small changes to one setting, which may change the inertias of
+  // `bodies`.
+  absl::Status Focus(const Setting& setting, std::span<const int> bodies);
 
-  // Follows such a change to first order, if the reach is not empty.
-  void Update();
+  // What those changes reach, unless they scale all masses. If it is empty they
+  // have no closed form, and need Derive.
+  const Reach& reach() const { return reach_; }
+
+  // Follows such a change to first order. It has multiplied all masses and
+  // inertias by `scale`.
+  absl::Status Update(double scale);
 
  private:
-  // An entry that mj_setConst fills in only while it holds the MJCF's marker.
-  struct Written {
-    double* entry;
-    double value;
-  };
+  // How much of the reference pose a setting changes.
+  enum class Moves { kNothing, kMoments, kPoses };
 
   void FindAutomatic(const SpecIndex& spec, std::span<const Setting> settings);
-  bool NeedsDerive(const Setting& setting, int body) const;
-  void ReachTree(int tree);
+  void FindWhatFollowsPoses();
+  absl::Status Prepare();
+  Moves WhatMoves(const Setting& setting) const;
+  bool NeedsDerive(const Setting& setting) const;
+  void Watch(Cause cause, int id);
+  void ReachPaths();
   void SetSpringDamper(int joint, const double* pair);
   void SetDamping(int actuator, double ratio);
+  void SetAllGains();
 
   mjModel* m_ = nullptr;
-  ScratchData data_;
-  bool at_reference_ = false;  // data_ is from EvaluateAtReference.
-  std::vector<Written> written_;
+  AutomaticElements automatic_;
   std::map<int, const double*> spring_dampers_;  // By joint.
   std::map<int, double> damp_ratios_;            // By actuator.
+  std::vector<int> muscles_;  // The outputs whose peak force follows acc0.
+  std::vector<int> moment_readers_;  // The actuators of those last two kinds.
   bool scales_masses_ = false;
-  bool scales_muscles_ = false;  // A peak force follows actuator_acc0.
+  bool follows_poses_ = false;  // Some constant other than a weight does.
+  bool has_tendon_armature_ = false;
 
-  std::vector<Owner> reach_;
-  bool moves_weights_ = false;
+  ReferencePose reference_;  // Stays as at Focus.
+  ReferencePose moved_;      // Follows each Update.
+  bool prepared_ = false;    // Those two and weights_ are for this model.
   InverseWeights weights_;
+
+  Reach reach_;
+  Moves moves_ = Moves::kNothing;
+  bool scaled_ = false;  // By the last Update.
 };
 
 }  // namespace mjgrad::parameters

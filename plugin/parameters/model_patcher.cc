@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -126,8 +128,11 @@ void ModelPatcher::SumGeoms(int body, const mjModel* compiled) {
   const mjModel* m = model_.get();
   const Inertial& original = original_inertials_.at(body);
   Inertial sum = original;
-  for (const auto& [geom, part] : parts_) {
-    if (!part.weighs || m->geom_bodyid[geom] != body) continue;
+  const int first = m->body_geomadr[body];
+  for (const auto& [geom, part] : std::ranges::subrange(
+           parts_.lower_bound(first),
+           parts_.lower_bound(first + m->body_geomnum[body]))) {
+    if (!part.weighs) continue;
     const Inertial changed = InBody(part.local, m, geom);
     if (part.original.mass == original.mass) {  // It alone gives the axes.
       WriteInertial(body, changed, m->geom_quat + 4 * geom);
@@ -271,14 +276,15 @@ absl::Status ModelPatcher::Write(const Setting& setting,
   return absl::OkStatus();
 }
 
+void ModelPatcher::ScaleMasses() {
+  if (total_mass_ <= 0) return;
+  std::ranges::copy(masses_, model_->body_mass);
+  std::ranges::copy(moments_, model_->body_inertia);
+  mj_setTotalmass(model_.get(), total_mass_);
+}
+
 absl::Status ModelPatcher::Derive() {
   mjModel* m = model_.get();
-  if (total_mass_ > 0) {
-    std::ranges::copy(masses_, m->body_mass);
-    std::ranges::copy(moments_, m->body_inertia);
-    mj_setTotalmass(m, total_mass_);
-  }
-
   // MuJoCo ignores an offset below 1e-6 between frames that it finds aligned.
   // Half a turn prevents that for an inertia, and a slight one for a geom or a
   // site.
@@ -300,32 +306,54 @@ absl::Status ModelPatcher::Derive() {
   return status;
 }
 
-absl::Status ModelPatcher::WriteAll(std::span<const Setting> settings,
-                                    const mjModel* compiled) {
+absl::Status ModelPatcher::WriteEach(std::span<const Setting> settings,
+                                     const mjModel* compiled) {
   for (const Setting& setting : settings)
     MJGRAD_RETURN_IF_ERROR(Write(setting, compiled));
+  ScaleMasses();
   centred_frames_.clear();
   for (const Setting& setting : settings) {
     if (double* quat = CentredFrame(model_.get(), setting))
       centred_frames_.push_back(quat);
   }
+  return absl::OkStatus();
+}
+
+absl::Status ModelPatcher::WriteAll(std::span<const Setting> settings,
+                                    const mjModel* compiled) {
+  MJGRAD_RETURN_IF_ERROR(WriteEach(settings, compiled));
   return Derive();
 }
 
+absl::Status ModelPatcher::Match(std::span<const Setting> settings,
+                                 const mjModel* compiled) {
+  MJGRAD_RETURN_IF_ERROR(WriteEach(settings, compiled));
+  return constants_.Adopt(compiled);
+}
+
 absl::Status ModelPatcher::Focus(const Setting& setting) {
-  int body = setting.group == Group::kInertial ? setting.id : 0;
-  if (setting.group == Group::kGeomShape && parts_.contains(setting.id) &&
-      parts_.at(setting.id).weighs)
-    body = model_->geom_bodyid[setting.id];
-  return constants_.Focus(setting, body);
+  focused_bodies_.clear();
+  if (setting.group == Group::kInertial) focused_bodies_.push_back(setting.id);
+  for (const int geom : setting.ShapedGeoms(model_.get())) {
+    const int body = model_->geom_bodyid[geom];
+    if (parts_.contains(geom) && parts_.at(geom).weighs &&
+        std::ranges::count(focused_bodies_, body) == 0)
+      focused_bodies_.push_back(body);
+  }
+  scale_ = 1;
+  if (total_mass_ > 0)
+    focused_mass_ = std::reduce(masses_.begin(), masses_.end());
+  return constants_.Focus(setting, focused_bodies_);
 }
 
 absl::Status ModelPatcher::Rewrite(const Setting& setting,
                                    const mjModel* compiled) {
   MJGRAD_RETURN_IF_ERROR(Write(setting, compiled));
-  if (reach().empty()) return Derive();
-  constants_.Update();
-  return absl::OkStatus();
+  if (total_mass_ > 0 && !focused_bodies_.empty()) {
+    ScaleMasses();
+    scale_ = focused_mass_ / std::reduce(masses_.begin(), masses_.end());
+  }
+  return reach().empty() ? Derive() : constants_.Update(scale_);
 }
 
 }  // namespace mjgrad::parameters

@@ -15,6 +15,7 @@
 #include "plugin/parameters/geom_probe.h"
 #include "plugin/parameters/inertial.h"
 #include "plugin/parameters/model_constants.h"
+#include "plugin/parameters/raw_fields.h"
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/spec_index.h"
 
@@ -30,12 +31,19 @@ class ModelPatcher {
   absl::Status WriteAll(std::span<const Setting> settings,
                         const mjModel* compiled);
 
+  // The same for the very numbers of `compiled`, which is much faster.
+  absl::Status Match(std::span<const Setting> settings,
+                     const mjModel* compiled);
+
   // Prepares for small changes to one setting. The others must keep the numbers
-  // that WriteAll saw.
+  // that Match saw.
   absl::Status Focus(const Setting& setting);
 
   // The elements whose numbers those changes reach. Empty if it may be any.
-  std::span<const Owner> reach() const { return constants_.reach(); }
+  const Reach& reach() const { return constants_.reach(); }
+
+  // Whether the last Rewrite reached all the same, through settotalmass.
+  bool rescaled() const { return scale_ != 1; }
 
   // Rewrites that setting, and updates the raw fields at least to first order.
   absl::Status Rewrite(const Setting& setting, const mjModel* compiled);
@@ -72,6 +80,9 @@ class ModelPatcher {
   void SumGeoms(int body, const mjModel* compiled);
   void WriteJoint(const Setting& setting);
 
+  absl::Status WriteEach(std::span<const Setting> settings,
+                         const mjModel* compiled);
+  void ScaleMasses();
   absl::Status Derive();
 
   ModelPtr model_;
@@ -79,6 +90,9 @@ class ModelPatcher {
   double total_mass_ = 0;
   std::vector<double> masses_;  // These two are before settotalmass.
   std::vector<double> moments_;
+  std::vector<int> focused_bodies_;  // Those whose inertia Rewrite changes.
+  double focused_mass_ = 0;          // The sum of masses_ at Focus.
+  double scale_ = 1;                 // What settotalmass has changed by since.
   std::map<int, Inertial> original_inertials_;  // By body.
   std::map<int, Part> parts_;                   // By geom.
   std::map<int, ScaledGeom> scaled_geoms_;

@@ -127,8 +127,7 @@ absl::Status ParameterMap::Build(const Selection& selection,
 }
 
 absl::Status ParameterMap::CheckPatch(const Selection& selection,
-                                      const mjModel* compiled) {
-  MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, compiled));
+                                      const mjModel* compiled) const {
   const std::string_view array =
       FindMismatch(fields_, compiled, patcher_.model(), selection.settings);
   return array.empty() ? absl::OkStatus() : NoDerivative(array);
@@ -145,6 +144,7 @@ absl::Status ParameterMap::CheckNudged(int first_coordinate, int count) {
   MJGRAD_RETURN_IF_ERROR(Build(selection, compiled));
   const std::string_view array = FindOtherChange(model_.get(), compiled.get());
   if (!array.empty()) return NoDerivative(array);
+  MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, compiled.get()));
   return CheckPatch(selection, compiled.get());
 }
 
@@ -285,17 +285,22 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
 }
 
 absl::Status ParameterMap::FindTangents() {
+  MJGRAD_RETURN_IF_ERROR(patcher_.Match(selection_.settings, model_.get()));
   MJGRAD_RETURN_IF_ERROR(CheckPatch(selection_, model_.get()));
-  tangents_ = {.num_coordinates = selection_.num_coordinates};
+  tangents_.inputs = {};
+  tangents_.slopes.clear();
+  tangents_.num_coordinates = selection_.num_coordinates;
   OfferNudges();
   Selection selection = selection_;
   std::vector<double> coordinates = coordinates_;
   std::vector<double> ahead = fields_.Read(model_.get(), selection.settings);
   std::vector<double> behind = ahead;
+  const std::vector<const RawRow*> all_rows = fields_.RowsOf({});
   for (int i = 0; i < selection.size(); ++i) {
     const Setting& setting = selection.settings[selection.unknowns[i].setting];
     MJGRAD_RETURN_IF_ERROR(patcher_.Focus(setting));
-    const std::vector<const RawRow*> rows = fields_.RowsOf(patcher_.reach());
+    const std::vector<const RawRow*> reached = fields_.RowsOf(patcher_.reach());
+    std::span<const RawRow* const> rows;
     const auto patch = [&](int coordinate, double step) {
       coordinates[coordinate] = coordinates_[coordinate] + step;
       selection.Move(i, coordinates);
@@ -309,6 +314,7 @@ absl::Status ParameterMap::FindTangents() {
     const int first = selection.list[i].first_coordinate;
     for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {
       MJGRAD_RETURN_IF_ERROR(patch(k, kStep));
+      rows = patcher_.rescaled() ? all_rows : reached;
       read(ahead);
       MJGRAD_RETURN_IF_ERROR(patch(k, -kStep));
       read(behind);

@@ -48,7 +48,8 @@ class ParameterMap {
 
   absl::Status Build(const Selection& selection, ModelPtr& model) const;
   absl::Status CheckBounds(const mjModel* compiled) const;
-  absl::Status CheckPatch(const Selection& selection, const mjModel* compiled);
+  absl::Status CheckPatch(const Selection& selection,
+                          const mjModel* compiled) const;
   absl::Status CheckNudged(int first_coordinate, int count);
   absl::Status CheckCoverage();
   absl::Status Rebuild(mjSpec* spec) const;

@@ -102,6 +102,12 @@ constexpr auto kAccountedFor =
                                      "mesh_quat",        "mesh_scale",
                                      "mesh_polynormal"});
 
+bool IsDerived(ModelField field) {
+  return field == kBodyInvWeight || field == kDofInvWeight ||
+         field == kTendonInvWeight || field == kTendonLength0 ||
+         field == kTendonSpringLength || field == kEqualityData;
+}
+
 // The last of `count` elements whose block starts at or before `index`.
 int BlockOf(int index, const int* address, mjtSize count) {
   return static_cast<int>(std::upper_bound(address, address + count, index) -
@@ -275,15 +281,22 @@ std::vector<double> RawFields::Read(const mjModel* m,
   return numbers;
 }
 
-std::vector<const RawRow*> RawFields::RowsOf(
-    std::span<const Owner> owners) const {
+std::vector<const RawRow*> RawFields::RowsOf(const Reach& reach) const {
   std::vector<const RawRow*> found;
-  const auto add = [&found](const auto& rows) {
-    for (const RawRow& row : rows) found.push_back(&row);
+  const auto add = [&found](const auto& rows, bool all) {
+    for (const RawRow& row : rows) {
+      if (all || IsDerived(row.field)) found.push_back(&row);
+    }
   };
-  if (owners.empty()) add(rows_);
-  for (const Owner& owner : owners)
-    add(std::ranges::equal_range(rows_, owner, {}, &RawRow::owner));
+  const auto rows_of = [this](const Owner& owner) {
+    return std::ranges::equal_range(rows_, owner, {}, &RawRow::owner);
+  };
+  if (reach.empty()) add(rows_, /*all=*/true);
+  for (const Owner& owner : reach.owners) add(rows_of(owner), /*all=*/true);
+  for (const Owner& owner : reach.followers) {
+    if (!std::ranges::binary_search(reach.owners, owner))
+      add(rows_of(owner), /*all=*/false);
+  }
   return found;
 }
 

@@ -35,6 +35,14 @@ struct RawRow {
   int offset = 0;  // In RawFields::Read's result.
 };
 
+// The elements that a change reaches. Both lists are sorted.
+struct Reach {
+  bool empty() const { return owners.empty(); }
+
+  std::vector<Owner> owners;     // Any of their numbers may change.
+  std::vector<Owner> followers;  // Only those that mj_setConst derives.
+};
+
 // Writes one row's numbers at its offset. Those that a model holds as text, or
 // not at all, come from the settings.
 void ReadRow(const RawRow& row, const mjModel* m,
@@ -49,8 +57,8 @@ class RawFields {
 
   std::span<const RawRow> rows() const { return rows_; }
 
-  // Those of the elements, or all if there are none.
-  std::vector<const RawRow*> RowsOf(std::span<const Owner> owners) const;
+  // Those within `reach`, or all if it is empty.
+  std::vector<const RawRow*> RowsOf(const Reach& reach) const;
 
  private:
   void AddSettingRows(const mjModel* m, std::span<const Setting> settings);

@@ -149,6 +149,13 @@ int CountDofs(const mjModel* m, int joint) {
   return type == mjJNT_FREE ? 6 : type == mjJNT_BALL ? 3 : 1;
 }
 
+int DrivenJoint(const mjModel* m, int actuator) {
+  const int type = m->actuator_trntype[actuator];
+  return type == mjTRN_JOINT || type == mjTRN_JOINTINPARENT
+             ? m->actuator_trnid[2 * actuator]
+             : -1;
+}
+
 bool DrivesActuator(const mjModel* m, int site) {
   for (int id = 0; id < m->nactuator; ++id) {
     const int type = m->actuator_trntype[id];

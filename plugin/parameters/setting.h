@@ -110,6 +110,9 @@ Servo ServoOf(const mjModel* m, int actuator);
 
 int CountDofs(const mjModel* m, int joint);
 
+// The joint that an actuator drives directly, or −1.
+int DrivenJoint(const mjModel* m, int actuator);
+
 bool DrivesActuator(const mjModel* m, int site);
 
 // The element's index in tuple_objprm, or −1 if it has no restitution there.

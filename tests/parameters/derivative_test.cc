@@ -137,6 +137,31 @@ TEST(ParameterDerivativeTest, SoftnessOfConstraintsFollowsInertia) {
       /*offset=*/0.2);
 }
 
+// Each constant that the compiler derives at qpos0 acts here, in two trees.
+TEST(ParameterDerivativeTest, AllThatFollowsTheReferencePose) {
+  for (const std::string option : {"", "<compiler settotalmass='5'/>"}) {
+    const std::string xml = absl::StrReplaceAll(
+        Arm(option + R"(<worldbody><body name="base" pos="1 0 1" euler="0 9 4">
+      <body name="flap" pos="0 0.1 0"><joint name="flap" axis="1 1 0" ref="5" frictionloss="40"/>
+        <geom name="flap" size="0.05" pos="0.1 0 0.1"/><site name="tip" pos="0.1 0 0.2"/>
+      </body></body></worldbody>
+    <tendon><spatial name="cord" stiffness="30" frictionloss="90">
+      <site site="hook"/><site site="wrist"/><site site="tip"/></spatial></tendon>
+    <equality><connect body1="flap" body2="hand" anchor="0.1 0 0" solref="0.2 1"/>
+      <weld body1="hand" body2="upper" solref="0.1 1"/></equality>
+    <actuator><muscle tendon="cord" lengthrange="0 3" scale="40"/>
+      <position tendon="cord" kp="3" dampratio="0.5"/>
+      <motor joint="flap" gear="2" armature="0.01"/></actuator>)"),
+        {{"0.2 0.01\" qvel", "0.2 0.01 0.2\" act='0.4' ctrl='0.6 1 1' qvel"},
+         {"0.5 0.3\"", "0.5 0.3 0.4\""}});
+    ExpectExact(
+        xml,
+        {"body/*/pos", "body/*/quat", "body/flap/inertial", "body/lower/mass",
+         "geom/hand/size", "site/tip/pos", "joint/flap/ref", "actuator/*/gear"},
+        4, /*offset=*/0.1);
+  }
+}
+
 TEST(ParameterDerivativeTest, FixedTendonOnABallJoint) {
   ExpectExact(Arm(R"(<tendon><fixed stiffness="50">
     <joint joint="shoulder" coef="1"/></fixed></tendon>)"),

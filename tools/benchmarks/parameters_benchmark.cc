@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -98,8 +97,9 @@ void HumanoidParameters(benchmark::State& state) {
 BENCHMARK(HumanoidParameters)->Arg(200)->Arg(1000)->Iterations(5);
 
 // Quadrupeds of 14 dofs each that stand apart on a floor.
-std::string Herd(int count) {
-  return R"(<mujoco><default><joint axis="0 1 0" damping="1" armature="0.05" range="-40 40"/>
+std::string Herd(int count, const std::string& sections) {
+  return "<mujoco>" + sections +
+         R"(<default><joint axis="0 1 0" damping="1" armature="0.05" range="-40 40"/>
     <geom type="capsule" size="0.03"/></default><worldbody><geom type="plane" size="9 9 1"/>
     <replicate offset="2 0 0" count=")" +
          std::to_string(count) +
@@ -109,10 +109,13 @@ std::string Herd(int count) {
     </body></replicate></worldbody></mujoco>)";
 }
 
-// A gradient over 100 steps, just after new coordinates and once more. Neither
-// includes SetCoordinates.
-void FirstGradient(benchmark::State& state, const std::string& name) {
-  const SpecPtr spec = ParseModelText(Herd(static_cast<int>(state.range(0))));
+// A gradient over state.range(1) steps, just after new coordinates and once
+// more. Neither includes SetCoordinates.
+void FirstGradient(benchmark::State& state, const std::string& name,
+                   const std::string& sections = "") {
+  const SpecPtr spec =
+      ParseModelText(Herd(static_cast<int>(state.range(0)), sections));
+  const int steps = static_cast<int>(state.range(1));
   Parameters parameters;
   ThrowIfError(parameters.Select(spec.get(), {&name, 1}));
   const DataPtr start = MakeData(parameters.model());
@@ -122,18 +125,21 @@ void FirstGradient(benchmark::State& state, const std::string& name) {
   const auto time_gradient = [&] {
     RolloutResult result = {.by_parameters = gradient};
     const double before = CpuSeconds();
-    ThrowIfError(
-        Rollout(parameters.model(), start.get(),
-                {.steps = 100, .final_loss = Height, .parameters = &parameters},
-                result, workspace));
+    ThrowIfError(Rollout(
+        parameters.model(), start.get(),
+        {.steps = steps, .final_loss = Height, .parameters = &parameters},
+        result, workspace));
     return CpuSeconds() - before;
   };
   time_gradient();
   double first = 0;
   double next = 0;
+  double set = 0;
   while (state.KeepRunning()) {
-    coordinates[0] += 1e-6;
+    for (double& coordinate : coordinates) coordinate += 1e-6;
+    const double before = CpuSeconds();
     ThrowIfError(parameters.SetCoordinates(coordinates));
+    set += CpuSeconds() - before;
     first += time_gradient();
     next += time_gradient();
   }
@@ -141,24 +147,20 @@ void FirstGradient(benchmark::State& state, const std::string& name) {
   state.counters["next_ms"] =
       1e3 * next / static_cast<double>(state.iterations());
   state.counters["first/next"] = first / next;
+  state.counters["set/next"] = set / next;
 }
 
-const std::vector<std::vector<std::int64_t>> kHerds = {{2, 7, 21}};
-BENCHMARK_CAPTURE(FirstGradient, damping, "joint/*/damping")
-    ->ArgsProduct(kHerds)
-    ->Iterations(3);
-BENCHMARK_CAPTURE(FirstGradient, armature, "joint/*/armature")
-    ->ArgsProduct(kHerds)
-    ->Iterations(3);
-BENCHMARK_CAPTURE(FirstGradient, inertial, "body/*/inertial")
-    ->ArgsProduct(kHerds)
-    ->Iterations(3);
-BENCHMARK_CAPTURE(FirstGradient, size, "geom/*/size")
-    ->ArgsProduct(kHerds)
-    ->Iterations(3);
-BENCHMARK_CAPTURE(FirstGradient, one_pose, "body/#2/pos")
-    ->ArgsProduct(kHerds)
-    ->Iterations(3);
+void Herds(benchmark::Benchmark* benchmark) {
+  benchmark->ArgsProduct({{2, 7, 21}, {10, 100}})->Iterations(3);
+}
+BENCHMARK_CAPTURE(FirstGradient, damping, "joint/*/damping")->Apply(Herds);
+BENCHMARK_CAPTURE(FirstGradient, armature, "joint/*/armature")->Apply(Herds);
+BENCHMARK_CAPTURE(FirstGradient, inertial, "body/*/inertial")->Apply(Herds);
+BENCHMARK_CAPTURE(FirstGradient, size, "geom/*/size")->Apply(Herds);
+BENCHMARK_CAPTURE(FirstGradient, position, "body/*/pos")->Apply(Herds);
+BENCHMARK_CAPTURE(FirstGradient, scaled_mass, "body/*/mass",
+                  "<compiler settotalmass='100'/>")
+    ->Apply(Herds);
 
 }  // namespace
 }  // namespace mjgrad::tools
