@@ -22,7 +22,6 @@
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
-#include "plugin/traced_step/coverage.h"
 
 namespace mjgrad {
 namespace {
@@ -31,6 +30,7 @@ struct StepBuffers {
   std::vector<double> saved;
   VersionAudit audit;
   State start;
+  std::vector<double> history;
   StepResolver resolver;
 };
 
@@ -67,11 +67,11 @@ absl::Status StepOrFail(const mjModel* m, mjData* d) {
 Status StepToi(const mjModel* m, mjData* d, Workspace& workspace) {
   return WorkspaceAccess::Call(workspace, {}, [&] {
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, d));
-    MJGRAD_RETURN_IF_ERROR(RefuseDelays(m, /*sensors=*/false));
     auto& buffers = WorkspaceAccess::Get<StepBuffers>(workspace);
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
     MJGRAD_RETURN_IF_ERROR(buffers.audit.Check(m, d, reporter));
     buffers.start.ReadFrom(m, d);
+    buffers.history.assign(d->history, d->history + m->nhistory);
     buffers.saved.resize(mj_stateSize(m, mjSTATE_INTEGRATION));
     mj_getState(m, d, buffers.saved.data(), mjSTATE_INTEGRATION);
     absl::Cleanup restore = [&] {
@@ -81,8 +81,8 @@ Status StepToi(const mjModel* m, mjData* d, Workspace& workspace) {
     MJGRAD_RETURN_IF_ERROR(StepOrFail(m, d));
     if (!IsSteppedByOtherLibrary(m)) {
       const Caller caller(m, d, ControlUnder(m->opt.integrator));
-      MJGRAD_RETURN_IF_ERROR(
-          buffers.resolver.Resolve(m, d, buffers.start, reporter));
+      MJGRAD_RETURN_IF_ERROR(buffers.resolver.Resolve(
+          m, d, buffers.start, buffers.history, reporter));
     }
     ShowEvents(m, d, reporter.report().events());
     std::move(restore).Cancel();

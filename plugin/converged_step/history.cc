@@ -96,6 +96,12 @@ int HistoryBuffer::Append(double time,
   return EntryOf(0);
 }
 
+bool HasDelayedActuators(const mjModel* m) {
+  return m->nhistory > 0 &&
+         std::any_of(m->actuator_delay, m->actuator_delay + m->nactuator,
+                     [](double delay) { return delay != 0; });
+}
+
 void ForEachControlRead(const mjModel* m, const mjData* d,
                         absl::FunctionRef<void(int)> visit) {
   // RK4 reads again in the middle and at the end of the step.

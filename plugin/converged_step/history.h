@@ -64,6 +64,8 @@ class HistoryBuffer {
   const double* times_;
 };
 
+bool HasDelayedActuators(const mjModel* m);
+
 // Visits the entries that the delayed actuators read in the step from `d`.
 void ForEachControlRead(const mjModel* m, const mjData* d,
                         absl::FunctionRef<void(int)> visit);

@@ -14,6 +14,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/converged_step/carried_contacts.h"
+#include "plugin/converged_step/history.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
@@ -141,10 +142,16 @@ absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
 
 void Simulator::Restart(const mjData* source) {
   Release();
+  step_start_.reset();
+  stage_node_ = 0;
   mj_copyState(model_, source, d(), mjSTATE_INTEGRATION);
   for (int instance = 0; instance < model_->nplugin; ++instance) {
     soft::SoftBody::CopyOverride(source, d(), instance);
   }
+}
+
+void Simulator::PinDelays() {
+  if (HasDelayedActuators(model_)) step_start_ = d()->time;
 }
 
 void Simulator::ForgetFeatures() {
@@ -326,7 +333,10 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
     if (first_sensed <= mjSTAGE_VEL) mj_sensorVel(m, d);
     if (first_sensed <= mjSTAGE_VEL && energy) mj_energyVel(m, d);
     Caller::CallControl(m, d);
+    const double time = d->time;
+    if (step_start_.has_value()) d->time = control_time();
     mj_fwdActuation(m, d);
+    d->time = time;
     // In the flex metric qacc_smooth takes iterations, which Solve runs.
     const int flex_metric = std::exchange(d->efm_active, 0);
     mj_fwdAcceleration(m, d);

@@ -66,6 +66,15 @@ class Simulator {
 
   bool holds_boundaries() const { return !held_.empty() || holds_all_; }
 
+  // Until the next Restart, each part of the step that starts now reads delayed
+  // controls when the whole step would. They then do not move with an event.
+  void PinDelays();
+  double control_time() const {
+    return step_start_.has_value()
+               ? *step_start_ + stage_node_ * model_->opt.timestep
+               : d()->time;
+  }
+
   // mj_fwdPosition.
   absl::Status Position();
 
@@ -163,6 +172,8 @@ class Simulator {
   std::uint64_t evaluation_ = 0;
   bool at_later_stage_ = false;  // RK4 overwrote the derived fields.
 
+  std::optional<double> step_start_;  // Only if there are delays to pin.
+  double stage_node_ = 0;             // Of RK4's present stage.
   State start_;
   std::vector<double> plugin_state_;
   State mean_rates_;  // Of qpos (in its tangent space), qvel and act.

@@ -132,10 +132,12 @@ absl::Status Simulator::AdvanceRungeKutta(std::span<const double> durations,
     const double step = node * durations.back();
     mju_addScl(data->act, start_.act.data(), data->act_dot, step, na);
     data->time = start_.time + step;
+    stage_node_ = node;
     mju_copy(data->qacc_warmstart, data->qacc, nv);
     MJGRAD_RETURN_IF_ERROR(Forward(/*sensors=*/false));
   }
   at_later_stage_ = true;
+  stage_node_ = 0;
 
   // An explicit Euler step on the mean rates advances all but the positions.
   start_.WriteTo(data);

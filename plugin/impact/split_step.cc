@@ -218,6 +218,7 @@ absl::Status SplitStep::Run(Simulator& simulator,
   const mjModel* m = simulator.m();
   ReportWriter& reporter = simulator.reporter();
   simulator_ = &simulator;
+  simulator.PinDelays();
   if (tracer != nullptr) traced_.set_tracer(*tracer);
   follower_ = tracer != nullptr ? &traced_ : &plain_;
   follower_->Bind(simulator, settings.min_speed);
@@ -275,6 +276,7 @@ absl::Status SplitStep::Redo(const mjModel* m, const mjData* d,
   }
   MJGRAD_RETURN_IF_ERROR(bind());
   simulator.Adopt(d);
+  simulator.PinDelays();
   simulator_ = &simulator;
   follower_ = &plain_;
   follower_->Bind(simulator, settings.min_speed);

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -42,14 +43,21 @@ void StepResolver::KeepSleepers(const mjModel* m, const mjData* d) {
 }
 
 absl::Status StepResolver::Resolve(const mjModel* m, mjData* d,
-                                   const State& start, ReportWriter& reporter) {
+                                   const State& start,
+                                   std::span<const double> history,
+                                   ReportWriter& reporter) {
   const absl::StatusOr<ImpactSettings> settings = ImpactSettings::Of(m);
   MJGRAD_RETURN_IF_ERROR(settings.status());
   // MuJoCo's derived fields are the start's, so with its state `d` is whole.
   stock_end_.ReadFrom(m, d);
   end_ = stock_end_;
   start.WriteTo(d);
-  absl::Cleanup restore = [&] { stock_end_.WriteTo(d); };
+  stock_history_.assign(d->history, d->history + history.size());
+  std::ranges::copy(history, d->history);
+  absl::Cleanup restore = [&] {
+    stock_end_.WriteTo(d);
+    std::ranges::copy(stock_history_, d->history);
+  };
   MJGRAD_RETURN_IF_ERROR(
       split_.Redo(m, d, *settings, simulator_, reporter, end_));
   if (!Disabled(m, mjDSBL_SENSOR)) NoteBlindSensors(m, 0, reporter);

@@ -6,6 +6,9 @@
 
 #include <mujoco/mujoco.h>
 
+#include <span>
+#include <vector>
+
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/impact/split_step.h"
@@ -18,14 +21,15 @@ class StepResolver {
  public:
   // `d` holds the result of a step from `start`, and that step's inputs and
   // derived fields. Only its qpos, qvel and act may change, and only on
-  // success.
+  // success. `history` is the start's, or empty if no control was read from it.
   absl::Status Resolve(const mjModel* m, mjData* d, const State& start,
-                       ReportWriter& reporter);
+                       std::span<const double> history, ReportWriter& reporter);
 
  private:
   void KeepSleepers(const mjModel* m, const mjData* d);
 
   State stock_end_;
+  std::vector<double> stock_history_;
   State end_;
   Simulator simulator_;
   SplitStep split_;

@@ -40,8 +40,7 @@ absl::Status Linearizer::Distrust(const mjModel* m, const mjData* d,
 }
 
 absl::Status Linearizer::CheckDelays(const mjModel* m, bool sensors) const {
-  if (carries_history_ && !stepper_.time_of_impact()) return absl::OkStatus();
-  return RefuseDelays(m, sensors && !carries_history_);
+  return carries_history_ ? absl::OkStatus() : RefuseDelays(m, sensors);
 }
 
 absl::Status Linearizer::ChooseSmoothing(const mjModel* m) {

@@ -74,10 +74,12 @@ class ImpactPlugin {
     MJGRAD_RETURN_IF_ERROR(start_.Find(m, d));
     const Caller caller(m, d, ControlUnder(start_.integrator()));
     if (start_.integrator() == m->opt.integrator)
-      return resolver_.Resolve(m, d, start_.state(), reporter_);
+      return resolver_.Resolve(m, d, start_.state(), start_.history(),
+                               reporter_);
     mjModel stepped = *m;
     stepped.opt.integrator = start_.integrator();
-    return resolver_.Resolve(&stepped, d, start_.state(), reporter_);
+    return resolver_.Resolve(&stepped, d, start_.state(), start_.history(),
+                             reporter_);
   }
 
   VersionAudit audit_;
@@ -122,7 +124,7 @@ absl::Status CheckModel(const mjModel* m, int instance) {
                           kImpactPluginName, Element{m, mjOBJ_SENSOR, sensor}));
     }
   }
-  return RefuseDelays(m, /*sensors=*/false);
+  return absl::OkStatus();
 }
 
 int InitImpact(const mjModel* m, mjData* d, int instance) {

@@ -50,6 +50,7 @@ void StepStart::Forget() {
 void StepStart::CopyFrom(const StepStart& other) {
   snapshots_ = other.snapshots_;
   newest_ = other.newest_;
+  history_ = other.history_;
 }
 
 void StepStart::Note(const mjModel* m, const mjData* d) {
@@ -60,6 +61,7 @@ void StepStart::Note(const mjModel* m, const mjData* d) {
   snapshot.state.ReadFrom(m, d);
   snapshot.forwards = CountForwards(d);
   snapshot.fresh = true;
+  history_.assign(d->history, d->history + m->nhistory);
 }
 
 // Corrects the starting velocity. All integrators but RK4 end with
@@ -103,6 +105,7 @@ absl::Status StepStart::Find(const mjModel* m, mjData* d) {
   Forget();
   integrator_ = m->opt.integrator;
   if (seen == nullptr) {
+    history_.clear();
     // mjd_transitionFD and disabled flags can skip all of a plugin's callbacks.
     if (integrator_ == mjINT_RK4) {
       return absl::FailedPreconditionError(

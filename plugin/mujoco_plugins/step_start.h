@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -28,6 +29,9 @@ class StepStart {
 
   const State& state() const { return start_; }
 
+  // Empty if the start was not seen, in which case no actuator ran.
+  std::span<const double> history() const { return history_; }
+
   // The one that took the step: mj_step2 uses Euler in RK4's place.
   int integrator() const { return integrator_; }
 
@@ -42,6 +46,7 @@ class StepStart {
 
   std::array<Snapshot, 4> snapshots_;  // A ring: RK4 visits three times.
   std::size_t newest_ = 0;
+  std::vector<double> history_;  // The same in every stage of a step.
   State start_;
   int integrator_ = mjINT_EULER;
   State end_;

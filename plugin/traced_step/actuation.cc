@@ -92,8 +92,9 @@ Var DelayedControl(const Stage& stage, int id) {
   const mjData* d = stage.d();
   const std::span<const Var> history = stage.inputs()[InputGroup::kHistory];
   return HistoryBuffer::OfActuator(stage.m(), d, id)
-      .Read(d->time - stage.model().Get(ModelField::kActuatorDelay, id), 0,
-            [&](int entry) -> Var {
+      .Read(stage.simulator().control_time() -
+                stage.model().Get(ModelField::kActuatorDelay, id),
+            0, [&](int entry) -> Var {
               return history.empty() ? d->history[entry] : history[entry];
             });
 }

@@ -22,9 +22,9 @@ absl::Status RefuseDelays(const mjModel* m, bool sensors) {
         "%v has a delay or a sampling interval, whose history is not part of "
         "one step's state; %s",
         Element{m, type, id},
-        type == mjOBJ_SENSOR ? "leave out C and D, or use a rollout"
-                             : "use a rollout without time of impact, or model "
-                               "the lag with a filter"));
+        type == mjOBJ_SENSOR
+            ? "leave out C and D, or use a rollout"
+            : "use a rollout, or model the lag with a filter"));
   };
   for (int id = 0; id < m->nactuator; ++id) {
     if (m->actuator_delay[id] != 0) return refuse(mjOBJ_ACTUATOR, id);

@@ -188,6 +188,10 @@ absl::Status ForeignForces::TracePassive(const Stage& stage,
 absl::Status ForeignForces::TraceActuators(const Stage& stage,
                                            LocalDifferences& differences,
                                            std::span<Var> outputs) {
+  if (stage.simulator().control_time() != stage.d()->time) {
+    return absl::UnimplementedError(
+        "a split step has both delays and an actuator's callback or plugin");
+  }
   actuators_ = true;
   return Trace(stage, differences, outputs);
 }

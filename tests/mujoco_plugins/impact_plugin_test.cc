@@ -197,11 +197,6 @@ TEST(ImpactPlugin, BadSetUpsAreCompileErrorsThatNameTheCause) {
       error("substeps", "1", R"(<custom><tuple name="mjgrad.restitution">
                     <element objtype="geom" objname="floor" prm="2"/></tuple></custom>)"),
       HasSubstr("geom 'floor'"));
-  EXPECT_THAT(
-      error(
-          "substeps", "1",
-          R"(<actuator><motor name="late" joint="z" delay="0.01" nsample="8"/></actuator>)"),
-      HasSubstr("actuator 'late'"));
 }
 
 TEST(AttachImpactPlugin, AddsItOnceAndSavesIt) {

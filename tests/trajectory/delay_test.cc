@@ -144,18 +144,107 @@ TEST(DelayLimitsTest, ASensorsDelayBlocksOnlyItsOwnMatrices) {
   EXPECT_LT(RelativeError(found.B, expected.B), 1e-7);
 }
 
-TEST(DelayLimitsTest, WhatARolloutCannotFollowIsNamed) {
+TEST(DelayLimitsTest, AHistoryFromTheFutureIsNamed) {
   const Scene scene = LaggingArm("Euler", "zoh");
-  Workspace workspace;
-  const auto run = [&](bool time_of_impact) {
-    RolloutResult result;
-    return Rollout(scene.m(), scene.d(),
-                   {.steps = 2, .options = {time_of_impact}}, result, workspace)
-        .message();
-  };
-  EXPECT_THAT(run(true), ::testing::HasSubstr("has a delay"));
   scene.d()->time = 0;
-  EXPECT_THAT(run(false), ::testing::HasSubstr("is not from before the start"));
+  Workspace workspace;
+  RolloutResult result;
+  EXPECT_THAT(
+      Rollout(scene.m(), scene.d(), {.steps = 2}, result, workspace).message(),
+      ::testing::HasSubstr("is not from before the start"));
+}
+
+// A driven ball that bounces in its eighth step.
+Scene LaggingBall(const std::string& integrator, const std::string& delay,
+                  const std::string& config = "") {
+  Scene scene = Scene::FromXml(absl::StrReplaceAll(
+      R"(<mujoco><option integrator="INTEGRATOR"/><extension><plugin plugin="mjgrad.impact">
+    <instance name="i"><config key="restitution" value="0.8"/>CONFIG</instance></plugin></extension>
+    <worldbody><plugin instance="i"/><geom type="plane" size="1 1 1"/>
+      <body pos="0 0 0.115"><joint name="z" type="slide"/><geom size="0.1" mass="0.1"/></body></worldbody>
+    <actuator><motor joint="z" DELAY/></actuator></mujoco>)",
+      {{"INTEGRATOR", integrator}, {"DELAY", delay}, {"CONFIG", config}}));
+  scene.d()->qvel[0] = -1;
+  return scene;
+}
+
+// `inputs` changes the start, and then has the controls.
+double FinalHeight(const Scene& start, std::span<const double> inputs,
+                   const StepFunction& step = mj_step) {
+  const Scene scene = start.Copy();
+  scene.d()->qpos[0] += inputs[0];
+  scene.d()->qvel[0] += inputs[1];
+  for (const double control : inputs.subspan(2)) {
+    scene.d()->ctrl[0] = control;
+    step(scene.m(), scene.d());
+  }
+  EXPECT_GT(scene.d()->qvel[0], 0.3);
+  return scene.d()->qpos[0];
+}
+
+std::vector<double> BallInputs() {
+  std::vector<double> inputs(2 + 14);
+  for (std::size_t i = 2; i < inputs.size(); ++i) inputs[i] = std::sin(1.3 * i);
+  return inputs;
+}
+
+// The history is so short that each step pushes out the sample that it read.
+TEST(DelayedImpactTest, ADelayOfWholeStepsOnlyShiftsTheControls) {
+  const std::vector<double> inputs = BallInputs();
+  std::vector<double> shifted = inputs;
+  shifted.insert(shifted.begin() + 2, 2, 0);
+  shifted.resize(inputs.size());
+  for (const char* config : {"", "<config key='substeps' value='3'/>"}) {
+    const double expected =
+        FinalHeight(LaggingBall("Euler", "", config), shifted);
+    const Scene late =
+        LaggingBall("Euler", "delay='0.004' nsample='2'", config);
+    EXPECT_NEAR(FinalHeight(late, inputs), expected, 1e-14);
+    EXPECT_NEAR(FinalHeight(late, inputs, StepToiOrThrow), expected, 1e-14);
+  }
+}
+
+TEST_P(DelayTest, AGradientThroughAnImpactIsThatOfThePluginsSteps) {
+  const auto [integrator, interp] = GetParam();
+  const Scene scene = LaggingBall(
+      integrator,
+      std::string("delay='0.0033' nsample='4' interp='") + interp + "'");
+  const std::vector<double> inputs = BallInputs();
+  std::vector<double> expected(inputs.size());
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    for (const double sign : {1, -1}) {
+      const double step = sign * (k < 2 ? 1e-6 : 1e-3);
+      std::vector<double> nudged = inputs;
+      nudged[k] += step;
+      expected[k] += FinalHeight(scene, nudged) / (2 * step);
+    }
+  }
+  const RolloutProblem problem = {
+      .steps = 14,
+      .controls = std::span(inputs).subspan(2),
+      .final_loss = [](const RolloutPoint& point, const PointGradient& by) {
+        by.state[0] = 1;
+        return point.qpos[0];
+      }};
+  // An actuator's callback has the split step differenced.
+  for (const bool foreign : {false, true}) {
+    if (foreign) scene.m()->actuator_biastype[0] = mjBIAS_USER;
+    if (foreign)
+      mjcb_act_bias = [](const mjModel*, const mjData*, int) { return 0.0; };
+    std::vector<double> found(inputs.size());
+    RolloutResult result = {.by_start = std::span(found).first(2),
+                            .by_controls = std::span(found).subspan(2)};
+    Workspace workspace;
+    EXPECT_EQ(
+        Rollout(scene.m(), scene.d(), problem, result, workspace).message(),
+        "");
+    mjcb_act_bias = nullptr;
+    EXPECT_EQ(workspace.report().analytic(), !foreign);
+    EXPECT_EQ(workspace.report().events().size(), 1);
+    EXPECT_NEAR(result.loss, FinalHeight(scene, inputs), 1e-12);
+    for (std::size_t k = 0; k < found.size(); ++k)
+      EXPECT_NEAR(found[k], expected[k], 1e-5 * std::abs(expected[k]) + 1e-9);
+  }
 }
 
 }  // namespace
