@@ -30,6 +30,7 @@ namespace {
 
 struct KnotBuffers {
   ScratchData knot;
+  ScratchData probed;
 };
 
 template <typename Visit>
@@ -41,6 +42,11 @@ void ForEachArray(TransitionJacobians& j, const Visit& visit) {
         &j.sensors_by.mocap}) {
     visit(*array);
   }
+}
+
+bool WantsSensors(const TransitionJacobians& j) {
+  return !(j.C.empty() && j.D.empty() && j.sensors_by.qfrc_applied.empty() &&
+           j.sensors_by.xfrc_applied.empty() && j.sensors_by.mocap.empty());
 }
 
 absl::Status CountKnots(const mjModel* m, const mjData* d,
@@ -66,17 +72,6 @@ absl::Status CountKnots(const mjModel* m, const mjData* d,
         CheckSize(input.name, input.rows, knots * input.width));
   }
   return absl::OkStatus();
-}
-
-absl::Status ProbeCallbacks(const mjModel* m, const mjData* d,
-                            const TransitionJacobians& j,
-                            std::span<Workspace> workspaces,
-                            ReportWriter& notes) {
-  if (workspaces.empty()) return absl::OkStatus();
-  return TrapExceptions([&] {
-    return WorkspaceAccess::Get<CallbackProbe>(workspaces[0])
-        .Check(m, m, d, /*sensors=*/!j.C.empty() || !j.D.empty(), notes);
-  });
 }
 
 }  // namespace
@@ -126,40 +121,41 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
   if (const absl::Status status = CheckFitsInMemory(count); !status.ok())
     return Status(std::string(status.message()));
 
+  CallbackProbe unused;  // Without a workspace, RunBatch fails.
+  CallbackProbe* probe = &unused;
   std::size_t knots = 0;
-  if (const absl::Status status =
-          CountKnots(m, d, states, controls, external, jacobians, knots);
-      !status.ok()) {
-    return fail(jacobians, status);
-  }
-  ReportWriter notes;
-  if (const absl::Status status =
-          ProbeCallbacks(m, d, jacobians, workspaces, notes);
-      !status.ok())
-    return fail(jacobians, status);
-  Status status = RunBatch(
+  const absl::Status prepared = TrapExceptions([&] {
+    if (!workspaces.empty())
+      probe = &WorkspaceAccess::Get<CallbackProbe>(workspaces[0]);
+    MJGRAD_RETURN_IF_ERROR(probe->Watch(m, d, /*sensors=*/true));
+    return CountKnots(m, d, states, controls, external, jacobians, knots);
+  });
+  if (!prepared.ok()) return fail(jacobians, prepared);
+  return RunBatch(
       "knot", knots, workspaces, [&](std::size_t k, Workspace& workspace) {
         TransitionJacobians own = jacobians;
         ForEachArray(own, [&](std::span<double>& array) {
           array =
               array.subspan(k * (array.size() / knots), array.size() / knots);
         });
-        ScratchData& scratch =
-            WorkspaceAccess::Get<KnotBuffers>(workspace).knot;
-        const absl::Status fitted =
-            TrapExceptions([&] { return scratch.Fit(m); });
-        if (!fitted.ok()) return fail(own, fitted);
-        mjData* knot = scratch.get();
-        mj_copyState(m, d, knot, mjSTATE_INTEGRATION);
-        knot->time += static_cast<double>(k) * m->opt.timestep;
-        mj_setState(m, knot, &states[k * (states.size() / knots)],
-                    mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
-        SetInputs(RowsOfInputs(m, controls, external), k, knot);
-        return Transition(m, knot, options, own, workspace);
+        mjData* knot = nullptr;
+        const absl::Status placed = TrapExceptions([&] {
+          auto& buffers = WorkspaceAccess::Get<KnotBuffers>(workspace);
+          MJGRAD_RETURN_IF_ERROR(buffers.knot.Fit(m));
+          knot = buffers.knot.get();
+          mj_copyState(m, d, knot, mjSTATE_INTEGRATION);
+          knot->time += static_cast<double>(k) * m->opt.timestep;
+          mj_setState(m, knot, &states[k * (states.size() / knots)],
+                      mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
+          SetInputs(RowsOfInputs(m, controls, external), k, knot);
+          MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, knot));
+          const CallbackProbe::Scope scope(*probe);
+          return CallbackProbe::CheckPoint(m, knot, WantsSensors(own),
+                                           buffers.probed);
+        });
+        return placed.ok() ? Transition(m, knot, options, own, workspace)
+                           : fail(own, placed);
       });
-  if (!workspaces.empty())
-    WorkspaceAccess::Reporter(workspaces[0]).AddNotesOf(notes.report());
-  return status;
 }
 
 }  // namespace mjgrad

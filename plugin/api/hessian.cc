@@ -156,7 +156,6 @@ struct HessianBuffers {
   HessianLine line;
   ControlCallback control;
   WeightedStep step;
-  CallbackProbe callbacks;
   Workspace rollouts;
 };
 
@@ -193,6 +192,9 @@ Status RolloutHvp(const mjModel* m, const mjData* start,
                   const StepInputs<const double>& direction,
                   const StepInputs<double>& result, Workspace& workspace) {
   return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
+    auto& probe = WorkspaceAccess::Get<CallbackProbe>(workspace);
+    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, start, /*sensors=*/true));
+    const CallbackProbe::Scope scope(probe);
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, start));
     if (problem.steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");
@@ -203,9 +205,6 @@ Status RolloutHvp(const mjModel* m, const mjData* start,
     }
     auto& buffers = WorkspaceAccess::Get<HessianBuffers>(workspace);
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
-    // The rollouts see only a copy of the start, so they cannot do this.
-    MJGRAD_RETURN_IF_ERROR(
-        buffers.callbacks.Check(m, m, start, problem.uses_sensors, reporter));
     RolloutProblem moved = problem;
     const auto gradient = [&](bool nominal, const mjData* from,
                               std::span<const double> controls,

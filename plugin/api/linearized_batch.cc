@@ -84,20 +84,19 @@ class LinearizedBatch::Impl {
   absl::Status Run(const mjModel* m, const mjData* d,
                    const BatchProblem& problem, std::span<const double> inputs,
                    std::span<double> outputs, std::span<Workspace> workspaces) {
+    CallbackProbe unused;  // Without a workspace, ForEach fails.
+    CallbackProbe& probe =
+        workspaces.empty() ? unused
+                           : WorkspaceAccess::Get<CallbackProbe>(workspaces[0]);
+    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, d, /*sensors=*/true));
     MJGRAD_RETURN_IF_ERROR(CheckProblem(m, d, problem));
     Prepare(m, d, problem);
     MJGRAD_RETURN_IF_ERROR(CheckRows("inputs", inputs, 1, input_size()));
     MJGRAD_RETURN_IF_ERROR(CheckRows("outputs", outputs, 1, output_size()));
-    if (!workspaces.empty()) {
-      // The environments see only copies of the data, so they cannot do this.
-      MJGRAD_RETURN_IF_ERROR(
-          WorkspaceAccess::Get<CallbackProbe>(workspaces[0])
-              .Check(m, m, d, problem.sensors != BatchProblem::Sensors::kNone,
-                     shared_notes_));
-    }
     ModelSnapshots snapshots(problem.parameters);
     absl::Status status =
         ForEach(workspaces, [&](std::size_t i, auto& buffers) {
+          const CallbackProbe::Scope scope(probe);
           const std::span<const double> row =
               RowsOf(inputs, i, 1, input_size())[0];
           MJGRAD_RETURN_IF_ERROR(RunOne(i, row, snapshots, buffers.scratch));
@@ -202,7 +201,6 @@ class LinearizedBatch::Impl {
     setup_.reset.resize(setup_.layout.state_size());
     mj_getState(m, d, setup_.reset.data(),
                 mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
-    shared_notes_.Clear();
     environments_.resize(problem.environments);
     for (Environment& environment : environments_)
       environment.reporter().Clear();
@@ -245,8 +243,6 @@ class LinearizedBatch::Impl {
           });
         });
     if (!workspaces.empty()) {
-      AppendReport(shared_notes_.report(),
-                   WorkspaceAccess::Reporter(workspaces[0]));
       for (Environment& environment : environments_)
         AppendReport(environment.reporter().report(),
                      WorkspaceAccess::Reporter(workspaces[0]));
@@ -304,7 +300,6 @@ class LinearizedBatch::Impl {
 
   bool ready_ = false;
   BatchSetup setup_;
-  ReportWriter shared_notes_;
   std::deque<Environment> environments_;
 };
 

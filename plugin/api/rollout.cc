@@ -13,6 +13,7 @@
 #include "mjgrad/workspace.h"
 #include "plugin/api/parameters_access.h"
 #include "plugin/api/workspace_access.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/sensor_calibration.h"
@@ -73,6 +74,9 @@ Status Rollout(const mjModel* m, const mjData* start,
             [&] { return (steps + 1) * m->nsensordata; }),
       OutputArray{"the loss", {&result.loss, 1}, 1}};
   return WorkspaceAccess::Call(workspace, outputs, [&] {
+    auto& probe = WorkspaceAccess::Get<CallbackProbe>(workspace);
+    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, start, /*sensors=*/true));
+    const CallbackProbe::Scope scope(probe);
     MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, start));
     if (steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");

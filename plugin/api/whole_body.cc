@@ -18,6 +18,7 @@
 #include "plugin/api/workspace_access.h"
 #include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
+#include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
@@ -31,6 +32,7 @@ namespace {
 
 struct WholeBodyPart {
   Posture posture;
+  ScratchData probed;
   TermWriter writer;
   JacobianRateEstimator estimator;
   std::vector<double> point_rate;  // For mjgrad_jacDot.
@@ -108,14 +110,16 @@ Status WholeBody(const mjModel* m, const mjData* d, const WholeBodyQuery& query,
       {"inertial_parameters", terms.inertial_parameters, parameters}};
   return WorkspaceAccess::Call(workspace, Sized(m, outputs), [&] {
     auto& part = WorkspaceAccess::Get<WholeBodyPart>(workspace);
+    auto& probe = WorkspaceAccess::Get<CallbackProbe>(workspace);
+    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, d, /*sensors=*/false));
+    const CallbackProbe::Scope scope(probe);
     MJGRAD_RETURN_IF_ERROR(Bind(m, d, query.frames, part.posture));
     MJGRAD_RETURN_IF_ERROR(CheckQacc(m, query.qacc));
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
     if (!(terms.acceleration.empty() && terms.regressor.empty()) &&
         query.qacc.empty()) {
       MJGRAD_RETURN_IF_ERROR(
-          WorkspaceAccess::Get<CallbackProbe>(workspace).Check(
-              m, m, d, /*sensors=*/false, reporter));
+          CallbackProbe::CheckPoint(m, d, /*sensors=*/false, part.probed));
     }
     const Caller caller(m, nullptr);
     return part.writer.Write(part.posture, query, terms, reporter);

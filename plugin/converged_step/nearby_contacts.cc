@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/explicit_pair.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/caller.h"
+#include "plugin/mujoco_data/filter_bypass.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
 
@@ -100,15 +100,10 @@ absl::Status NearbyContacts::Find(
   if (mjcb_contactfilter != nullptr) {
     mj_copyState(m, d, probe, mjSTATE_INTEGRATION);
   }
-  const absl::Status status = CollideGeoms(&wide_, probe);
-  if (!status.ok() && mjcb_contactfilter != nullptr) {
-    return {status.code(),
-            absl::StrCat("smoothing calls mjcb_contactfilter with a copy of "
-                         "the model, which a filter in Python cannot take; use "
-                         "contype and conaffinity, or <exclude>: ",
-                         status.message())};
+  {
+    const FilterBypass bypass;
+    MJGRAD_RETURN_IF_ERROR(CollideGeoms(&wide_, probe));
   }
-  MJGRAD_RETURN_IF_ERROR(status);
   for (const mjContact& contact : std::span(probe->contact, probe->ncon)) {
     const double gap = StockGap(m, contact);
     if (gap >= 0) open_.push_back({&contact, gap});

@@ -4,151 +4,227 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <bit>
+#include <cmath>
+#include <cstddef>
 #include <mutex>
 #include <span>
-#include <vector>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "mjgrad/report.h"
 #include "plugin/mujoco_data/caller.h"
+#include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/mujoco_data/state.h"
+#include "plugin/mujoco_data/version.h"
 #include "plugin/reporting/error_trap.h"
-#include "plugin/reporting/report_writer.h"
 
 namespace mjgrad {
 namespace {
 
-// What a callback does on some data, with the data's derived fields as they
-// are.
-enum class Effect { kNotCalled, kNone, kSome };
+thread_local CallbackProbe* current_probe = nullptr;
 
-Effect EffectOn(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return value == 0; })
-             ? Effect::kNone
-             : Effect::kSome;
+// Recursive, because a callback may itself call mjgrad.
+std::recursive_mutex& LoanMutex() {
+  static std::recursive_mutex mutex;
+  return mutex;
 }
 
-Effect PassiveEffect(const mjModel* m, mjData* d) {
-  if (mjcb_passive == nullptr) return Effect::kNotCalled;
+bool AnyNonzero(const double* values, mjtSize count) {
+  return std::any_of(values, values + count,
+                     [](double value) { return value != 0; });
+}
+
+// Each of these says whether a callback acts, given all the derived fields.
+
+bool PassiveActs(const mjModel* m, mjData* d) {
   mju_zero(d->qfrc_passive, m->nv);
   mjcb_passive(m, d);
-  return EffectOn(std::span(d->qfrc_passive, m->nv));
+  return AnyNonzero(d->qfrc_passive, m->nv);
 }
 
-Effect SensorEffect(const mjModel* m, mjData* d) {
-  if (!UsesSensorCallback(m)) return Effect::kNotCalled;
-  mju_zero(d->sensordata, m->nsensordata);
-  for (const int stage : {mjSTAGE_POS, mjSTAGE_VEL, mjSTAGE_ACC}) {
-    bool wanted = false;
-    for (int id = 0; id < m->nsensor; ++id) {
-      wanted |=
-          m->sensor_type[id] == mjSENS_USER && m->sensor_needstage[id] == stage;
-    }
-    if (wanted) mjcb_sensor(m, d, stage);
+bool SensorActs(const mjModel* m, mjData* d) {
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (m->sensor_type[id] == mjSENS_USER)
+      mju_zero(d->sensordata + m->sensor_adr[id], m->sensor_dim[id]);
   }
-  return EffectOn(std::span(d->sensordata, m->nsensordata));
-}
-
-Effect ActuatorEffect(const mjModel* m, mjData* d, mjfAct callback,
-                      const int* types, int user) {
-  Effect effect = Effect::kNotCalled;
-  for (int id = 0; callback != nullptr && id < m->nactuator; ++id) {
-    if (types[id] != user) continue;
-    mju_zero(d->act_dot, m->na);  // Several activations are written there.
-    const std::array result = {callback(m, d, id)};
-    effect = std::max(
-        {effect, EffectOn(result), EffectOn(std::span(d->act_dot, m->na))});
+  unsigned called = 0;
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (m->sensor_type[id] != mjSENS_USER) continue;
+    const int stage = m->sensor_needstage[id];
+    if ((called & (1U << stage)) == 0) mjcb_sensor(m, d, stage);
+    called |= 1U << stage;
+    if (AnyNonzero(d->sensordata + m->sensor_adr[id], m->sensor_dim[id]))
+      return true;
   }
-  return effect;
+  return false;
 }
 
-// Each geom is tried against the first, usually the ground, and the one before.
-Effect FilterEffect(const mjModel* m, mjData* d) {
-  if (mjcb_contactfilter == nullptr) return Effect::kNotCalled;
+// Besides the contacts, each geom is tried against the first, usually the
+// ground, and the one before.
+bool FilterActs(const mjModel* m, mjData* d) {
+  const auto discards = [&](int first, int second) {
+    return first >= 0 && second >= 0 &&
+           mjcb_contactfilter(m, d, first, second) != 0;
+  };
   for (int geom = 1; geom < m->ngeom; ++geom) {
-    if (mjcb_contactfilter(m, d, 0, geom) != 0 ||
-        mjcb_contactfilter(m, d, geom - 1, geom) != 0) {
-      return Effect::kSome;
-    }
+    if (discards(0, geom) || discards(geom - 1, geom)) return true;
   }
-  return Effect::kNone;
+  return std::ranges::any_of(
+      std::span(d->contact, d->ncon), [&](const mjContact& contact) {
+        return discards(contact.geom[0], contact.geom[1]);
+      });
 }
 
 struct Callback {
   const char* name;
-  Effect (*effect)(const mjModel*, mjData*);
+  bool (*used)(const mjModel*);
+  bool (*acts)(const mjModel*, mjData*);
 };
 
-constexpr std::array<Callback, 6> kCallbacks = {
-    {{"mjcb_passive", PassiveEffect},
-     {"mjcb_sensor", SensorEffect},
-     {"mjcb_contactfilter", FilterEffect},
-     {"mjcb_act_dyn",
-      [](const mjModel* m, mjData* d) {
-        return ActuatorEffect(m, d, mjcb_act_dyn, m->actuator_dyntype,
-                              mjDYN_USER);
-      }},
-     {"mjcb_act_gain",
-      [](const mjModel* m, mjData* d) {
-        return ActuatorEffect(m, d, mjcb_act_gain, m->actuator_gaintype,
-                              mjGAIN_USER);
-      }},
-     {"mjcb_act_bias", [](const mjModel* m, mjData* d) {
-        return ActuatorEffect(m, d, mjcb_act_bias, m->actuator_biastype,
-                              mjBIAS_USER);
-      }}}};
+template <mjfAct* kCallback, int* mjModel::* kTypes, int kUser>
+constexpr Callback OfActuators(const char* name) {
+  return {name,
+          [](const mjModel* m) {
+            return *kCallback != nullptr &&
+                   std::count(m->*kTypes, m->*kTypes + m->nactuator, kUser) > 0;
+          },
+          [](const mjModel* m, mjData* d) {
+            mju_zero(d->act_dot, m->na);  // Several activations go there.
+            for (int id = 0; id < m->nactuator; ++id) {
+              if ((m->*kTypes)[id] == kUser && (*kCallback)(m, d, id) != 0)
+                return true;
+            }
+            return AnyNonzero(d->act_dot, m->na);
+          }};
+}
 
-// Writes only the numbers that changed, as other threads may be reading.
-void PutBack(std::span<const double> saved, void* buffer) {
-  auto* values = static_cast<double*>(buffer);
-  for (const double& value : saved) {
-    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): bits, not numbers.
-    if (std::memcmp(values, &value, sizeof(value)) != 0)
-      std::memcpy(values, &value, sizeof(value));
-    ++values;
+constexpr unsigned kSensorBit = 1;  // That of the first entry.
+constexpr std::array<Callback, 6> kCallbacks = {
+    {{"mjcb_sensor", UsesSensorCallback, SensorActs},
+     {"mjcb_passive", [](const mjModel*) { return mjcb_passive != nullptr; },
+      PassiveActs},
+     {"mjcb_contactfilter",
+      [](const mjModel*) { return mjcb_contactfilter != nullptr; }, FilterActs},
+     OfActuators<&mjcb_act_dyn, &mjModel::actuator_dyntype, mjDYN_USER>(
+         "mjcb_act_dyn"),
+     OfActuators<&mjcb_act_gain, &mjModel::actuator_gaintype, mjGAIN_USER>(
+         "mjcb_act_gain"),
+     OfActuators<&mjcb_act_bias, &mjModel::actuator_biastype, mjBIAS_USER>(
+         "mjcb_act_bias")}};
+
+// The bits, among `wanted`, of the callbacks that pass a test.
+template <typename Test>
+unsigned CallbacksThat(unsigned wanted, const Test& test) {
+  unsigned found = 0;
+  for (std::size_t i = 0; i < kCallbacks.size(); ++i) {
+    if ((wanted & (1U << i)) != 0 && test(kCallbacks[i])) found |= 1U << i;
   }
+  return found;
+}
+
+// A force that is zero here may still have a slope, so everything moves by
+// unequal amounts, of the size of a finite difference.
+void MoveSlightly(const mjModel* m, mjData* d) {
+  constexpr double kSize = 1e-6;
+  int count = 0;
+  const auto move = [&](double* values, mjtSize size) {
+    for (double& value : std::span(values, size))
+      value += kSize * (1.5 + std::cos(++count));
+  };
+  mju_zero(d->qacc, m->nv);
+  move(d->qacc, m->nv);
+  mj_integratePos(m, d->qpos, d->qacc, 1);
+  move(d->qvel, m->nv);
+  move(d->act, m->na);
+  move(d->ctrl, m->nu);
+}
+
+// mj_forward, without mjcb_control.
+void ForwardOpenLoop(const mjModel* m, mjData* d, bool sensors) {
+  mj_fwdPosition(m, d);
+  if (sensors) mj_sensorPos(m, d);
+  mj_fwdVelocity(m, d);
+  if (sensors) mj_sensorVel(m, d);
+  mj_fwdActuation(m, d);
+  mj_fwdAcceleration(m, d);
+  mj_fwdConstraint(m, d);
+  if (sensors) mj_sensorAcc(m, d);
 }
 
 }  // namespace
 
-absl::Status CallbackProbe::Check(const mjModel* m, const mjModel* view,
-                                  const mjData* d, bool sensors,
-                                  ReportWriter& reporter) {
-  if (!(UsesForceCallback(m) || (sensors && UsesSensorCallback(m))) ||
-      ScratchData::Owns(d)) {
-    return absl::OkStatus();
-  }
-  // Threads may share `d`. They read only its state, which callbacks leave.
-  static std::recursive_mutex mutex;
-  const std::scoped_lock lock(mutex);
-  saved_.resize(d->nbuffer / sizeof(double));
-  std::memcpy(saved_.data(), d->buffer, saved_.size() * sizeof(double));
-  const absl::Cleanup restore = [&] { PutBack(saved_, d->buffer); };
-  MJGRAD_RETURN_IF_ERROR(copy_.CopyWhole(m, d));
+CallbackProbe::Scope::Scope(CallbackProbe& probe) : enclosing_(current_probe) {
+  if (probe.d_ != nullptr) current_probe = &probe;
+}
 
-  for (const Callback& callback : kCallbacks) {
-    if (!sensors && callback.effect == SensorEffect) continue;
-    Effect effect = Effect::kNotCalled;
-    const auto try_on = [&](const mjModel* model, mjData* data) {
-      return TrapErrors(data, [&] { effect = callback.effect(model, data); });
-    };
-    MJGRAD_RETURN_IF_ERROR(try_on(view, copy_.get()));
-    if (effect != Effect::kNone) continue;
-    MJGRAD_RETURN_IF_ERROR(try_on(m, const_cast<mjData*>(d)));
-    if (effect == Effect::kSome) {
-      return absl::FailedPreconditionError(absl::StrFormat(
-          "%s acts only on your own mjData%s, but this call simulates on a "
-          "copy; make it act on whatever it is given",
-          callback.name, view == m ? "" : " or mjModel"));
-    }
-    reporter.Add(Note::Kind::kInfo,
-                 "%s does nothing at the start; it gets a private mjData, and "
-                 "is missed if it acts only on yours",
-                 callback.name);
-  }
+CallbackProbe::Scope::~Scope() { current_probe = enclosing_; }
+
+absl::Status CallbackProbe::Watch(const mjModel* m, const mjData*& d,
+                                  bool sensors) {
+  d_ = nullptr;
+  if (m == nullptr || d == nullptr || !CheckMujocoVersion().ok())
+    return absl::OkStatus();
+  idle_ = CallbacksThat(sensors ? ~0U : ~kSensorBit,
+                        [m](const Callback& each) { return each.used(m); });
+  if (idle_ == 0) return absl::OkStatus();
+  const std::scoped_lock lock(LoanMutex());
+  if (ScratchData::Owns(d)) return absl::OkStatus();
+  MJGRAD_RETURN_IF_ERROR(CheckModelAndMotion(m, d));
+  MJGRAD_RETURN_IF_ERROR(copy_.CopyWhole(m, d));
+  m_ = m;
+  d_ = std::exchange(d, copy_.get());
   return absl::OkStatus();
+}
+
+absl::Status CallbackProbe::CheckPoint(const mjModel* view, const mjData* point,
+                                       bool sensors, ScratchData& spare) {
+  CallbackProbe* probe = current_probe;
+  // A callback may have called mjgrad with another model.
+  if (probe == nullptr || view->nbuffer != probe->m_->nbuffer)
+    return absl::OkStatus();
+  const unsigned wanted = probe->idle_ & (sensors ? ~0U : ~kSensorBit);
+  if (wanted == 0) return absl::OkStatus();
+  current_probe = nullptr;
+  const absl::Cleanup restore = [probe] { current_probe = probe; };
+  return probe->Check(view, point, wanted, spare);
+}
+
+absl::Status CallbackProbe::Check(const mjModel* view, const mjData* point,
+                                  unsigned wanted, ScratchData& spare) {
+  MJGRAD_RETURN_IF_ERROR(spare.Fit(view));
+  mjData* near = spare.get();
+  mj_copyState(view, point, near, mjSTATE_INTEGRATION);
+  MoveSlightly(view, near);
+  mjModel awake = *view;
+  awake.opt.enableflags &= ~mjENBL_SLEEP;
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(near, [&] {
+    mj_kinematics(&awake, near);  // With sleep it would skip static bodies.
+  }));
+
+  unsigned acting = 0;
+  const auto try_all = [&](const mjModel* m, mjData* d) {
+    acting = CallbacksThat(
+        wanted, [&](const Callback& each) { return each.acts(m, d); });
+  };
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(near, [&] {
+    ForwardOpenLoop(view, near, (wanted & kSensorBit) != 0);
+    try_all(view, near);
+  }));
+  idle_ &= ~acting;
+  wanted &= ~acting;
+  if (wanted == 0) return absl::OkStatus();
+
+  const std::scoped_lock lock(LoanMutex());
+  const Caller owner(m_, const_cast<mjData*>(d_));
+  MJGRAD_RETURN_IF_ERROR(Caller::Run(m_, near, try_all));
+  if (acting == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "%s acts only on your own mjData%s, but this call simulates on a copy; "
+      "make it act on whatever it is given",
+      kCallbacks[std::countr_zero(acting)].name,
+      view == m_ ? "" : " or mjModel"));
 }
 
 }  // namespace mjgrad

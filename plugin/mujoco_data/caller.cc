@@ -25,19 +25,6 @@ bool HasType(const int* types, mjtSize count, int type) {
   return std::find(types, types + count, type) != types + count;
 }
 
-// False for the `mujoco` package's trampoline to Python, and for ctypes' code,
-// which is made at run time.
-bool IsCompiled(mjfSensor callback) {
-  thread_local mjfSensor known = nullptr;
-  thread_local bool compiled = false;
-  if (std::exchange(known, callback) != callback) {
-    Dl_info origin;
-    compiled = dladdr(reinterpret_cast<void*>(callback), &origin) != 0 &&
-               !absl::StrContains(origin.dli_fname, "/_callbacks.");
-  }
-  return compiled;
-}
-
 // True if `view` is `m` but for options that the stages treat alike on data in
 // which nothing sleeps.
 bool StandsFor(const mjModel* view, const mjModel* m) {
@@ -104,6 +91,17 @@ void TradeContents(mjData* a, mjData* b) {
 
 }  // namespace
 
+bool IsCompiled(void* callback) {
+  thread_local const void* known = nullptr;
+  thread_local bool compiled = false;
+  if (std::exchange(known, callback) != callback) {
+    Dl_info origin;
+    compiled = dladdr(callback, &origin) != 0 &&
+               !absl::StrContains(origin.dli_fname, "/_callbacks.");
+  }
+  return compiled;
+}
+
 bool UsesSensorCallback(const mjModel* m) {
   return mjcb_sensor != nullptr &&
          HasType(m->sensor_type, m->nsensor, mjSENS_USER);
@@ -150,7 +148,9 @@ Caller::Caller(const mjModel* m, mjData* d, Control control)
   if (UsesForceCallback(m) || control_ != Control::kHeld) {
     trade_ = Trade::kContents;
   } else if (UsesSensorCallback(m)) {
-    trade_ = IsCompiled(mjcb_sensor) ? Trade::kPointers : Trade::kContents;
+    trade_ = IsCompiled(reinterpret_cast<void*>(mjcb_sensor))
+                 ? Trade::kPointers
+                 : Trade::kContents;
   }
 }
 

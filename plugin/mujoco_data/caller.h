@@ -47,6 +47,10 @@ class Caller {
   bool on_loan_ = false;
 };
 
+// False for the `mujoco` package's trampoline to Python, and for ctypes' code,
+// which is made at run time.
+bool IsCompiled(void* callback);
+
 // Whether `m` would reach mjcb_sensor; and one of the callbacks behind forces,
 // which are all the others but mjcb_control.
 bool UsesSensorCallback(const mjModel* m);

@@ -13,6 +13,7 @@
 #include "plugin/linearization/linearizer.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/sensor_calibration.h"
 #include "plugin/reporting/element_name.h"
@@ -79,8 +80,7 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   MJGRAD_RETURN_IF_ERROR(data_.Fit(m));
   mj_copyState(m, start, d(), mjSTATE_INTEGRATION);
   sensors_.resize(senses || request.sensors ? m->nsensordata : 0);
-  if (sensors_.empty())
-    return callbacks_.Check(m, m, start, /*sensors=*/false, reporter);
+  if (sensors_.empty()) return absl::OkStatus();
   NoteLastImpactSensors(m, reporter);
   no_history_.assign(2 * m->nsensor, 0);
   if (!std::equal(no_history_.begin(), no_history_.end(), m->sensor_history)) {
@@ -88,7 +88,12 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
     undelayed_.sensor_history = no_history_.data();
     stepped_ = &undelayed_;
   }
-  return callbacks_.Check(m, stepped_, start, /*sensors=*/true, reporter);
+  return absl::OkStatus();
+}
+
+absl::Status Motion::CheckCallbacks() {
+  if (at_end() && sensors_.empty()) return absl::OkStatus();
+  return CallbackProbe::CheckPoint(stepped_, d(), !sensors_.empty(), probed_);
 }
 
 void Motion::Resume(int point) {
@@ -115,6 +120,7 @@ absl::Status Motion::Arrive(int point) {
 }
 
 absl::Status Motion::Simulate() {
+  MJGRAD_RETURN_IF_ERROR(CheckCallbacks());
   if (!at_end()) {
     MJGRAD_RETURN_IF_ERROR(linearizer_.Step(stepped_, d(),
                                             problem_->options.time_of_impact,
@@ -133,6 +139,7 @@ absl::Status Motion::Simulate() {
 }
 
 absl::Status Motion::Linearize(LinearizedPoint& step) {
+  MJGRAD_RETURN_IF_ERROR(CheckCallbacks());
   if (!sensors_.empty() && !request_.sensors)
     MJGRAD_RETURN_IF_ERROR(
         linearizer_.Sense(stepped_, d(), *reporter_, sensors_));

@@ -15,7 +15,6 @@
 #include "mjgrad/rollout.h"
 #include "plugin/linearization/linearizer.h"
 #include "plugin/math/var.h"
-#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/sensor_calibration.h"
@@ -85,6 +84,7 @@ class Motion {
   // is null unless it has just been traced.
   void Read(LinearizedPoint* step);
 
+  absl::Status CheckCallbacks();
   void ReadImpulses(const LinearizedPoint& step);
 
   const mjModel* m_ = nullptr;
@@ -100,8 +100,8 @@ class Motion {
   std::vector<int> no_history_;
 
   int point_ = 0;
-  CallbackProbe callbacks_;
   ScratchData data_;
+  ScratchData probed_;
   Linearizer linearizer_;
   State end_;
   std::vector<double> sensors_;  // Empty unless they are computed.

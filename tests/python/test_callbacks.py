@@ -18,6 +18,10 @@ ARM = """<mujoco><option timestep="0.01"/><worldbody>
   </actuator>
   <sensor><user dim="2" needstage="acc"/></sensor></mujoco>"""
 
+DROP = """<mujoco><worldbody><geom name="floor" type="plane" size="1 1 1"/>
+  <geom name="wall" type="box" pos="0.2025 0 1" size="0.1 1 0.95"/>
+  <body pos="0 0 0.1015"><freejoint/><geom size="0.1"/></body></worldbody></mujoco>"""
+
 
 def passive(m: Any, d: Any) -> None:
     d.qfrc_passive[0] -= 0.3 * d.qvel[0] * abs(d.qvel[0])
@@ -68,6 +72,26 @@ def test_transition_matches_stock_differences(names: str) -> None:
     # The sign of mjd_transitionFD's centred D is wrong.
     for found, wanted in zip(ours[:3], stock[:3], strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-5 * (1 + abs(wanted).max()))
+
+
+@pytest.mark.parametrize("option", ["smooth", "time_of_impact"])
+@pytest.mark.parametrize("dropped", ["wall", "floor"])
+def test_contact_filter_acts_like_contype(option: str, dropped: str) -> None:
+    def drop(contype: int) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        spec = mujoco.MjSpec.from_string(DROP)
+        spec.geom(dropped).contype = spec.geom(dropped).conaffinity = contype
+        model = spec.compile()
+        data = mujoco.MjData(model)
+        data.qvel[:3] = 2, 0, -2
+        return model, data
+
+    options: dict[str, Any] = {option: True}
+    expected = mjgrad.transition(*drop(0), **options)[0]
+    assert not np.allclose(mjgrad.transition(*drop(0))[0], expected)
+    assert not np.allclose(mjgrad.transition(*drop(1), **options)[0], expected)
+    mujoco.set_mjcb_contactfilter(lambda m, d, a, b: int(m.geom(dropped).id in (a, b)))
+    found = mjgrad.transition(*drop(1), **options)[0]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_callback_may_use_the_data_that_it_closes_over() -> None:

@@ -6,9 +6,12 @@
 #include <array>
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "mjgrad/hessian.h"
+#include "mjgrad/linearized_batch.h"
 #include "mjgrad/mjgrad.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/transition.h"
@@ -122,28 +125,69 @@ TEST_F(KeyedCallback, ControlsEachStageOfSubstepsUnderRungeKutta) {
   }
 }
 
+// The spring is at rest throughout, so only its slope would be missed.
 TEST_F(KeyedCallback, OfTheDataIsRefusedWhereTheDataIsConst) {
-  const Scene scene = Slider();
+  const Scene scene = Slider("<option gravity='0 0 0'/>");
   mjcb_passive = Spring;
   Workspace workspace;
   RolloutResult result;
-  const auto roll = [&] {
-    return Rollout(scene.m(), scene.d(), {.steps = 3}, result, workspace);
-  };
-  ASSERT_EQ(roll().message(), "");  // The spring is at rest.
-  EXPECT_THAT(workspace.report().ToString(),
-              ::testing::HasSubstr("mjcb_passive does nothing at the start"));
+  EXPECT_THAT(
+      Rollout(scene.m(), scene.d(), {.steps = 3}, result, workspace).message(),
+      ::testing::HasSubstr("mjcb_passive acts only on your own"));
+}
 
-  scene.d()->qpos[0] = 0.1;
-  const auto refused =
-      ::testing::HasSubstr("mjcb_passive acts only on your own");
-  EXPECT_THAT(roll().message(), refused);
-  std::array<double, 4> a;
-  EXPECT_THAT(TransitionBatch(scene.m(), scene.d(), std::array{0.1, 0.0}, {},
-                              {}, {.A = a}, {&workspace, 1})
+TEST_F(KeyedCallback, ThatActsOnlyLaterIsRefusedThere) {
+  const Scene scene = Slider();
+  mjcb_passive = [](const mjModel* m, mjData* d) {
+    if (d->xpos[5] < -0.001) Spring(m, d);
+  };
+  const char* buffer = static_cast<const char*>(scene.d()->buffer);
+  const std::string before(buffer, scene.d()->nbuffer);
+  const auto refused = ::testing::HasSubstr("mjcb_passive acts only on your");
+  std::array<Workspace, 2> workspaces;
+  const auto roll = [&](int steps) {
+    const std::vector<const mjData*> starts(8, scene.d());
+    const std::vector<RolloutProblem> problems(8, {.steps = steps});
+    std::vector<RolloutResult> results(8);
+    return RolloutBatch(scene.m(), starts, problems, results, workspaces)
+        .message();
+  };
+  EXPECT_EQ(roll(7), "");
+  EXPECT_THAT(roll(8), ::testing::AllOf(refused, ::testing::HasSubstr("p 7")));
+
+  std::array<double, 8> a;
+  EXPECT_THAT(
+      TransitionBatch(scene.m(), scene.d(), std::array{0.0, 0.0, -0.1, 0.0}, {},
+                      {}, {.A = a}, workspaces)
+          .message(),
+      refused);
+  const std::array start = {0.0, 0.0};
+  std::array<double, 2> end;
+  EXPECT_THAT(LinearizedBatch()
+                  .Run(scene.m(), scene.d(), {.environments = 1, .substeps = 9},
+                       start, end, workspaces)
                   .message(),
               refused);
-  EXPECT_EQ(scene.d()->qfrc_passive[0], 0);
+  EXPECT_THAT(
+      RolloutHvp(scene.m(), scene.d(), {.steps = 9},
+                 {.state = std::array{1.0, 0.0}}, {.state = end}, workspaces[0])
+          .message(),
+      refused);
+  EXPECT_TRUE(std::string(buffer, scene.d()->nbuffer) == before);
+  EXPECT_EQ(scene.d()->time, 0);
+}
+
+TEST_F(KeyedCallback, ThatDropsALaterContactIsRefusedThere) {
+  const Scene scene = Slider(R"(<worldbody><geom pos="1 0 0" size="0.1"/>
+    <geom pos="0 0 -0.201" size="0.1"/><geom pos="2 0 0" size="0.1"/></worldbody>)");
+  mjcb_contactfilter = [](const mjModel*, mjData* d, int first, int second) {
+    return d == own_data && first * second == 3 ? 1 : 0;
+  };
+  Workspace workspace;
+  RolloutResult result;
+  EXPECT_THAT(
+      Rollout(scene.m(), scene.d(), {.steps = 9}, result, workspace).message(),
+      ::testing::HasSubstr("step 7: mjcb_contactfilter acts only on your own"));
 }
 
 TEST_F(KeyedCallback, OfTheModelWorksInARolloutWithSleep) {
