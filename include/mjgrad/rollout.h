@@ -165,15 +165,20 @@ MJGRAD_API Status RolloutBatch(const mjModel* m,
 
 // Transition at each knot of a trajectory. `states` is knots × (nq + nv + na)
 // and `controls` is knots × nu. Knot k is k timesteps after `d`, which gives
-// the inputs that have no row for each knot in `external`. Each array in
-// `jacobians` holds one matrix after another.
+// the other inputs. Each array in `jacobians` holds one matrix after another.
 MJGRAD_API Status TransitionBatch(const mjModel* m, const mjData* d,
                                   std::span<const double> states,
                                   std::span<const double> controls,
                                   const StepOptions& options,
                                   const TransitionJacobians& jacobians,
-                                  std::span<Workspace> workspaces,
-                                  const ExternalInputs& external = {});
+                                  std::span<Workspace> workspaces);
+
+// The same, with applied forces and mocap poses for each knot.
+MJGRAD_API Status TransitionBatchWithInputs(
+    const mjModel* m, const mjData* d, std::span<const double> states,
+    std::span<const double> controls, const StepOptions& options,
+    const TransitionJacobians& jacobians, std::span<Workspace> workspaces,
+    const ExternalInputs& external);
 
 }  // namespace mjgrad
 

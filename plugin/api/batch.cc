@@ -106,8 +106,18 @@ Status TransitionBatch(const mjModel* m, const mjData* d,
                        std::span<const double> controls,
                        const StepOptions& options,
                        const TransitionJacobians& jacobians,
-                       std::span<Workspace> workspaces,
-                       const ExternalInputs& external) {
+                       std::span<Workspace> workspaces) {
+  return TransitionBatchWithInputs(m, d, states, controls, options, jacobians,
+                                   workspaces, {});
+}
+
+Status TransitionBatchWithInputs(const mjModel* m, const mjData* d,
+                                 std::span<const double> states,
+                                 std::span<const double> controls,
+                                 const StepOptions& options,
+                                 const TransitionJacobians& jacobians,
+                                 std::span<Workspace> workspaces,
+                                 const ExternalInputs& external) {
   const auto fail = [](TransitionJacobians outputs,
                        const absl::Status& status) {
     ForEachArray(outputs, [](std::span<double> array) {

@@ -24,3 +24,10 @@ endwhile()
 if(count EQUAL 0)
   message(FATAL_ERROR "README.md has no C++ program to test")
 endif()
+
+add_executable(release_example release_example.cc)
+target_link_libraries(release_example PRIVATE mjgrad::mjgrad)
+add_test(NAME Readme.ProgramOfTheRelease COMMAND release_example
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(Readme.ProgramOfTheRelease PROPERTIES
+  PASS_REGULAR_EXPRESSION "^height 1\\.200, slope -1\\.000\n$")

@@ -71,7 +71,7 @@ TEST(Compiling, FindsTheSameMuscleRangesWithThePlugin) {
   }
 }
 
-TEST(PluginsFirst, TakeTheSlotsThatAnotherProgramGaveThem) {
+TEST(PluginsFirst, LetAModelThatAnotherProgramCompiledLoad) {
   Dl_info mujoco;
   ASSERT_NE(dladdr(reinterpret_cast<void*>(&mj_makeData), &mujoco), 0);
   const std::filesystem::path library =
@@ -81,13 +81,24 @@ TEST(PluginsFirst, TakeTheSlotsThatAnotherProgramGaveThem) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a new process.
   const absl::Cleanup cleanup = [] { unsetenv("MJGRAD_PLUGINS_FIRST"); };
   setenv("MJGRAD_PLUGINS_FIRST", ("missing.so:" + library.string()).c_str(), 1);
-  const auto print_slots = [] {
-    std::fprintf(stderr, "%s, %s", mjp_getPluginAtSlot(0)->name,
-                 mjp_getPluginAtSlot(1)->name);
+  const auto load_and_step = [] {
+    const Scene source = Scene::FromXml(R"(<mujoco>
+      <extension><plugin plugin="mujoco.pid"/></extension>
+      <worldbody><body><joint name="j"/><geom size="1"/></body></worldbody>
+      <actuator><plugin joint="j" plugin="mujoco.pid"><config key="kp" value="4"/></plugin>
+      </actuator></mujoco>)");
+    source.m()->plugin[0] = 0;  // As a program without mjgrad saves it.
+    std::string file(mj_sizeModel(source.m()), '\0');
+    const int size = static_cast<int>(file.size());
+    mj_saveModel(source.m(), nullptr, file.data(), size);
+    const Scene scene(mj_loadModelBuffer(file.data(), size));
+    scene.d()->ctrl[0] = 2;
+    std::fprintf(stderr, "status %d, ", mjgrad_stepTOI(scene.m(), scene.d()));
+    std::fprintf(stderr, "force %g", scene.d()->actuator_force[0]);
     std::_Exit(0);
   };
-  EXPECT_EXIT(print_slots(), ::testing::ExitedWithCode(0),
-              "MJGRAD_PLUGINS_FIRST: .*missing.so.*mujoco.pid, mjgrad.impact");
+  EXPECT_EXIT(load_and_step(), ::testing::ExitedWithCode(0),
+              "MJGRAD_PLUGINS_FIRST: .*missing.so.*status 0, force 8");
 }
 
 TEST(OtherMujoco, GetsAMessageAndNoPluginsAtLoading) {

@@ -83,9 +83,9 @@ TEST_F(ExternalInputsTest, RolloutsAndBatchesFollowTheRows) {
   RolloutResult result = {.states = states};
   ASSERT_TRUE(Rollout(m, scene.d(), problem, result, workspace).ok());
   std::vector<double> a(kSteps * 144);
-  ASSERT_TRUE(TransitionBatch(m, scene.d(),
-                              std::span(states).first(kSteps * kStateSize), {},
-                              {}, {.A = a}, {&workspace, 1}, problem.external)
+  ASSERT_TRUE(TransitionBatchWithInputs(
+                  m, scene.d(), std::span(states).first(kSteps * kStateSize),
+                  {}, {}, {.A = a}, {&workspace, 1}, problem.external)
                   .ok());
   Converge(m);
   for (int step = 0; step < kSteps; ++step) {

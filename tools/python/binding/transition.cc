@@ -84,7 +84,7 @@ nb::tuple Batch(nb::handle model, nb::handle data, nb::handle states_object,
   const Outputs outputs = Choose(scene.m, jacobians, names, out, {knots});
   const Call call(CountThreads(nthread, knots));
   Raise(WithoutGil([&] {
-    return TransitionBatch(
+    return TransitionBatchWithInputs(
         scene.m, scene.d, states.values(), controls.values(), options,
         jacobians, call.workspaces(),
         {qfrc.values(), xfrc.values(), pos.values(), quat.values()});
