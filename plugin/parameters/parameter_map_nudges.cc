@@ -50,8 +50,10 @@ void TakePatched(std::string_view name, T* patched, T*& array) {
     array = patched;
 }
 
-// The patcher's numbers, with the shapes and bounds that only `compiled` has.
-ModelVariant PatchedVariant(const mjModel* patched, const mjModel* compiled) {
+// The patcher's numbers, which are smooth, with the shapes, bounds and text
+// that only `compiled` has.
+ModelVariant PatchedVariant(const mjModel* patched, const mjModel* compiled,
+                            const mjModel* base) {
   mjModel view = *compiled;
 #define X(type, name, rows, columns) \
   TakePatched(#name, patched->name, view.name);
@@ -66,7 +68,7 @@ ModelVariant PatchedVariant(const mjModel* patched, const mjModel* compiled) {
   view.body_sameframe = view.geom_sameframe = view.site_sameframe =
       apart.data();
   if (view.nflex == 0) view.opt.disableflags |= mjDSBL_MIDPHASE;
-  return {&view, compiled};
+  return {&view, base};
 }
 
 }  // namespace
@@ -92,13 +94,12 @@ absl::Status ParameterMap::MakeNudges(Nudges& nudges) {
       std::vector<double> coordinates = nudges.coordinates;
       coordinates[k] += by;
       selection.Move(i, coordinates);
-      if (NeedsCompiler(setting.group)) {
-        ModelPtr m;
-        MJGRAD_RETURN_IF_ERROR(Build(selection, m));
-        return ModelVariant(m.get(), compiled);
-      }
-      MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, compiled));
-      return PatchedVariant(patcher_.model(), compiled);
+      ModelPtr rebuilt;
+      if (NeedsCompiler(setting.group))
+        MJGRAD_RETURN_IF_ERROR(Build(selection, rebuilt));
+      const mjModel* shapes = rebuilt != nullptr ? rebuilt.get() : compiled;
+      MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, shapes));
+      return PatchedVariant(patcher_.model(), shapes, compiled);
     };
     const int first = selection.list[i].first_coordinate;
     for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {

@@ -177,8 +177,8 @@ std::string Rock(const std::string& mesh, const std::string& ground) {
 }
 
 // Compiled vertices are floats, so the differences need a wide step. The
-// compiler finds the wedge's oblique principal axes only to 1e-6, which puts an
-// error of 1e-6 / step into its differences. The diamond's axes are straight.
+// wedge's are also turned onto its oblique principal axes, and each then rounds
+// in its own way. That noise must be averaged over many compilations.
 TEST(AttributeTest, ScaleOfAMesh) {
   for (const std::string ground :
        {"type='plane' size='1 1 1'", "size='0.1' pos='0.03 0 -0.06'",
@@ -196,7 +196,7 @@ TEST(AttributeTest, ScaleOfAMesh) {
       ASSERT_GT(scene.d()->ncon, 0);
     }
     ExpectExact(diamond, {"mesh/rock/scale"}, 3, 0, 1.5e-2);
-    ExpectExact(wedge, {"mesh/rock/scale"}, 3, 0, 3e-2, /*tolerance=*/2e-4);
+    ExpectExactOnAverage(wedge, {"mesh/rock/scale"}, 3, /*width=*/0.06);
   }
 }
 

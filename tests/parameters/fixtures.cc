@@ -113,9 +113,35 @@ void ExpectSameArray(const char* name, const T* a, const T* b, mjtSize count,
   }
 }
 
+// A slope is Σ weight × f(shift).
+struct Tap {
+  double shift;
+  double weight;
+};
+
+std::vector<Tap> FourPoints(double eps) {
+  const double unit = 1 / (12 * eps);
+  return {
+      {eps, 8 * unit}, {-eps, -8 * unit}, {2 * eps, -unit}, {-2 * eps, unit}};
+}
+
+// A least-squares quartic. Chebyshev's polynomials are orthogonal at these
+// points, and the slopes of T₁ and T₃ at zero are 1 and −3.
+std::vector<Tap> ManyPoints(double width) {
+  constexpr int kCount = 400;
+  std::vector<Tap> taps;
+  for (int i = 0; i < kCount; ++i) {
+    const double angle = mjPI * (i + 0.5) / kCount;
+    const double sum = std::cos(angle) - 3 * std::cos(3 * angle);
+    taps.push_back({width * std::cos(angle), 2 * sum / (kCount * width)});
+  }
+  return taps;
+}
+
 Report CompareWithRecompiling(const std::string& xml, const Names& names,
-                              int steps, double offset, double eps,
-                              double tolerance) {
+                              int steps, double offset,
+                              const std::vector<Tap>& taps) {
+  constexpr double kTolerance = 1e-5;
   Parameters parameters = Select(xml, names);
   const int np = parameters.size();
   Vector at(np);
@@ -126,14 +152,13 @@ Report CompareWithRecompiling(const std::string& xml, const Names& names,
 
   for (int k = 0; k < np; ++k) {
     Vector expected(found.matrix.size() / np);
-    for (const auto [shift, weight] :
-         {std::array{1.0, 8.0}, {-1.0, -8.0}, {2.0, -1.0}, {-2.0, 1.0}}) {
+    for (const auto [shift, weight] : taps) {
       Vector moved = at;
-      moved[k] += shift * eps;
+      moved[k] += shift;
       Require(parameters.SetCoordinates(moved));
       const Vector seen = Observe(parameters.model(), start, steps, found.end);
       for (std::size_t i = 0; i < seen.size(); ++i)
-        expected[i] += weight / (12 * eps) * seen[i];
+        expected[i] += weight * seen[i];
     }
     double size = 0;
     double error = 0;
@@ -145,9 +170,9 @@ Report CompareWithRecompiling(const std::string& xml, const Names& names,
     }
     SCOPED_TRACE(CoordinateName(parameters, k));
     EXPECT_GT(size, 1e-6);
-    EXPECT_LT(error / size, tolerance) << "of " << size;
+    EXPECT_LT(error / size, kTolerance) << "of " << size;
     EXPECT_NEAR(found.gradient[k], gradient,
-                tolerance * std::max(size, std::abs(gradient)));
+                kTolerance * std::max(size, std::abs(gradient)));
   }
   return found.report;
 }
@@ -188,16 +213,22 @@ Vector MotionJacobian(const std::string& xml, const Names& names, int steps) {
 }
 
 Report ExpectExact(const std::string& xml, const Names& names, int steps,
-                   double offset, double eps, double tolerance) {
+                   double offset, double eps) {
   Report report =
-      CompareWithRecompiling(xml, names, steps, offset, eps, tolerance);
+      CompareWithRecompiling(xml, names, steps, offset, FourPoints(eps));
   EXPECT_TRUE(report.analytic()) << report.ToString();
   return report;
 }
 
+void ExpectExactOnAverage(const std::string& xml, const Names& names, int steps,
+                          double width) {
+  EXPECT_TRUE(CompareWithRecompiling(xml, names, steps, 0, ManyPoints(width))
+                  .analytic());
+}
+
 void ExpectDifferenced(const std::string& xml, const Names& names, int steps) {
-  EXPECT_FALSE(
-      CompareWithRecompiling(xml, names, steps, 0.2, 2e-4, 1e-5).analytic());
+  EXPECT_FALSE(CompareWithRecompiling(xml, names, steps, 0.2, FourPoints(2e-4))
+                   .analytic());
 }
 
 void ExpectSameModel(const mjModel* a, const mjModel* b, double tolerance) {

@@ -35,12 +35,16 @@ Scene StartOf(const mjModel* m);
 Vector MotionJacobian(const std::string& xml, const Names& names, int steps);
 
 // Expects that the Jacobians of `steps` steps from StartOf, and a gradient, are
-// within `tolerance` of central differences of stock mj_step on recompiled
+// within 1e-5 of central differences of stock mj_step on recompiled
 // models, and that every coordinate has an effect. It does so with all
 // coordinates near `offset`, and returns the rollout's report.
 Report ExpectExact(const std::string& xml, const Names& names, int steps = 12,
-                   double offset = 0, double eps = 2e-4,
-                   double tolerance = 1e-5);
+                   double offset = 0, double eps = 2e-4);
+
+// The same where compiling is noisy, against the slope of a polynomial that is
+// fitted to many models, up to `width` away.
+void ExpectExactOnAverage(const std::string& xml, const Names& names, int steps,
+                          double width);
 
 // The same for steps that have no analytic form.
 void ExpectDifferenced(const std::string& xml, const Names& names, int steps);
