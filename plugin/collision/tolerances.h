@@ -62,6 +62,10 @@ inline constexpr double kFlushAngle = 4 * kRetryAngle;
 // rad. The least tilt in that chatter.
 inline constexpr double kLeaningAngle = 1.8 * kRetryAngle;
 
+// Steps. A face rocks if its load would stop its turning within these. Rocking
+// reaches about two steps' worth, and a mesh that rolls has far more.
+inline constexpr double kRockingSteps = 8;
+
 // rad. MuJoCo's: a mesh's polygons merge triangles that differ by this.
 inline constexpr double kPolygonWarp = 0.02;
 

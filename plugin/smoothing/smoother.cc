@@ -250,9 +250,9 @@ void Smoother::AddReach(Stage& stage, const NearBoundary& boundary,
   NoteSmoothed(stage, boundary, "is within reach");
 }
 
-absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
-                             std::span<const double> durations,
-                             const State& end) {
+absl::Status Smoother::SmoothBoundaries(Stage& stage, Dynamics& dynamics,
+                                        std::span<const double> durations,
+                                        const State& end) {
   const int nv = static_cast<int>(stage.m()->nv);
   FindMotion(stage, dynamics, durations, end);
   MJGRAD_RETURN_IF_ERROR(
@@ -303,7 +303,15 @@ absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
     const double share = 1 / static_cast<double>(last - first);
     for (; first != last; ++first) AddReach(stage, **first, share);
   }
-  dynamics.AddForceTangents(forces_);
+  dynamics.AddForceTangents(dynamics.hessian(), forces_);
+  return stage.status();
+}
+
+absl::Status Smoother::Apply(Stage& stage, Dynamics& dynamics,
+                             std::span<const double> durations,
+                             const State& end) {
+  MJGRAD_RETURN_IF_ERROR(SmoothBoundaries(stage, dynamics, durations, end));
+  faces_.Apply(stage, dynamics);
   return stage.status();
 }
 

@@ -20,6 +20,7 @@
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/smoothing/boundary_set.h"
+#include "plugin/smoothing/face_hold.h"
 #include "plugin/smoothing/gap_response.h"
 #include "plugin/traced_step/dynamics.h"
 #include "plugin/traced_step/stage.h"
@@ -43,6 +44,9 @@ class Smoother final : public AccelerationCorrection {
                      const State& end) override;
 
  private:
+  absl::Status SmoothBoundaries(Stage& stage, Dynamics& dynamics,
+                                std::span<const double> durations,
+                                const State& end);
   void FindMotion(Stage& stage, Dynamics& dynamics,
                   std::span<const double> durations, const State& end);
   double WindowWidth(const NearBoundary& boundary, GapResponse::Vector& open,
@@ -54,6 +58,7 @@ class Smoother final : public AccelerationCorrection {
   StepMotion motion_;
   BoundarySet set_;
   GapResponse response_;
+  FaceHold faces_;
   std::vector<const NearBoundary*> crossings_;  // In order of time.
   std::vector<const NearBoundary*> missed_;     // Contacts within reach.
   std::vector<double> force_;                   // nv zeros.

@@ -169,9 +169,10 @@ std::span<const Var> Dynamics::RowForces(const Stage& stage) {
   return constraints_.rows();
 }
 
-void Dynamics::AddForceTangents(std::span<Sum> forces) {
+void Dynamics::AddForceTangents(const ConstraintHessian& hessian,
+                                std::span<Sum> forces) {
   added_qacc_.resize(qacc_.size());
-  hessian_.solver().Solve(forces, added_qacc_);
+  hessian.solver().Solve(forces, added_qacc_);
   for (std::size_t dof = 0; dof < qacc_.size(); ++dof)
     qacc_[dof] += added_qacc_[dof];
 }

@@ -44,7 +44,8 @@ class Dynamics {
   std::span<const Var> RowForces(const Stage& stage);
 
   // δqacc += H⁻¹ δforces, after TraceForward. Uses up `forces`.
-  void AddForceTangents(std::span<Sum> forces);
+  void AddForceTangents(const ConstraintHessian& hessian,
+                        std::span<Sum> forces);
 
   const ConstraintHessian& hessian() const { return hessian_; }
 

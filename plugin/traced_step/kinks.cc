@@ -6,6 +6,7 @@
 #include <cmath>
 #include <span>
 
+#include "plugin/collision/rocking_face.h"
 #include "plugin/converged_step/boundary.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/element_name.h"
@@ -108,6 +109,22 @@ void NoteKinks(Stage& stage) {
              m->jnt_limited, m->jnt_margin);
   NoteLimits(stage, Boundary::Kind::kTendonLimit, mjOBJ_TENDON, m->ntendon,
              m->tendon_limited, m->tendon_margin);
+}
+
+void NoteRockingFaces(Stage& stage) {
+  const mjModel* m = stage.m();
+  const mjData* d = stage.d();
+  for (int index = 0; index < d->ncon; ++index) {
+    if (!FindRockingFace(m, d, index).has_value()) continue;
+    stage.NoteKink(
+        "%v and %v rock on too few contact points, so chained slopes can grow "
+        "far too large; %s",
+        ContactSide(m, d->contact[index], 0),
+        ContactSide(m, d->contact[index], 1),
+        m->geom_type[d->contact[index].geom[0]] == mjGEOM_PLANE
+            ? "set smooth"
+            : "enable multiccd");
+  }
 }
 
 }  // namespace mjgrad

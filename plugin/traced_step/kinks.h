@@ -10,6 +10,9 @@ namespace mjgrad {
 
 void NoteKinks(Stage& stage);
 
+// For the exact derivative of a step, which is right but cannot be chained.
+void NoteRockingFaces(Stage& stage);
+
 }  // namespace mjgrad
 
 #endif  // MJGRAD_PLUGIN_TRACED_STEP_KINKS_H_

@@ -17,6 +17,7 @@
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/traced_step/actuation.h"
+#include "plugin/traced_step/kinks.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/traced_model.h"
 
@@ -151,6 +152,8 @@ absl::Status StepTracer::Advance(std::span<const Var> durations, State& end) {
         if (correction_ != nullptr) {
           MJGRAD_RETURN_IF_ERROR(
               correction_->Apply(stage_, dynamics_, duration_values_, end));
+        } else {
+          NoteRockingFaces(stage_);
         }
         return m->opt.integrator == mjINT_RK4
                    ? VisitRungeKutta(index, durations)

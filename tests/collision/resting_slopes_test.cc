@@ -1,6 +1,7 @@
 // Objects that rest on, lie along or are gripped by others: a rollout's slopes
 // against differences of whole mj_step rollouts.
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <mujoco/mujoco.h>
 
@@ -21,10 +22,14 @@
 namespace mjgrad::testing {
 namespace {
 
+using ::testing::HasSubstr;
+using ::testing::Not;
+
 constexpr int kRestingSteps = 120;
 
 constexpr const char* kCan = R"(type="cylinder" size=".033 .06")";
 constexpr const char* kDrum = R"(type="mesh" mesh="drum")";
+constexpr const char* kFloor = R"(<geom type="plane" size="1 1 1"/>)";
 constexpr const char* kTable =
     R"(<geom type="box" size=".3 .3 .03" pos="0 0 -.03"/>)";
 constexpr const char* kRoundTable =
@@ -98,29 +103,33 @@ double StockSlope(const Scene& start, const RestingCase& test) {
   return slope[first + test.output];
 }
 
-class RestingSlope : public ::testing::TestWithParam<RestingCase> {};
-
-TEST_P(RestingSlope, IsWithinATenthOfStockRollouts) {
-  const RestingCase& test = GetParam();
-  const Scene scene = Settled(test.bodies);
+double RolloutSlope(const Scene& scene, const RestingCase& test, bool smooth,
+                    Workspace& workspace) {
   const mjModel* m = scene.m();
-  ASSERT_GT(scene.d()->ncon, 0);
-  const double stock = StockSlope(scene, test);
-
   const int first = static_cast<int>(m->nv) - 6;
   RolloutProblem problem{.steps = kRestingSteps};
+  problem.options.smooth = smooth;
   problem.final_loss = [&](const RolloutPoint&, const PointGradient& by) {
     by.state[first + test.output] = 1;
     return 0.0;
   };
   std::vector<double> by_start(2 * m->nv);
   RolloutResult result{.by_start = by_start};
-  Workspace workspace;
-  ASSERT_TRUE(Rollout(m, scene.d(), problem, result, workspace).ok());
+  EXPECT_TRUE(Rollout(m, scene.d(), problem, result, workspace).ok());
   EXPECT_TRUE(workspace.report().analytic()) << workspace.report().ToString();
+  return by_start[first + test.input % 6 + test.input / 6 * m->nv];
+}
+
+class RestingSlope : public ::testing::TestWithParam<RestingCase> {};
+
+TEST_P(RestingSlope, IsWithinATenthOfStockRollouts) {
+  const Scene scene = Settled(GetParam().bodies);
+  ASSERT_GT(scene.d()->ncon, 0);
+  const double stock = StockSlope(scene, GetParam());
+  Workspace workspace;
+  EXPECT_NEAR(RolloutSlope(scene, GetParam(), /*smooth=*/false, workspace),
+              stock, 0.1 * std::abs(stock));
   EXPECT_TRUE(workspace.report().Has(Note::Kind::kTrueGeometry));
-  EXPECT_NEAR(by_start[first + test.input % 6 + test.input / 6 * m->nv], stock,
-              0.1 * std::abs(stock));
 }
 
 std::vector<RestingCase> RestingCases() {
@@ -153,6 +162,41 @@ INSTANTIATE_TEST_SUITE_P(Collision, RestingSlope,
                          [](const ::testing::TestParamInfo<RestingCase>& test) {
                            return test.param.name;
                          });
+
+TEST(RockingFace, IsNotedAndHeldFlatBySmoothing) {
+  // The second body has two faces on the floor, which must be held together.
+  for (
+      const std::string& body :
+      {Loose(kDrum, "0 0 .0599"),
+       absl::StrFormat(
+           R"(<body pos="0 0 .0599"><freejoint/><geom %s/><geom %s pos=".01 0 0"/></body>)",
+           kDrum, kDrum)}) {
+    const RestingCase test = {"", kFloor + body, 1, 7, 0.03};
+    const Scene scene = Settled(test.bodies);
+    const double stock = StockSlope(scene, test);
+    Workspace workspace;
+    EXPECT_GT(std::abs(RolloutSlope(scene, test, /*smooth=*/false, workspace) -
+                       stock),
+              stock);
+    EXPECT_THAT(workspace.report().ToString(), HasSubstr("rock on too few"));
+    EXPECT_NEAR(RolloutSlope(scene, test, /*smooth=*/true, workspace), stock,
+                0.1 * stock);
+    EXPECT_THAT(workspace.report().ToString(), HasSubstr("held flat"));
+  }
+}
+
+TEST(RockingFace, AMeshThatRollsOverItsFacesIsNotHeld) {
+  const RestingCase test = {"", kFloor + Loose(kDrum, "0 0 .033", "90 0 7.5"),
+                            0, 6, 0};
+  const Scene scene = Settled(test.bodies);
+  Workspace workspace;
+  RolloutSlope(scene, test, /*smooth=*/true, workspace);
+  ASSERT_THAT(workspace.report().ToString(), HasSubstr("held flat"));
+  scene.d()->qvel[0] = 1;
+  scene.d()->qvel[5] = -1 / 0.033;
+  RolloutSlope(scene, test, /*smooth=*/true, workspace);
+  EXPECT_THAT(workspace.report().ToString(), Not(HasSubstr("held flat")));
+}
 
 }  // namespace
 }  // namespace mjgrad::testing
