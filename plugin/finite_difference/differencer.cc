@@ -128,7 +128,8 @@ absl::Status Differencer::Trace(const mjModel* m, const mjData* nominal,
   RestoreInputs(m, nominal, work);
   MJGRAD_RETURN_IF_ERROR(function(-1, 0, nominal_));
   has_nominal_ = true;
-  for (int index = 0; index < inputs.size(); ++index) {
+  // Last first, so that the stages of the nominal run serve for longest.
+  for (int index = inputs.size() - 1; index >= 0; --index) {
     const Var& input = inputs.all()[index];
     const std::optional<int> inward = InwardSign(m, inputs, index, scheme.eps);
     if (!input.active() || !inward.has_value()) continue;

@@ -38,6 +38,23 @@ void FreezeActuatorForces(const mjModel* m, std::span<Var> sensors) {
   }
 }
 
+// The acceleration stage of mj_inverse. That works out the bias force again,
+// which is a fifth of a small model's time.
+void FinishInverse(const mjModel* m, mjData* d, bool sensors) {
+  if (Enabled(m, mjENBL_INVDISCRETE) || d->efm_active != 0) {
+    mj_inverseSkip(m, d, mjSTAGE_VEL, sensors ? 0 : 1);
+    return;
+  }
+  mj_invConstraint(m, d);
+  mj_mulM(m, d, d->qfrc_inverse, d->qacc);
+  for (int i = 0; i < m->nv; ++i) {
+    d->qfrc_inverse[i] +=
+        d->qfrc_bias[i] - d->qfrc_passive[i] - d->qfrc_constraint[i];
+  }
+  d->flg_rnepost = false;
+  if (sensors) mj_sensorAcc(m, d);
+}
+
 }  // namespace
 
 void InverseLinearizer::Restart(const mjData* d, Linearization& result) {
@@ -102,7 +119,7 @@ absl::Status InverseLinearizer::Evaluate(mjtStage kept,
       if (sensors) mj_sensorVel(m, d);
       if (request_.subtract_actuation) mj_fwdActuation(m, d);
     }
-    mj_inverseSkip(m, d, mjSTAGE_VEL, sensors ? 0 : 1);
+    FinishInverse(m, d, sensors);
     for (int i = 0; i < m->nv; ++i) {
       values[i] = d->qfrc_inverse[i] -
                   (request_.subtract_actuation ? d->qfrc_actuator[i] : 0);

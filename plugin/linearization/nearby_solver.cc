@@ -42,12 +42,13 @@ absl::Status NearbySolver::GatherFlexStiffness(const mjModel* m, mjData* d) {
   return absl::OkStatus();
 }
 
-absl::Status NearbySolver::Reset(Simulator& simulator, bool precise) {
+absl::Status NearbySolver::Reset(Simulator& simulator, bool precise,
+                                 bool sensors) {
   const mjModel* m = simulator.m();
   mjData* d = simulator.d();
   continuous_ = *m;
   continuous_.opt.enableflags &= ~mjENBL_INVDISCRETE;
-  MJGRAD_RETURN_IF_ERROR(simulator.SmoothForces(mjSTAGE_NONE, false));
+  MJGRAD_RETURN_IF_ERROR(simulator.SmoothForces(mjSTAGE_NONE, sensors));
   MJGRAD_RETURN_IF_ERROR(simulator.Solve());
   optimum_.assign(d->qacc, d->qacc + m->nv);
   row_states_.assign(d->efc_state, d->efc_state + d->nefc);

@@ -22,7 +22,7 @@ class NearbySolver {
  public:
   // Solves at the simulator's state, and keeps the result. Unless `precise`,
   // Forward takes one step, whose error is like a forward difference's own.
-  absl::Status Reset(Simulator& simulator, bool precise);
+  absl::Status Reset(Simulator& simulator, bool precise, bool sensors);
 
   // Simulator::Forward, skipping the stages up to `kept`. Where a constraint
   // has switched since Reset, it solves in full.

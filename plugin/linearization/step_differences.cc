@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -105,25 +106,24 @@ absl::Status StepDifferences::TraceInputs(Stepper& stepper, const mjData* d,
   const bool nearby =
       !request.by_differences && request.scheme.direction.empty() &&
       !(advances() && (stepper.was_split() || m->opt.integrator == mjINT_RK4));
+  if (nearby) simulator.Restart(d);
   simulator.set_reporter(unread_);
-  const auto begin_run = [&] {
-    unread_.Clear();
-    simulator.carried().Replay();
-    if (!request.by_differences && advances())
-      std::ranges::copy(warm_start_, warm_start);
-  };
-  if (nearby) {
-    simulator.Restart(d);
-    begin_run();
-    MJGRAD_RETURN_IF_ERROR(nearby_.Reset(
-        simulator, request.scheme.side == DifferenceScheme::Side::kCentered));
-  }
+  const bool precise = request.scheme.side == DifferenceScheme::Side::kCentered;
+  bool nominal = true;
   MJGRAD_RETURN_IF_ERROR(differencer_.TraceStaged(
       m, d, simulator.d(), result.inputs, request.scheme,
       [&](mjtStage kept, std::span<double> values) {
-        begin_run();
-        return nearby ? EvaluateNearby(simulator, kept, values)
-                      : Evaluate(stepper, nudged_end_, values);
+        unread_.Clear();
+        simulator.carried().Replay();
+        if (!request.by_differences && advances())
+          std::ranges::copy(warm_start_, warm_start);
+        if (!nearby) return Evaluate(stepper, nudged_end_, values);
+        if (std::exchange(nominal, false)) {
+          MJGRAD_RETURN_IF_ERROR(
+              nearby_.Reset(simulator, precise, !result.sensors.empty()));
+          kept = mjSTAGE_VEL;
+        }
+        return EvaluateNearby(simulator, kept, values);
       },
       traced_));
   for (std::size_t i = 0; i < traced_.size(); ++i)

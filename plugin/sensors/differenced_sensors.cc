@@ -3,12 +3,15 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <span>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
+#include "plugin/converged_step/carried_contacts.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/math/var.h"
@@ -22,11 +25,25 @@
 #include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
+namespace {
+
+// In inverse dynamics qacc is an input. Otherwise it starts the solve.
+absl::Status RunForward(const Stage& stage, Simulator& copy) {
+  if (stage.inputs().size(InputGroup::kAcceleration) > 0)
+    return copy.ForwardAtAcceleration(/*sensors=*/true);
+  std::copy_n(copy.d()->qacc, copy.m()->nv, copy.d()->qacc_warmstart);
+  return copy.Forward(/*sensors=*/true);
+}
+
+}  // namespace
 
 bool ReadsOnlyPoses(const mjModel* m, int sensor) {
-  const int type = m->sensor_type[sensor];
-  return m->sensor_needstage[sensor] == mjSTAGE_POS && type != mjSENS_USER &&
-         type != mjSENS_PLUGIN && type != mjSENS_E_KINETIC;
+  constexpr std::array kTypes = {mjSENS_GEOMDIST,      mjSENS_GEOMNORMAL,
+                                 mjSENS_GEOMFROMTO,    mjSENS_RANGEFINDER,
+                                 mjSENS_CAMPROJECTION, mjSENS_FRAMEPOS,
+                                 mjSENS_FRAMEQUAT,     mjSENS_FRAMEXAXIS,
+                                 mjSENS_FRAMEYAXIS,    mjSENS_FRAMEZAXIS};
+  return std::ranges::count(kTypes, m->sensor_type[sensor]) > 0;
 }
 
 absl::Status DifferencedSensors::Evaluate(const TracedResults& results,
@@ -52,17 +69,71 @@ absl::Status DifferencedSensors::Evaluate(const TracedResults& results,
     return copy.SenseAcceleration();
   }
   if (followed_rows_.has_value()) solution_.Move(input, step);
-  if (stage.inputs().size(InputGroup::kAcceleration) > 0)
-    return copy.ForwardAtAcceleration(/*sensors=*/true);
-  std::copy_n(d->qacc, m->nv, d->qacc_warmstart);
-  return copy.Forward(/*sensors=*/true);
+  return RunForward(stage, copy);
+}
+
+absl::Status DifferencedSensors::Read(const absl::Status& evaluation,
+                                      const mjData* d,
+                                      std::span<double> results) const {
+  for (std::size_t i = 0; i < rows_.size(); ++i)
+    results[i] = d->sensordata[rows_[i]];
+  return evaluation;
+}
+
+absl::Status DifferencedSensors::DifferencePoses(const Stage& stage,
+                                                 LocalDifferences& local) {
+  Simulator& copy = local.copy();
+  inputs_ = stage.inputs();
+  for (int index = 0; index < static_cast<int>(InputGroup::kCount); ++index) {
+    const auto group = static_cast<InputGroup>(index);
+    if (group == InputGroup::kPosition || group == InputGroup::kMocap) continue;
+    for (Var& input : inputs_[group]) input = input.value;
+  }
+  // The other sensors run too, and a user's may read any field.
+  MJGRAD_RETURN_IF_ERROR(copy.Position());
+  const auto sense = [](const mjModel* m, mjData* d) {
+    mj_fwdKinematics(m, d);
+    mj_sensorPos(m, d);
+  };
+  return differencer_.TraceStaged(
+      stage.m(), stage.d(), copy.d(), inputs_, local.scheme(),
+      [&](mjtStage, std::span<double> results) {
+        return Read(Caller::Run(copy.m(), copy.d(), sense), copy.d(), results);
+      },
+      outputs_);
+}
+
+absl::Status DifferencedSensors::DifferenceDynamics(const TracedResults& traced,
+                                                    LocalDifferences& local) {
+  const Stage& stage = traced.stage;
+  Simulator& copy = local.copy();
+  CarriedContacts& carried = copy.carried();
+  const absl::Cleanup stop = [&] { carried.Stop(); };
+  carried.Record();
+  if (!local.scheme().direction.empty()) {
+    MJGRAD_RETURN_IF_ERROR(copy.Position());
+    return differencer_.TraceStaged(
+        stage.m(), stage.d(), copy.d(), stage.inputs(), local.scheme(),
+        [&](mjtStage, std::span<double> results) {
+          carried.Replay();
+          return Read(RunForward(stage, copy), copy.d(), results);
+        },
+        outputs_);
+  }
+  poses_moved_ = true;  // The copy has none yet.
+  return differencer_.Trace(
+      stage.m(), stage.d(), copy.d(), stage.inputs(), local.scheme(),
+      [&](int input, double step, std::span<double> results) {
+        if (input >= 0) carried.Replay();
+        return Read(Evaluate(traced, copy, input, step), copy.d(), results);
+      },
+      outputs_);
 }
 
 absl::Status DifferencedSensors::Trace(const TracedResults& traced,
                                        std::span<const int> ids,
                                        std::span<Var> sensordata) {
-  const Stage& stage = traced.stage;
-  const mjModel* m = stage.m();
+  const mjModel* m = traced.stage.m();
   rows_.clear();
   outputs_.clear();
   for (const int id : ids) {
@@ -71,27 +142,12 @@ absl::Status DifferencedSensors::Trace(const TracedResults& traced,
       outputs_.push_back(sensordata[rows_.back()]);
     }
   }
-  const bool only_poses =
-      std::ranges::all_of(ids, [m](int id) { return ReadsOnlyPoses(m, id); });
-  poses_moved_ = true;  // The copy has none yet.
-  MJGRAD_RETURN_IF_ERROR(traced.dynamics.differences().Trace(
-      stage,
-      [&](Simulator& copy, int input, double step, std::span<double> results) {
-        if (!only_poses) {
-          MJGRAD_RETURN_IF_ERROR(Evaluate(traced, copy, input, step));
-        } else if (input < 0 || MovesPoses(stage.inputs(), input)) {
-          MJGRAD_RETURN_IF_ERROR(copy.Position());
-          MJGRAD_RETURN_IF_ERROR(Caller::Run(copy.m(), copy.d(), mj_sensorPos));
-        } else {
-          std::ranges::copy(nominal_, results.begin());
-          return absl::OkStatus();
-        }
-        for (std::size_t i = 0; i < rows_.size(); ++i)
-          results[i] = copy.d()->sensordata[rows_[i]];
-        if (input < 0) nominal_.assign(results.begin(), results.end());
-        return absl::OkStatus();
-      },
-      outputs_));
+  LocalDifferences& local = traced.dynamics.differences();
+  MJGRAD_RETURN_IF_ERROR(local.BindCopy(traced.stage));
+  MJGRAD_RETURN_IF_ERROR(
+      std::ranges::all_of(ids, [m](int id) { return ReadsOnlyPoses(m, id); })
+          ? DifferencePoses(traced.stage, local)
+          : DifferenceDynamics(traced, local));
   for (std::size_t i = 0; i < rows_.size(); ++i)
     sensordata[rows_[i]] = outputs_[i];
   return absl::OkStatus();

@@ -15,13 +15,16 @@
 
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
+#include "plugin/converged_step/traced_inputs.h"
+#include "plugin/finite_difference/differencer.h"
 #include "plugin/math/var.h"
 #include "plugin/sensors/followers.h"
+#include "plugin/traced_step/local_differences.h"
 #include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
 
-// True for a built-in sensor that depends on nothing but the poses.
+// True for a built-in sensor that needs nothing beyond mj_fwdKinematics.
 bool ReadsOnlyPoses(const mjModel* m, int sensor);
 
 class DifferencedSensors {
@@ -34,10 +37,17 @@ class DifferencedSensors {
  private:
   absl::Status Evaluate(const TracedResults& results, Simulator& copy,
                         int input, double step);
+  // Copies the sensors' rows, and passes the evaluation's status on.
+  absl::Status Read(const absl::Status& evaluation, const mjData* d,
+                    std::span<double> results) const;
+  absl::Status DifferencePoses(const Stage& stage, LocalDifferences& local);
+  absl::Status DifferenceDynamics(const TracedResults& traced,
+                                  LocalDifferences& local);
 
   std::vector<int> rows_;
   std::vector<Var> outputs_;
-  std::vector<double> nominal_;
+  TracedInputs inputs_;  // Only those that move poses are active.
+  Differencer differencer_;
   Followers solution_;                    // qacc and efc_force.
   std::optional<double*> followed_rows_;  // The efc_force that it moves.
   bool poses_moved_ = false;

@@ -117,6 +117,10 @@ absl::Status UserSensors::FindReads(const Stage& stage,
                                     const SensorReads* declared,
                                     const DifferenceScheme& scheme) {
   const mjModel* m = stage.m();
+  if (!scheme.direction.empty()) {
+    reads_ = Fields::kOther;  // A product's two passes cost less than asking.
+    return absl::OkStatus();
+  }
   scheme_ = scheme;
   rows_.clear();
   for (const int id : ids) {

@@ -174,6 +174,36 @@ TEST(Products, DifferenceOneDirection) {
   }
 }
 
+TEST(Products, DifferenceSensorsInOneDirection) {
+  static int calls = 0;
+  mjcb_sensor = [](const mjModel* m, mjData* d, int stage) {
+    if (stage != mjSTAGE_ACC) return;
+    ++calls;
+    d->sensordata[m->sensor_adr[0]] = d->xpos[6] * d->qacc[6] + d->qvel[0];
+  };
+  const absl::Cleanup reset = mj_resetCallbacks;
+  for (const char* sensor :
+       {R"(<user dim="1" needstage="acc"/>)",
+        R"(<distance body1="world" geom2="post" cutoff="9"/>)"}) {
+    const Scene scene = Slider(
+        absl::StrCat("<sensor>", sensor, "</sensor>"),
+        R"(<body pos="1 0 1"><joint axis="1 1 0"/><geom name="post" size="0.1" pos="0.2 0 0"/></body>)");
+    const Jacobians full = CentralDifferences(scene);
+    std::vector<double> state(full.nx);
+    for (int i = 0; i < full.nx; ++i) state[i] = std::cos(2.4 * i * i);
+    std::vector<double> product(scene.m()->nsensordata);
+    Workspace workspace;
+    calls = 0;
+    ASSERT_TRUE(TransitionJvp(scene.m(), scene.d(), {}, {state}, {{}, product},
+                              workspace)
+                    .ok());
+    EXPECT_TRUE(workspace.report().Has(Note::Kind::kSensorFallback));
+    const double expected = mju_dot(full.C.data(), state.data(), full.nx);
+    EXPECT_NEAR(product[0], expected, 1e-5 * std::abs(expected));
+    EXPECT_LE(calls, 3);
+  }
+}
+
 TEST(ForeignForces, AreRightWhateverTheCallbackReads) {
   using Reader = double (*)(const mjData*);
   static Reader reader = nullptr;
