@@ -14,6 +14,7 @@
 #include "plugin/checker/reference.h"
 #include "plugin/checker/step_slopes.h"
 #include "plugin/linearization/control_callback.h"
+#include "plugin/linearization/version_audit.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/report_writer.h"
@@ -23,6 +24,7 @@ namespace {
 
 struct CheckBuffers {
   ControlCallback control;
+  VersionAudit audit;
   StepSlopes slopes;
 };
 
@@ -68,6 +70,8 @@ Status CheckTransition(const mjModel* m, mjData* d, const StepOptions& options,
     auto& buffers = WorkspaceAccess::Get<CheckBuffers>(workspace);
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
     return buffers.control.With(m, d, reporter, [&] {
+      // The reference differences mjgrad's own step.
+      MJGRAD_RETURN_IF_ERROR(buffers.audit.Check(m, d, reporter));
       const bool sensors = !candidate.C.empty() || !candidate.D.empty();
       MJGRAD_RETURN_IF_ERROR(buffers.slopes.Reset(m, d, options.time_of_impact,
                                                   sensors, reporter));

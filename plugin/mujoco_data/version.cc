@@ -48,6 +48,13 @@ constexpr unsigned kKnownEnableFlags = mjENBL_OVERRIDE | mjENBL_ENERGY |
                                        mjENBL_FWDINV | mjENBL_INVDISCRETE |
                                        mjENBL_SLEEP | mjENBL_DIAGEXACT;
 
+// A port must list every flag and state component of the version that it
+// verifies.
+static_assert(mjVERSION_HEADER != kVerifiedMujoco ||
+              (std::popcount(kKnownStates) == mjNSTATE &&
+               std::popcount(kKnownDisableFlags) == mjNDISABLE &&
+               std::popcount(kKnownEnableFlags) == mjNENABLE));
+
 constexpr ValueSet kKnownJoints =
     SetOf(mjJNT_FREE, mjJNT_BALL, mjJNT_SLIDE, mjJNT_HINGE);
 

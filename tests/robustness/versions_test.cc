@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "mjgrad/mjgrad.h"
 #include "mjgrad/report.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/transition.h"
@@ -110,6 +111,25 @@ TEST_F(NewMujoco, WithANewFlagOrTypeIsDifferenced) {
   scene_.m()->actuator_ctrlspec[0] = 0;
   scene_.m()->sensor_datatype[0] = 9;
   EXPECT_THAT(Linearize(), HasSubstr("the datatype of sensor"));
+}
+
+TEST_F(NewMujoco, WithANewFlagIsNamedByEveryCallThatSimulates) {
+  const Warnings warnings;
+  for (int mjOption::* flags :
+       {&mjOption::enableflags, &mjOption::disableflags}) {
+    const Scene scene = BusyScene();
+    scene.m()->opt.*flags = 1 << 29;
+    for (const EntryPoint& entry : EntryPoints()) {
+      if (!entry.simulates) continue;
+      std::string said = entry.Run(scene.m(), scene.d(), workspace_).error;
+      if (said.empty()) {
+        said = std::string(entry.name).starts_with("mjgrad_")
+                   ? mjgrad_lastReport()
+                   : workspace_.report().ToString();
+      }
+      EXPECT_THAT(said, HasSubstr("does not know bit 29")) << entry.name;
+    }
+  }
 }
 
 TEST(UnknownValue, ThatReachesASwitchIsRefusedByName) {
