@@ -177,7 +177,7 @@ class VersionAudit::Trial {
     // At rest the velocity changes little, but gravity still sets the scale.
     const double fall = view_.opt.timestep * mju_norm3(view_.opt.gravity);
     const std::array<Range, 4> blocks = Blocks();
-    for (const auto [begin, end] : std::span(blocks).first(3)) {
+    for (const auto& [begin, end] : std::span(blocks).first(3)) {
       const double change = mju_norm(ahead_.data() + begin, end - begin) + fall;
       for (std::size_t row = begin; row < end; ++row) {
         const double error = std::abs(nominal_[row]);
@@ -193,7 +193,7 @@ class VersionAudit::Trial {
     MJGRAD_RETURN_IF_ERROR(StepStock(d, eps, ahead_));
     MJGRAD_RETURN_IF_ERROR(StepStock(d, -eps, behind_));
     const std::size_t nx = TangentSize(&view_);
-    for (const auto [begin, end] : Blocks()) {
+    for (const auto& [begin, end] : Blocks()) {
       double size = 0;  // Without the identity, which would hide the dynamics.
       double bend = 0;
       for (std::size_t row = begin; row < end; ++row) {

@@ -3,12 +3,52 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 #include "absl/status/status.h"
+#include "plugin/parameters/inertial.h"
 #include "plugin/parameters/spec_index.h"
 #include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
+namespace {
+
+// At unit density. Nothing for a shape that only the compiler can weigh.
+std::optional<Inertial> WeighPrimitive(int type, const double* size) {
+  // From the volume and the means of x², y² and z².
+  const auto solid = [](double volume, double x, double y, double z) {
+    return Inertial{
+        .mass = volume,
+        .tensor = {volume * (y + z), volume * (x + z), volume * (x + y)}};
+  };
+  const double a = size[0];
+  const double b = size[1];
+  const double c = size[2];
+  const double ball = 4 * mjPI * a * a * a / 3;
+  const double tube = 2 * mjPI * a * a * b;
+  switch (type) {
+    case mjGEOM_SPHERE:
+      return solid(ball, a * a / 5, a * a / 5, a * a / 5);
+    case mjGEOM_ELLIPSOID:
+      return solid(4 * mjPI * a * b * c / 3, a * a / 5, b * b / 5, c * c / 5);
+    case mjGEOM_BOX:
+      return solid(8 * a * b * c, a * a / 3, b * b / 3, c * c / 3);
+    case mjGEOM_CYLINDER:
+      return solid(tube, a * a / 4, a * a / 4, b * b / 3);
+    case mjGEOM_CAPSULE: {
+      const double caps = ball / (ball + tube);
+      const double across = a * a * (caps / 5 + (1 - caps) / 4);
+      return solid(
+          ball + tube, across, across,
+          caps * (a * a / 5 + 0.75 * a * b + b * b) + (1 - caps) * b * b / 3);
+    }
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
 
 absl::Status GeomProbe::Reset(const SpecIndex& spec, int geom) {
   const mjsGeom* original = spec.geom(geom);
@@ -46,6 +86,15 @@ absl::Status GeomProbe::Reset(const SpecIndex& spec, int geom) {
 
 absl::Status GeomProbe::Resize(const double* size) {
   if (std::equal(size_.begin(), size_.end(), size)) return absl::OkStatus();
+  const std::optional<Inertial> unit = WeighPrimitive(geom_->type, size);
+  if (density_ > 0 && unit.has_value()) {
+    Inertial& inertial = solid_.inertial;
+    if (std::isnan(geom_->mass)) inertial.mass = density_ * unit->mass;
+    mju_scl3(inertial.tensor.data(), unit->tensor.data(),
+             inertial.mass / unit->mass);
+    mju_copy3(size_.data(), size);
+    return absl::OkStatus();
+  }
   mju_copy3(geom_->size, size);
   if (geom_->size[0] == 0) geom_->size[0] = 1;  // An infinite plane.
   ModelPtr m;
@@ -56,6 +105,10 @@ absl::Status GeomProbe::Resize(const double* size) {
   solid_.inertial.mass = m->body_mass[body];
   mju_copy3(solid_.inertial.tensor.data(), m->body_inertia + 3 * body);
   mju_copy(solid_.fluid.data(), m->geom_fluid + mjNFLUID * geom, mjNFLUID);
+  if (unit.has_value() && solid_.inertial.mass > 0 &&
+      geom_->typeinertia == mjINERTIA_VOLUME && geom_->fluid_ellipsoid == 0 &&
+      *mjs_getString(geom_->meshname) == '\0')
+    density_ = solid_.inertial.mass / unit->mass;
   return absl::OkStatus();
 }
 

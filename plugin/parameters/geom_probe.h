@@ -1,5 +1,6 @@
 // Asks the compiler what one geom contributes to its body, by compiling it
-// alone in a body of its own.
+// alone in a body of its own. After that, a plain solid is resized in closed
+// form.
 
 #ifndef MJGRAD_PLUGIN_PARAMETERS_GEOM_PROBE_H_
 #define MJGRAD_PLUGIN_PARAMETERS_GEOM_PROBE_H_
@@ -33,6 +34,7 @@ class GeomProbe {
   mjsGeom* geom_ = nullptr;
   std::array<double, 3> size_ = {-1, -1, -1};
   Solid solid_;
+  double density_ = 0;  // Of a plain solid, once it has been compiled.
 };
 
 }  // namespace mjgrad::parameters

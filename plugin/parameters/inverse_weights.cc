@@ -58,10 +58,10 @@ double ArmatureOf(const mjModel* m, int joint) {
   return armature;
 }
 
-CauseNumbers NumbersOf(const Inertial& inertial, double scale = 1) {
-  CauseNumbers numbers = {scale * inertial.mass};
+CauseNumbers NumbersOf(const Inertial& inertial) {
+  CauseNumbers numbers = {inertial.mass};
   std::ranges::copy(inertial.com, &numbers[kCom]);
-  mju_scl(&numbers[kInertia], inertial.tensor.data(), scale, 6);
+  std::ranges::copy(inertial.tensor, &numbers[kInertia]);
   return numbers;
 }
 
@@ -79,7 +79,6 @@ void InverseWeights::Reset(mjModel* m, mjData* d,
   d_ = d;
   muscles_ = muscles;
   Clear();
-  by_scale_.clear();
   paths_.clear();
   const int nv = static_cast<int>(m->nv);
   const auto solve = [&](std::vector<double> x) {
@@ -116,25 +115,12 @@ void InverseWeights::Watch(Cause cause, int id) {
   }
 }
 
-void InverseWeights::WatchScale() {
-  if (!by_scale_.empty()) return;
-  for (int body = 1; body < m_->nbody; ++body) {
-    if (m_->body_treeid[body] < 0) continue;
-    Inertial growth = Inertial::OfBody(m_, body);
-    growth.com = {};
-    for (const WeightSlope& slope :
-         slopes_.Find(m_, d_, paths_, Cause::kInertia, body))
-      by_scale_[slope.weight] += Along(slope, NumbersOf(growth));
-  }
-}
-
-CauseNumbers InverseWeights::ChangeOf(const Watched& watched,
-                                      double scale) const {
+CauseNumbers InverseWeights::ChangeOf(const Watched& watched) const {
   const int id = watched.id;
   if (watched.cause == Cause::kArmature)
     return {ArmatureOf(m_, id) - watched.armature};
   if (watched.cause == Cause::kInertia) {
-    CauseNumbers change = NumbersOf(Inertial::OfBody(m_, id), 1 / scale);
+    CauseNumbers change = NumbersOf(Inertial::OfBody(m_, id));
     mju_subFrom(change.data(), NumbersOf(watched.inertial).data(),
                 change.size());
     return change;
@@ -170,18 +156,16 @@ void InverseWeights::FollowPaths(const mjData* moved) {
   }
 }
 
-void InverseWeights::Update(double scale, const mjData* moved) {
+void InverseWeights::Update(const mjData* moved) {
   for (const auto& [weight, value] : std::views::reverse(overwritten_))
     *weight = value;
   overwritten_.clear();
   for (const Watched& watched : watched_) {
-    const CauseNumbers change = ChangeOf(watched, scale);
+    const CauseNumbers change = ChangeOf(watched);
     for (const WeightSlope& slope : watched.slopes)
       Add(slope.weight, Along(slope, change));
   }
   if (moved != nullptr) FollowPaths(moved);
-  if (scale == 1) return;
-  for (const auto [weight, slope] : by_scale_) Add(weight, slope * (scale - 1));
 }
 
 }  // namespace mjgrad::parameters

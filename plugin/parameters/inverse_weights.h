@@ -7,7 +7,6 @@
 #include <mujoco/mujoco.h>
 
 #include <span>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -30,13 +29,10 @@ class InverseWeights {
   // Watches a body of a tree, or a joint for kArmature.
   void Watch(Cause cause, int id);
 
-  // Prepares for a common factor on all masses and inertias.
-  void WatchScale();
-
-  // Writes the weights for the watched numbers as they are now, which includes
-  // the common factor `scale`. If tendons or actuators' moments have changed,
-  // `moved` has them, and otherwise it is null.
-  void Update(double scale, const mjData* moved);
+  // Writes the weights for the watched numbers as they are now. If tendons or
+  // actuators' moments have changed, `moved` has them, and otherwise it is
+  // null.
+  void Update(const mjData* moved);
 
  private:
   struct Watched {
@@ -48,7 +44,7 @@ class InverseWeights {
     std::vector<WeightSlope> slopes;
   };
 
-  CauseNumbers ChangeOf(const Watched& watched, double scale) const;
+  CauseNumbers ChangeOf(const Watched& watched) const;
   void FollowPaths(const mjData* moved);
   void Add(double* weight, double change);
 
@@ -58,7 +54,6 @@ class InverseWeights {
   std::vector<PathWeight> paths_;  // The tendons', then the muscles'.
   WeightSlopes slopes_;
   std::vector<Watched> watched_;
-  std::unordered_map<double*, double> by_scale_;
   std::vector<std::pair<double*, double>> overwritten_;  // By the last Update.
 };
 

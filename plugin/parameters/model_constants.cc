@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -98,7 +97,6 @@ absl::Status ModelConstants::Reset(const SpecIndex& spec,
                                    std::span<const Setting> settings,
                                    mjModel* m) {
   m_ = m;
-  scales_masses_ = spec.spec()->compiler.settotalmass > 0;
   FindAutomatic(spec, settings);
   FindWhatFollowsPoses();
   MJGRAD_RETURN_IF_ERROR(reference_.Reset(m, automatic_));
@@ -130,15 +128,10 @@ void ModelConstants::SetDamping(int actuator, double ratio) {
   bias[2] = -2 * ratio * std::sqrt(-bias[1] * inertia);
 }
 
-void ModelConstants::SetAllGains() {
-  for (const auto [joint, pair] : spring_dampers_) SetSpringDamper(joint, pair);
-  for (const auto [actuator, ratio] : damp_ratios_) SetDamping(actuator, ratio);
-}
-
 absl::Status ModelConstants::Derive() {
   prepared_ = false;
   // mj_setConst fills in an entry only while it holds the MJCF's marker.
-  for (const auto [i, ratio] : damp_ratios_)
+  for (const auto& [i, ratio] : damp_ratios_)
     m_->actuator_biasprm[mjNBIAS * i + 2] = ratio;
   for (const int i : automatic_.spring_lengths)
     mju_fill(m_->tendon_lengthspring + 2 * i, -1, 2);
@@ -150,7 +143,8 @@ absl::Status ModelConstants::Derive() {
   view.nmeshvert = view.nmeshpoly = 0;
   mjData* d = moved_.d();
   MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] { mj_setConst(&view, d); }));
-  for (const auto [joint, pair] : spring_dampers_) SetSpringDamper(joint, pair);
+  for (const auto& [joint, pair] : spring_dampers_)
+    SetSpringDamper(joint, pair);
   return absl::OkStatus();
 }
 
@@ -174,7 +168,10 @@ absl::Status ModelConstants::Adopt(const mjModel* compiled) {
   take(&mjModel::tendon_invweight0, m_->ntendon);
   take(&mjModel::actuator_acc0, m_->nout);
   MJGRAD_RETURN_IF_ERROR(Prepare());
-  SetAllGains();
+  for (const auto& [joint, pair] : spring_dampers_)
+    SetSpringDamper(joint, pair);
+  for (const auto& [actuator, ratio] : damp_ratios_)
+    SetDamping(actuator, ratio);
   return absl::OkStatus();
 }
 
@@ -268,7 +265,6 @@ absl::Status ModelConstants::Focus(const Setting& setting,
   for (const int body : bodies) {
     reach_.owners.emplace_back(mjOBJ_BODY, body);
     Watch(Cause::kInertia, body);
-    if (scales_masses_) weights_.WatchScale();
   }
   if (setting.group == Group::kBodyPose) {
     Watch(Cause::kPose, id);
@@ -284,11 +280,23 @@ absl::Status ModelConstants::Focus(const Setting& setting,
   return absl::OkStatus();
 }
 
-absl::Status ModelConstants::Update(double scale) {
+void ModelConstants::FocusOnAllMasses() {
+  reach_ = {};
+  moves_ = Moves::kNothing;
+  weights_.Clear();
+  for (int body = 1; body < m_->nbody; ++body) {
+    if (m_->body_treeid[body] >= 0) weights_.Watch(Cause::kInertia, body);
+  }
+  for (const auto& [joint, pair] : spring_dampers_)
+    reach_.owners.emplace_back(mjOBJ_JOINT, joint);
+  for (const int i : moment_readers_)
+    reach_.owners.emplace_back(mjOBJ_ACTUATOR, i);
+}
+
+absl::Status ModelConstants::Update() {
   if (moves_ == Moves::kPoses) MJGRAD_RETURN_IF_ERROR(moved_.Place());
   if (moves_ == Moves::kMoments) MJGRAD_RETURN_IF_ERROR(moved_.Transmit());
-  weights_.Update(scale, moves_ != Moves::kNothing ? moved_.d() : nullptr);
-  if (std::exchange(scaled_, scale != 1) || scaled_) SetAllGains();
+  weights_.Update(moves_ != Moves::kNothing ? moved_.d() : nullptr);
   for (const auto& [type, id] : reach_.owners) {
     if (type == mjOBJ_JOINT && spring_dampers_.contains(id))
       SetSpringDamper(id, spring_dampers_.at(id));

@@ -37,13 +37,16 @@ class ModelConstants {
   // `bodies`.
   absl::Status Focus(const Setting& setting, std::span<const int> bodies);
 
-  // What those changes reach, unless they scale all masses. If it is empty they
-  // have no closed form, and need Derive.
+  // Prepares instead for a common factor on all masses and inertias. It needs
+  // Adopt, and reaches all bodies besides reach().
+  void FocusOnAllMasses();
+
+  // What those changes reach. If it is empty for a setting, they have no closed
+  // form, and need Derive.
   const Reach& reach() const { return reach_; }
 
-  // Follows such a change to first order. It has multiplied all masses and
-  // inertias by `scale`.
-  absl::Status Update(double scale);
+  // Follows such a change to first order.
+  absl::Status Update();
 
  private:
   // How much of the reference pose a setting changes.
@@ -58,7 +61,6 @@ class ModelConstants {
   void ReachPaths();
   void SetSpringDamper(int joint, const double* pair);
   void SetDamping(int actuator, double ratio);
-  void SetAllGains();
 
   mjModel* m_ = nullptr;
   AutomaticElements automatic_;
@@ -66,8 +68,7 @@ class ModelConstants {
   std::map<int, double> damp_ratios_;            // By actuator.
   std::vector<int> muscles_;  // The outputs whose peak force follows acc0.
   std::vector<int> moment_readers_;  // The actuators of those last two kinds.
-  bool scales_masses_ = false;
-  bool follows_poses_ = false;  // Some constant other than a weight does.
+  bool follows_poses_ = false;       // Some constant other than a weight does.
   bool has_tendon_armature_ = false;
 
   ReferencePose reference_;  // Stays as at Focus.
@@ -77,7 +78,6 @@ class ModelConstants {
 
   Reach reach_;
   Moves moves_ = Moves::kNothing;
-  bool scaled_ = false;  // By the last Update.
 };
 
 }  // namespace mjgrad::parameters

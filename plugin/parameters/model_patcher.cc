@@ -119,8 +119,12 @@ void ModelPatcher::WriteInertial(int body, const Inertial& inertial,
   mju_copy3(m->body_ipos + 3 * body, inertial.com.data());
   mju_copy4(m->body_iquat + 4 * body, axes);
   inertial.Diagonalize(&moments_[3 * body], m->body_iquat + 4 * body);
-  m->body_mass[body] = masses_[body];
-  mju_copy3(m->body_inertia + 3 * body, &moments_[3 * body]);
+  ScaleMass(body, mass_factor_);
+}
+
+void ModelPatcher::ScaleMass(int body, double factor) {
+  model_->body_mass[body] = factor * masses_[body];
+  mju_scl3(model_->body_inertia + 3 * body, &moments_[3 * body], factor);
 }
 
 // The original inertia, with each changed geom exchanged for its new self.
@@ -276,13 +280,6 @@ absl::Status ModelPatcher::Write(const Setting& setting,
   return absl::OkStatus();
 }
 
-void ModelPatcher::ScaleMasses() {
-  if (total_mass_ <= 0) return;
-  std::ranges::copy(masses_, model_->body_mass);
-  std::ranges::copy(moments_, model_->body_inertia);
-  mj_setTotalmass(model_.get(), total_mass_);
-}
-
 absl::Status ModelPatcher::Derive() {
   mjModel* m = model_.get();
   // MuJoCo ignores an offset below 1e-6 between frames that it finds aligned.
@@ -310,7 +307,13 @@ absl::Status ModelPatcher::WriteEach(std::span<const Setting> settings,
                                      const mjModel* compiled) {
   for (const Setting& setting : settings)
     MJGRAD_RETURN_IF_ERROR(Write(setting, compiled));
-  ScaleMasses();
+  if (total_mass_ > 0) {
+    mass_factor_ =
+        total_mass_ /
+        std::max(std::reduce(masses_.begin() + 1, masses_.end()), mjMINVAL);
+    for (int body = 1; body < model_->nbody; ++body)
+      ScaleMass(body, mass_factor_);
+  }
   centred_frames_.clear();
   for (const Setting& setting : settings) {
     if (double* quat = CentredFrame(model_.get(), setting))
@@ -340,20 +343,26 @@ absl::Status ModelPatcher::Focus(const Setting& setting) {
         std::ranges::count(focused_bodies_, body) == 0)
       focused_bodies_.push_back(body);
   }
-  scale_ = 1;
-  if (total_mass_ > 0)
-    focused_mass_ = std::reduce(masses_.begin(), masses_.end());
   return constants_.Focus(setting, focused_bodies_);
 }
 
 absl::Status ModelPatcher::Rewrite(const Setting& setting,
                                    const mjModel* compiled) {
   MJGRAD_RETURN_IF_ERROR(Write(setting, compiled));
-  if (total_mass_ > 0 && !focused_bodies_.empty()) {
-    ScaleMasses();
-    scale_ = focused_mass_ / std::reduce(masses_.begin(), masses_.end());
-  }
-  return reach().empty() ? Derive() : constants_.Update(scale_);
+  return reach().empty() ? Derive() : constants_.Update();
+}
+
+double ModelPatcher::FocusedShare() const {
+  if (total_mass_ <= 0) return 0;
+  double mass = 0;
+  for (const int body : focused_bodies_) mass += model_->body_mass[body];
+  return mass / total_mass_;
+}
+
+absl::Status ModelPatcher::Rescale(double scale) {
+  for (int body = 1; body < model_->nbody; ++body)
+    ScaleMass(body, scale * mass_factor_);
+  return constants_.Update();
 }
 
 }  // namespace mjgrad::parameters

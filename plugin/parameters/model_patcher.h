@@ -42,11 +42,20 @@ class ModelPatcher {
   // The elements whose numbers those changes reach. Empty if it may be any.
   const Reach& reach() const { return constants_.reach(); }
 
-  // Whether the last Rewrite reached all the same, through settotalmass.
-  bool rescaled() const { return scale_ != 1; }
-
   // Rewrites that setting, and updates the raw fields at least to first order.
+  // The factor of settotalmass stays as at Match.
   absl::Status Rewrite(const Setting& setting, const mjModel* compiled);
+
+  // The focused bodies' share of that total. What it gains, the factor would
+  // lose in proportion.
+  double FocusedShare() const;
+
+  // Just after Match, in place of Focus and Rewrite: multiplies that factor.
+  bool scales_masses() const {
+    return total_mass_ > 0 && !weighed_bodies_.empty();
+  }
+  void FocusOnScale() { constants_.FocusOnAllMasses(); }
+  absl::Status Rescale(double scale);
 
   const mjModel* model() const { return model_.get(); }
 
@@ -82,17 +91,16 @@ class ModelPatcher {
 
   absl::Status WriteEach(std::span<const Setting> settings,
                          const mjModel* compiled);
-  void ScaleMasses();
+  void ScaleMass(int body, double factor);
   absl::Status Derive();
 
   ModelPtr model_;
   ModelConstants constants_;
   double total_mass_ = 0;
+  double mass_factor_ = 1;      // What settotalmass multiplies by.
   std::vector<double> masses_;  // These two are before settotalmass.
   std::vector<double> moments_;
   std::vector<int> focused_bodies_;  // Those whose inertia Rewrite changes.
-  double focused_mass_ = 0;          // The sum of masses_ at Focus.
-  double scale_ = 1;                 // What settotalmass has changed by since.
   std::map<int, Inertial> original_inertials_;  // By body.
   std::map<int, Part> parts_;                   // By geom.
   std::map<int, ScaledGeom> scaled_geoms_;

@@ -259,7 +259,8 @@ void ParameterMap::FindValues() {
 absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
                                      std::span<const RawRow* const> rows,
                                      std::span<const double> ahead,
-                                     std::span<const double> behind) {
+                                     std::span<const double> behind,
+                                     std::vector<TangentMap::Slope>& slopes) {
   for (const RawRow* reached : rows) {
     const RawRow& row = *reached;
     if (SameRow(row, ahead, behind)) continue;
@@ -276,12 +277,27 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
     }
     for (int k = 0; k < row.num_tangents(); ++k) {
       if (change[k] == 0) continue;
-      tangents_.slopes.push_back(
-          {tangents_.inputs.Add(row.field, row.first_index + k), coordinate,
-           change[k] / (2 * kStep)});
+      slopes.push_back({tangents_.inputs.Add(row.field, row.first_index + k),
+                        coordinate, change[k] / (2 * kStep)});
     }
   }
   return absl::OkStatus();
+}
+
+// The slopes by the logarithm of the factor that settotalmass puts on all
+// masses. They reach everything, so they are found once for all coordinates.
+absl::Status ParameterMap::FindScaleSlopes(
+    std::vector<TangentMap::Slope>& slopes) {
+  if (!patcher_.scales_masses()) return absl::OkStatus();
+  patcher_.FocusOnScale();
+  MJGRAD_RETURN_IF_ERROR(patcher_.Rescale(1 + kStep));
+  const std::vector<double> ahead =
+      fields_.Read(patcher_.model(), selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(patcher_.Rescale(1 - kStep));
+  const std::vector<double> behind =
+      fields_.Read(patcher_.model(), selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(patcher_.Rescale(1));
+  return AddSlopes(0, 0, fields_.RowsOf({}), ahead, behind, slopes);
 }
 
 absl::Status ParameterMap::FindTangents() {
@@ -291,16 +307,16 @@ absl::Status ParameterMap::FindTangents() {
   tangents_.slopes.clear();
   tangents_.num_coordinates = selection_.num_coordinates;
   OfferNudges();
+  std::vector<TangentMap::Slope> by_scale;
+  MJGRAD_RETURN_IF_ERROR(FindScaleSlopes(by_scale));
   Selection selection = selection_;
   std::vector<double> coordinates = coordinates_;
   std::vector<double> ahead = fields_.Read(model_.get(), selection.settings);
   std::vector<double> behind = ahead;
-  const std::vector<const RawRow*> all_rows = fields_.RowsOf({});
   for (int i = 0; i < selection.size(); ++i) {
     const Setting& setting = selection.settings[selection.unknowns[i].setting];
     MJGRAD_RETURN_IF_ERROR(patcher_.Focus(setting));
-    const std::vector<const RawRow*> reached = fields_.RowsOf(patcher_.reach());
-    std::span<const RawRow* const> rows;
+    const std::vector<const RawRow*> rows = fields_.RowsOf(patcher_.reach());
     const auto patch = [&](int coordinate, double step) {
       coordinates[coordinate] = coordinates_[coordinate] + step;
       selection.Move(i, coordinates);
@@ -314,11 +330,16 @@ absl::Status ParameterMap::FindTangents() {
     const int first = selection.list[i].first_coordinate;
     for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {
       MJGRAD_RETURN_IF_ERROR(patch(k, kStep));
-      rows = patcher_.rescaled() ? all_rows : reached;
       read(ahead);
+      const double share = patcher_.FocusedShare();
       MJGRAD_RETURN_IF_ERROR(patch(k, -kStep));
       read(behind);
-      MJGRAD_RETURN_IF_ERROR(AddSlopes(i, k, rows, ahead, behind));
+      MJGRAD_RETURN_IF_ERROR(
+          AddSlopes(i, k, rows, ahead, behind, tangents_.slopes));
+      const double scale_rate = (patcher_.FocusedShare() - share) / (2 * kStep);
+      if (scale_rate == 0) continue;
+      for (const TangentMap::Slope& slope : by_scale)
+        tangents_.slopes.push_back({slope.input, k, scale_rate * slope.value});
     }
     MJGRAD_RETURN_IF_ERROR(patch(first, 0));
   }

@@ -56,10 +56,12 @@ class ParameterMap {
   void FindCalibration();
   void FindValues();
   absl::Status FindTangents();
+  absl::Status FindScaleSlopes(std::vector<TangentMap::Slope>& slopes);
   absl::Status AddSlopes(int parameter, int coordinate,
                          std::span<const RawRow* const> rows,
                          std::span<const double> ahead,
-                         std::span<const double> behind);
+                         std::span<const double> behind,
+                         std::vector<TangentMap::Slope>& slopes);
   void OfferNudges();
   absl::Status MakeNudges(Nudges& nudges);
 

@@ -17,7 +17,7 @@ struct TangentMap {
   };
 
   ParameterInputs inputs;
-  std::vector<Slope> slopes;  // Those that are not zero.
+  std::vector<Slope> slopes;  // Those of the same pair add up.
   int num_coordinates = 0;
 };
 

@@ -59,7 +59,7 @@ absl::Status ForwardSensitivity::Pass(int point, const LinearizedPoint& step) {
   if (point == 0) {  // Only the state's and the history's rows will change.
     seeds_.assign(step.tape.num_inputs() * columns, 0);
     for (const auto [input, coordinate, value] : slopes_)
-      seeds_[(step.inputs.size() + input) * columns + coordinate] = value;
+      seeds_[(step.inputs.size() + input) * columns + coordinate] += value;
   }
   std::ranges::copy(state_, seeds_.begin());
   outputs_.assign(step.outputs.begin(), step.outputs.begin() + state_size_);

@@ -9,7 +9,7 @@ set(safe_default "default:[^\n]*\n *(RefuseUnknown\\(|return (false|std::nullopt
 
 set(unlisted
   CAMLIGHT CNSTR CNSTRSTATE MESH RAYDATA SENS  # Refused or differenced where read.
-  ALIGNFREE BUILTIN INERTIAFROMGEOM ORIENTATION  # Parameters checks what compiles.
+  ALIGNFREE BUILTIN INERTIA INERTIAFROMGEOM ORIENTATION  # Parameters checks what compiles.
   CAT LOG PLUGIN TIMER VERSION WARN)  # No step depends on their other values.
 
 # Sets `found` to the first line of a switch that breaks the rule. Formatted code
