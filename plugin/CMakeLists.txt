@@ -6,7 +6,9 @@ set_target_properties(mjgrad_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(mjgrad_objects PRIVATE -fno-math-errno)
+# Packing a Var's or a Vec3's numbers into vectors costs more than it saves.
+target_compile_options(mjgrad_objects PRIVATE
+  -fno-math-errno -fno-tree-slp-vectorize)
 mjgrad_compile_by_folder(mjgrad_objects)
 target_include_directories(mjgrad_objects PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

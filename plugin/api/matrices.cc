@@ -69,6 +69,7 @@ absl::Status MatrixReplay::Compute(const StepSizes& sizes,
                                    std::span<const Matrix> matrices) {
   blocks_.clear();
   for (const auto& [name, values, rows, columns] : matrices) {
+    if (values.empty()) continue;
     const std::span<const Var> outputs =
         rows == Rows::kSensors
             ? std::span(step.sensors)

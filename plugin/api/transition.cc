@@ -58,10 +58,9 @@ Status ComputeMatrices(const mjModel* m, mjData* d,
   std::array<OutputArray, N> outputs;
   for (std::size_t i = 0; i < N; ++i) {
     const auto& [name, values, rows, columns] = matrices[i];
-    outputs[i] = {
-        name, values,
-        m == nullptr ? values.size() : StepSizes::Of(m).Entries(matrices[i])};
+    outputs[i] = {name, values, values.size()};
     if (values.empty()) continue;
+    if (m != nullptr) outputs[i].size = StepSizes::Of(m).Entries(matrices[i]);
     (rows == Rows::kSensors ? request.sensors : request.outputs) = true;
     request.active.state |= columns == InputGroup::kPosition;
     request.active.ctrl |= columns == InputGroup::kCtrl;

@@ -52,11 +52,12 @@ bool AllFinite(std::span<const double> values) {
 
 absl::Status RunChecked(std::span<const OutputArray> outputs,
                         absl::FunctionRef<absl::Status()> body) {
-  for (const OutputArray& output : outputs)
-    MJGRAD_RETURN_IF_ERROR(CheckSize(output.name, output.values, output.size));
+  for (const auto& [name, values, size] : outputs) {
+    if (!values.empty()) MJGRAD_RETURN_IF_ERROR(CheckSize(name, values, size));
+  }
   MJGRAD_RETURN_IF_ERROR(body());
   for (const OutputArray& output : outputs) {
-    if (AllFinite(output.values)) continue;
+    if (output.values.empty() || AllFinite(output.values)) continue;
     return absl::OutOfRangeError(absl::StrCat(
         output.name, " is not finite; check the model and any callbacks"));
   }

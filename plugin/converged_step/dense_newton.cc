@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plugin/converged_step/row_weights.h"
+#include "plugin/math/block_solver.h"
 #include "plugin/math/lanes.h"
 #include "plugin/math/outer_product.h"
 
@@ -209,6 +210,14 @@ bool DenseNewton::Solve(const mjModel* m, mjData* d) {
   bool converged = false;
   RunWide([&] { converged = Iterate(m, d); });
   return converged;
+}
+
+bool DenseNewton::LendFactor(const mjData* d, BlockSolver& solver) const {
+  const std::span<const int> states(d->efc_state, d->nefc);
+  return std::ranges::equal(states, factored_states_) &&
+         std::ranges::count(states, mjCNSTRSTATE_CONE) == 0 &&
+         solver.AdoptDense(std::span(inverse_pivots_).first(nv_),
+                           hessian_.data(), width_);
 }
 
 }  // namespace mjgrad

@@ -15,6 +15,8 @@
 
 namespace mjgrad {
 
+class BlockSolver;
+
 class DenseNewton {
  public:
   // Needs mj_fwdAcceleration. Finds qacc from qacc_warmstart, to the model's
@@ -22,6 +24,10 @@ class DenseNewton {
   // plain Newton solver, or if it does not converge: call mj_fwdConstraint
   // then.
   [[nodiscard]] bool Solve(const mjModel* m, mjData* d);
+
+  // After a Solve that succeeded, gives `solver` the factor of H. False if the
+  // last one made is not that at the rows' present states.
+  [[nodiscard]] bool LendFactor(const mjData* d, BlockSolver& solver) const;
 
  private:
   void Load(const mjModel* m, const mjData* d);

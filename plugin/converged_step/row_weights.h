@@ -6,9 +6,16 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <span>
 
 namespace mjgrad {
+
+inline bool HasWeightRows(const mjData* d) {
+  return std::any_of(d->efc_state, d->efc_state + d->nefc, [](int state) {
+    return state == mjCNSTRSTATE_QUADRATIC || state == mjCNSTRSTATE_CONE;
+  });
+}
 
 // Calls visit(i, first, weights) for each row i of G that is not zero. Its
 // entries from column `first` on are `weights`.

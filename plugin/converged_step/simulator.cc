@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <utility>
@@ -15,6 +16,7 @@
 #include "plugin/converged_step/boundary.h"
 #include "plugin/converged_step/carried_contacts.h"
 #include "plugin/converged_step/history.h"
+#include "plugin/converged_step/placement.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
@@ -40,19 +42,6 @@ constexpr double kColliderError = 1e-4;
 // The mjContact::exclude that constraints and adhesion both skip.
 constexpr int kIgnored = 2;
 
-// Then MuJoCo's trees of bounding boxes cost more than the tests that they
-// save.
-bool HasOnlyPlainBodies(const mjModel* m) {
-  constexpr int kFewGeoms = 3;
-  const auto is_cheap = [](int type) {
-    return type == mjGEOM_PLANE || type == mjGEOM_SPHERE ||
-           type == mjGEOM_CAPSULE;
-  };
-  return m->nflex == 0 && mjcb_contactfilter == nullptr &&
-         std::ranges::max(std::span(m->body_geomnum, m->nbody)) <= kFewGeoms &&
-         std::ranges::all_of(std::span(m->geom_type, m->ngeom), is_cheap);
-}
-
 // Newton converges furthest, but only CG has the flex metric.
 void ChooseSolver(bool flex_metric, mjOption& option) {
   option.solver = flex_metric ? mjSOL_CG : mjSOL_NEWTON;
@@ -75,37 +64,18 @@ bool HasForeignSensors(const mjModel* m) {
   });
 }
 
-absl::Status CheckArena(const mjData* d) {
-  if (d->warning[mjWARN_CONTACTFULL].number > 0 ||
-      d->warning[mjWARN_CNSTRFULL].number > 0) {
-    return absl::ResourceExhaustedError(
-        "the mjData arena is too small for this state's contacts and "
-        "constraints; raise <size memory>");
+// Whether SmoothForces may reach a callback, with sensors from this stage on.
+bool CallsBackBeforeSolve(const mjModel* m, int first_sensed) {
+  if (mjcb_control != nullptr || UsesForceCallback(m)) return true;
+  for (int id = 0; first_sensed < mjSTAGE_ACC && id < m->nsensor; ++id) {
+    if (m->sensor_type[id] == mjSENS_USER &&
+        m->sensor_needstage[id] < mjSTAGE_ACC)
+      return true;
   }
-  return absl::OkStatus();
+  return false;
 }
 
 }  // namespace
-
-absl::Status PlaceBodies(const mjModel* m, mjData* d) {
-  return TrapErrors(d, [&] {
-    mj_kinematics(m, d);
-    mj_comPos(m, d);
-    mj_flex(m, d);
-    mj_tendon(m, d);
-  });
-}
-
-absl::Status CollideGeoms(const mjModel* m, mjData* d) {
-  if (!HasOnlyPlainBodies(m)) {
-    MJGRAD_RETURN_IF_ERROR(Caller::Run(m, d, mj_collision));
-    return CheckArena(d);
-  }
-  mjModel view = *m;
-  view.opt.disableflags |= mjDSBL_MIDPHASE;
-  MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] { mj_collision(&view, d); }));
-  return CheckArena(d);
-}
 
 bool MayUseFlexMetric(const mjModel* m) {
   return m->nflex > 0 && m->opt.solver == mjSOL_CG &&
@@ -125,7 +95,7 @@ absl::Status Simulator::Bind(const mjModel* m, const mjData* source,
     reporter.Add(Note::Kind::kInfo,
                  "sleep is enabled; every tree was treated as awake");
   }
-  private_ = *model_;
+  std::memmove(&private_, model_, sizeof(mjModel));  // Thrice as fast as =.
   private_.nhistory = 0;
   mjOption& option = private_.opt;
   option.tolerance = kSolverTolerance;
@@ -257,7 +227,7 @@ absl::Status Simulator::Position() {
     return CheckArena(data);
   }
   MJGRAD_RETURN_IF_ERROR(PlaceBodies(model_, data));
-  MJGRAD_RETURN_IF_ERROR(CollideGeoms(model_, data));
+  MJGRAD_RETURN_IF_ERROR(CollideGeoms(model_, private_, data));
   carried_.Visit(model_, data, *reporter_);
   ForgetFeatures();
   const int num_found = data->ncon;
@@ -294,9 +264,15 @@ absl::Status Simulator::UpdateRows() {
 
   imbalance_.resize(model_->nv);
   mj_mulM(model_, data, imbalance_.data(), data->qacc);
+  return MeasureForces();
+}
+
+// Needs M qacc in imbalance_.
+absl::Status Simulator::MeasureForces() {
+  const mjData* data = d();
   force_scale_ = mjMINVAL;
   for (int i = 0; i < model_->nv; ++i) {
-    if (mju_isBad(data->qacc[i]) != 0) {
+    if (!(std::abs(data->qacc[i]) <= mjMAXVAL)) {
       return absl::OutOfRangeError(absl::StrFormat(
           "the simulation diverged: the acceleration of %v is %g",
           Element{model_, mjOBJ_JOINT, model_->dof_jntid[i]}, data->qacc[i]));
@@ -326,7 +302,7 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
                                ? mjSTAGE_POS
                                : kept + 1;
   const bool energy = Enabled(model_, mjENBL_ENERGY);
-  return Caller::Run(model_, d(), [&](const mjModel* m, mjData* d) {
+  const auto stages = [&](const mjModel* m, mjData* d) {
     if (first_sensed <= mjSTAGE_POS) mj_sensorPos(m, d);
     if (first_sensed <= mjSTAGE_POS && energy) mj_energyPos(m, d);
     if (kept < mjSTAGE_VEL) mj_fwdVelocity(m, d);
@@ -341,11 +317,24 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
     const int flex_metric = std::exchange(d->efm_active, 0);
     mj_fwdAcceleration(m, d);
     d->efm_active = flex_metric;
-  });
+  };
+  return CallsBackBeforeSolve(model_, first_sensed)
+             ? Caller::Run(model_, d(), stages)
+             : TrapErrors(d(), [&] { stages(model_, d()); });
 }
 
 absl::Status Simulator::Solve() {
   mjData* data = d();
+  newton_evaluation_.reset();
+  if (data->nefc == 0 && data->efm_active == 0) {
+    const std::span<const double> qacc(data->qacc_smooth, model_->nv);
+    std::ranges::copy(qacc, data->qacc);
+    std::fill_n(data->qfrc_constraint, model_->nv, 0);
+    optimum_.assign(qacc.begin(), qacc.end());
+    row_residuals_.clear();
+    imbalance_.assign(data->qfrc_smooth, data->qfrc_smooth + model_->nv);
+    return MeasureForces();
+  }
   mjOption& option = private_.opt;
   const mjOption usual = option;
   const absl::Status status = TrapErrors(data, [&] {
@@ -355,7 +344,11 @@ absl::Status Simulator::Solve() {
       option.tolerance = usual.tolerance;
     }
     option.noslip_iterations = 0;
-    if (!newton_.Solve(&private_, data)) mj_fwdConstraint(&private_, data);
+    if (newton_.Solve(&private_, data)) {
+      newton_evaluation_ = evaluation_;
+    } else {
+      mj_fwdConstraint(&private_, data);
+    }
   });
   option = usual;
   return status.ok() ? UpdateRows() : status;

@@ -20,6 +20,7 @@
 #include "plugin/converged_step/boundary.h"
 #include "plugin/converged_step/carried_contacts.h"
 #include "plugin/converged_step/dense_newton.h"
+#include "plugin/converged_step/placement.h"  // IWYU pragma: export
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
@@ -131,10 +132,16 @@ class Simulator {
   std::span<const double> imbalance() const { return imbalance_; }
   double force_scale() const { return force_scale_; }
 
+  // What found the present optimum, or null if MuJoCo did.
+  const DenseNewton* newton() const {
+    return newton_evaluation_ == evaluation_ ? &newton_ : nullptr;
+  }
+
   // Changes whenever the dynamics are evaluated.
   std::uint64_t evaluation() const { return evaluation_; }
 
  private:
+  absl::Status MeasureForces();
   void IgnoreContacts();
   void ForgetFeatures();
   void HoldContact(const Boundary& boundary, int num_found);
@@ -166,6 +173,7 @@ class Simulator {
   std::vector<int> row_states_;
   bool removed_slip_ = false;
   DenseNewton newton_;
+  std::optional<std::uint64_t> newton_evaluation_;
   std::vector<double> row_residuals_;
   std::vector<double> imbalance_;
   double force_scale_ = 0;
@@ -182,10 +190,6 @@ class Simulator {
   std::vector<double> saved_;
   State act_end_;
 };
-
-// Poses and tendon lengths alone; and then MuJoCo's contacts.
-absl::Status PlaceBodies(const mjModel* m, mjData* d);
-absl::Status CollideGeoms(const mjModel* m, mjData* d);
 
 // With flexes, the CG solver and an implicit integrator, MuJoCo puts the step
 // length into the solver's metric. Nothing can be held then.

@@ -10,6 +10,7 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/explicit_pair.h"
 #include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/near_bodies.h"
 #include "plugin/laws/impact_tolerances.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
@@ -51,20 +52,12 @@ std::optional<double> PairMargin(const mjModel* m, int first, int second) {
   };
   if (const int pair = FindPair(m, first, second); pair >= 0)
     return margin(m->pair_margin[pair]);
-  const auto [low, high] =
-      std::minmax(m->geom_bodyid[first], m->geom_bodyid[second]);
-  const int a = m->body_weldid[low];
-  const int b = m->body_weldid[high];
-  const bool related = a != 0 && b != 0 && !Disabled(m, mjDSBL_FILTERPARENT) &&
-                       (m->body_weldid[m->body_parentid[a]] == b ||
-                        m->body_weldid[m->body_parentid[b]] == a);
   const bool compatible =
       mjcb_contactfilter != nullptr ||
       (m->geom_contype[first] & m->geom_conaffinity[second]) != 0 ||
       (m->geom_contype[second] & m->geom_conaffinity[first]) != 0;
-  if (a == b || related || !compatible ||
-      std::ranges::binary_search(std::span(m->exclude_signature, m->nexclude),
-                                 (low << 16) + high))
+  if (!compatible ||
+      !BodiesMayCollide(m, m->geom_bodyid[first], m->geom_bodyid[second]))
     return std::nullopt;
   return margin(m->geom_margin[first] + m->geom_margin[second]);
 }

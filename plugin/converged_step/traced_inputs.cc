@@ -59,15 +59,16 @@ void TracedInputs::Reset(const mjModel* m, const mjData* d,
        {6 * m->nmocap, active.mocap},
        {active.acceleration ? m->nv : 0, active.acceleration},
        {active.history ? m->nhistory : 0, false}}};
-  all_.clear();
+  for (std::size_t g = 0; g < groups.size(); ++g)
+    first_[g + 1] = first_[g] + static_cast<int>(groups[g].first);
+  all_.resize(first_.back());
   for (std::size_t g = 0; g < groups.size(); ++g) {
-    const auto [count, is_active] = groups[g];
     const double* values = ValuesOf(static_cast<InputGroup>(g), d);
-    for (int i = 0; i < count; ++i) {
-      const double value = values != nullptr ? values[i] : 0;
-      all_.push_back(is_active ? Var::Input(value, size()) : Var(value));
+    const bool is_active = groups[g].second;
+    for (int i = first_[g], end = first_[g + 1]; i < end; ++i) {
+      const double value = values != nullptr ? *values++ : 0;
+      all_[i] = is_active ? Var::Input(value, i) : Var(value);
     }
-    first_[g + 1] = size();
   }
   if (size(InputGroup::kHistory) == 0 || !active.ctrl) return;
   ForEachControlRead(m, d, [&](int entry) {

@@ -3,8 +3,11 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <utility>
@@ -13,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "plugin/converged_step/traced_inputs.h"
+#include "plugin/math/lanes.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/flags.h"
@@ -24,6 +28,15 @@ namespace {
 // A replay skips the slots that its present inputs do not reach. So a dense row
 // is recorded in runs of this many columns, or replaying it would cost n².
 constexpr int kColumnsPerSlot = 32;
+
+constexpr std::size_t kRowsAtOnce = 4;
+
+bool AreZero(const double* values) {
+  std::uint64_t bits = 0;
+  for (const double value : std::span(values, kRowsAtOnce))
+    bits |= std::bit_cast<std::uint64_t>(value);
+  return bits << 1 == 0;  // Of either sign.
+}
 
 // The only sign that a nudge of this input may have, or 0 for either. Nothing
 // if the input is clamped, and so has no effect.
@@ -60,8 +73,11 @@ absl::Status CheckScheme(const DifferenceScheme& scheme) {
 }
 
 void RestoreInputs(const mjModel* m, const mjData* nominal, mjData* work) {
-  mj_copyState(m, nominal, work, mjSTATE_INTEGRATION);
-  std::copy_n(nominal->qacc, m->nv, work->qacc);
+  // In mjData's buffer, all but these two lie between qpos and the end of qacc.
+  work->time = nominal->time;
+  std::copy_n(nominal->userdata, m->nuserdata, work->userdata);
+  std::memmove(work->qpos, nominal->qpos,
+               (work->qacc + m->nv - work->qpos) * sizeof(double));
 }
 
 void Differencer::Begin(std::span<const Var> outputs) {
@@ -77,10 +93,15 @@ void Differencer::Begin(std::span<const Var> outputs) {
 }
 
 void Differencer::AddColumn(const Var& input) {
-  Sum* sum = recent_.data();
-  for (const double slope : slopes_) {
-    if (slope != 0) sum->AddTangent(slope, input);  // Most are zero.
-    ++sum;
+  // Most slopes are zero, so they are passed over several at a time.
+  const Var by = input;
+  const double* slopes = slopes_.data();
+  const std::size_t rows = slopes_.size();
+  for (std::size_t first = 0; first < rows; first += kRowsAtOnce) {
+    const std::size_t end = std::min(first + kRowsAtOnce, rows);
+    if (end - first == kRowsAtOnce && AreZero(slopes + first)) continue;
+    for (std::size_t row = first; row < end; ++row)
+      recent_[row].AddTangent(slopes[row], by);
   }
   if (++num_columns_ % kColumnsPerSlot != 0) return;
   for (std::size_t row = 0; row < slopes_.size(); ++row) {
@@ -108,15 +129,17 @@ absl::Status Differencer::FindSlopes(const DifferenceScheme& scheme, int inward,
     MJGRAD_RETURN_IF_ERROR(line(both_sides ? -step : 2 * step, other_));
 
   const double rate = 1 / step;
-  for (std::size_t row = 0; row < slopes_.size(); ++row) {
-    double change = slopes_[row] - (both_sides ? other_ : nominal_)[row];
-    if (both_sides) {
-      change /= 2;
-    } else if (second_order) {
-      change = 2 * change - (other_[row] - nominal_[row]) / 2;
+  RunWide([=, slopes = std::span(slopes_), nominal = nominal_.data(),
+           other = other_.data()] {
+    const double* base = both_sides ? other : nominal;
+    const double factor = both_sides ? rate / 2 : rate;
+    for (std::size_t row = 0; row < slopes.size(); ++row) {
+      double change = slopes[row] - base[row];
+      if (second_order && !both_sides)
+        change = 2 * change - (other[row] - nominal[row]) / 2;
+      slopes[row] = factor * change;
     }
-    slopes_[row] = rate * change;
-  }
+  });
   return absl::OkStatus();
 }
 
@@ -131,8 +154,9 @@ absl::Status Differencer::Trace(const mjModel* m, const mjData* nominal,
   // Last first, so that the stages of the nominal run serve for longest.
   for (int index = inputs.size() - 1; index >= 0; --index) {
     const Var& input = inputs.all()[index];
+    if (!input.active()) continue;
     const std::optional<int> inward = InwardSign(m, inputs, index, scheme.eps);
-    if (!input.active() || !inward.has_value()) continue;
+    if (!inward.has_value()) continue;
     MJGRAD_RETURN_IF_ERROR(
         FindSlopes(scheme, *inward, [&](double step, std::span<double> result) {
           RestoreInputs(m, nominal, work);

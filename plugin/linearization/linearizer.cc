@@ -121,11 +121,10 @@ absl::Status Linearizer::Trace(const mjData* d, const ModelInputs* model_inputs,
   tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
   MJGRAD_RETURN_IF_ERROR(simulator.Forward(request_.sensors));
   const auto trace_dynamics = [this] { return tracer_.TraceDynamics(); };
-  if ((request_.sensors && request_.outputs) ||
-      request_.function == Function::kForward) {
+  if (request_.function == Function::kForward) {
     MJGRAD_RETURN_IF_ERROR(trace_dynamics());
   } else if (request_.sensors) {
-    tracer_.BeginStage();  // Most sensors need no dynamics.
+    tracer_.BeginSharedStage();  // Most sensors need no dynamics.
   }
   Dynamics& dynamics = tracer_.dynamics();
   if (request_.sensors) {

@@ -132,9 +132,53 @@ bool BlockSolver::Factor() {
   return regular;
 }
 
+bool BlockSolver::AdoptPivots(std::span<const double> inverse_pivots,
+                              std::size_t max_links) {
+  inverse_pivots_.assign(inverse_pivots.begin(), inverse_pivots.end());
+  links_.resize(std::max(links_.size(), max_links));
+  link_range_.resize(inverse_pivots.size());
+  return std::ranges::all_of(inverse_pivots,
+                             [](double x) { return std::isfinite(x); });
+}
+
+bool BlockSolver::AdoptSparse(std::span<const double> inverse_pivots,
+                              const double* factor, const int* starts,
+                              const int* counts, const int* columns) {
+  const int size = static_cast<int>(inverse_pivots.size());
+  if (!AdoptPivots(inverse_pivots, std::reduce(counts, counts + size)))
+    return false;
+  Link* const links = links_.data();
+  std::size_t count = 0;
+  for (int k = 0; k < size; ++k) {
+    const int diagonal = starts[k] + counts[k] - 1;
+    const double pivot = factor[diagonal];
+    link_range_[k] = {count, count + counts[k] - 1};
+    for (int i = starts[k]; i < diagonal; ++i)
+      links[count++] = {factor[i], pivot * factor[i], columns[i]};
+  }
+  return true;
+}
+
+bool BlockSolver::AdoptDense(std::span<const double> inverse_pivots,
+                             const double* factor, int stride) {
+  const int size = static_cast<int>(inverse_pivots.size());
+  if (!AdoptPivots(inverse_pivots, size * size / 2 + 1)) return false;
+  Link* const links = links_.data();
+  std::size_t count = 0;
+  for (int k = 0; k < size; ++k, factor += stride) {
+    const std::size_t first = count;
+    const double inverse = inverse_pivots[k];
+    for (int j = 0; j < k; ++j) {
+      if (factor[j] != 0) links[count++] = {inverse * factor[j], factor[j], j};
+    }
+    link_range_[k] = {first, count};
+  }
+  return true;
+}
+
 // Groups keep the order of their unknowns, so all are solved in one sweep.
 void BlockSolver::Solve(std::span<Sum> b, std::span<Var> x) const {
-  const int size = static_cast<int>(leader_.size());
+  const int size = static_cast<int>(inverse_pivots_.size());
   for (int k = size - 1; k >= 0; --k) {
     const Var known = x[k] = b[k].Total();
     for (const Link& link : Links(k))
@@ -158,7 +202,7 @@ void BlockSolver::Solve(std::span<Sum> b, std::span<Var> x) const {
 }
 
 void BlockSolver::Solve(std::span<double> b) const {
-  const int size = static_cast<int>(leader_.size());
+  const int size = static_cast<int>(inverse_pivots_.size());
   for (int k = size - 1; k >= 0; --k) {
     for (const Link& link : Links(k)) b[link.other] -= link.upper * b[k];
   }

@@ -37,6 +37,18 @@ class BlockSolver {
   // False if a pivot is zero or not finite.
   [[nodiscard]] bool Factor();
 
+  // Instead of all the above, these take over a symmetric A = Lᵀ D L that has
+  // been factored in the same order, given 1 / D. False as for Factor.
+  //
+  // Row k of L has counts[k] entries from starts[k] on. They end with the
+  // diagonal, which holds D, as in MuJoCo's qLD.
+  [[nodiscard]] bool AdoptSparse(std::span<const double> inverse_pivots,
+                                 const double* factor, const int* starts,
+                                 const int* counts, const int* columns);
+  // Rows are `stride` apart, and hold D L below the diagonal.
+  [[nodiscard]] bool AdoptDense(std::span<const double> inverse_pivots,
+                                const double* factor, int stride);
+
   // Uses up `b`.
   void Solve(std::span<Sum> b, std::span<Var> x) const;
 
@@ -60,6 +72,8 @@ class BlockSolver {
     return {links_.data() + link_range_[k][0],
             links_.data() + link_range_[k][1]};
   }
+  bool AdoptPivots(std::span<const double> inverse_pivots,
+                   std::size_t max_links);
   template <bool kSymmetric>
   bool FactorGroup(std::span<const int> group);
   int Leader(int i);

@@ -237,6 +237,12 @@ void JacobianReplay::ChoosePanels(std::span<const JacobianBlock> blocks) {
 
 void JacobianReplay::FindReach(const Tape& tape,
                                std::span<const Panel> panels) {
+  const char* needed = needed_.empty() ? nullptr : needed_.data();
+  // Nearly all of a tape is reached by a panel that is the only one.
+  if (panels_.size() == 1 && needed == nullptr) {
+    reach_.assign(tape.num_slots(), 1);
+    return;
+  }
   reach_.assign(tape.num_slots(), 0);
   for (std::size_t p = 0; p < panels.size(); ++p) {
     std::fill_n(reach_.begin() + 1 + panels[p].first_input,
@@ -245,7 +251,7 @@ void JacobianReplay::FindReach(const Tape& tape,
   int slot = tape.num_inputs() + 1;
   const auto spread_until = [&](int end) {
     for (; slot < end; ++slot) {
-      if (needed_[slot] == 0) continue;
+      if (needed != nullptr && needed[slot] == 0) continue;
       std::uint64_t reach = 0;
       const std::span<const Term> terms = tape.terms(slot);
       for (const Term& term : terms) reach |= reach_[term.slot];
@@ -317,7 +323,7 @@ void JacobianReplay::Propagate(const Tape& tape, std::span<const double> seeds,
 
 void JacobianReplay::Compute(const Tape& tape,
                              std::span<const JacobianBlock> blocks) {
-  needed_.assign(tape.num_slots(), 1);
+  needed_.clear();
   ComputeNeeded(tape, blocks);
 }
 

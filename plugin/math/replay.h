@@ -84,7 +84,7 @@ class JacobianReplay {
 
   std::vector<Panel> panels_;
   std::vector<int> cuts_;
-  std::vector<char> needed_;          // By slot.
+  std::vector<char> needed_;          // By slot; empty if all are.
   std::vector<std::uint64_t> reach_;  // By slot, a bit for each panel.
   std::vector<const double*> row_of_;
   std::vector<double> rows_;

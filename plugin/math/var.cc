@@ -34,13 +34,9 @@ Var Pow(const Var& base, const Var& exponent) {
                value * std::log(base.value), exponent);
 }
 
-Var Sum::Total() {
-  if (count_ == 0) return value_;
-  if (count_ > 1) {
-    terms_[0] = {1, Tape::Current().Push({terms_.data(), count_})};
-    count_ = 1;
-  }
-  return {value_, terms_[0]};
+void Sum::Gather() {
+  terms_[0] = {1, Tape::Current().Push({terms_.data(), count_})};
+  count_ = 1;
 }
 
 }  // namespace mjgrad

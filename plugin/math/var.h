@@ -26,6 +26,18 @@ struct Var {
   Var(double value, Term tangent)
       : value(value), scale(tangent.coefficient), slot(tangent.slot) {}
 
+  // Member by member. A default copy loads two at once, and so stalls until the
+  // separate stores that made them have retired.
+  // NOLINTBEGIN(modernize-use-equals-default,*-self-assignment,cert-oop54-cpp)
+  Var(const Var& x) noexcept : value(x.value), scale(x.scale), slot(x.slot) {}
+  Var& operator=(const Var& x) noexcept {
+    value = x.value;
+    scale = x.scale;
+    slot = x.slot;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default,*-self-assignment,cert-oop54-cpp)
+
   // The tape's input number `index`.
   static Var Input(double value, int index) { return {value, {1, 1 + index}}; }
 
@@ -184,7 +196,7 @@ class Sum {
   // Adds slope × δx to the tangent and nothing to the value.
   void AddTangent(double slope, const Var& x) {
     if (count_ == terms_.size()) [[unlikely]] {
-      Total();
+      Gather();
     }
     const Term term = Partial(slope, x);
     terms_[count_].coefficient = term.coefficient;
@@ -207,9 +219,15 @@ class Sum {
   double value() const { return value_; }
 
   // The sum so far. More may be added afterwards.
-  Var Total();
+  Var Total() {
+    if (count_ == 0) return value_;
+    if (count_ > 1) Gather();
+    return {value_, terms_[0]};
+  }
 
  private:
+  void Gather();  // Records the terms as one.
+
   double value_ = 0;
   std::size_t count_ = 0;
   std::array<Term, 48> terms_;

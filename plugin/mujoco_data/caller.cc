@@ -5,13 +5,14 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
+#include "plugin/math/lanes.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/reporting/error_trap.h"
@@ -37,18 +38,25 @@ bool StandsFor(const mjModel* view, const mjModel* m) {
 }
 
 void SwapBytes(void* first, void* second, std::size_t size) {
-  // Copies of a fixed, small size become plain loads and stores.
-  std::array<char, 32> spare;
   char* a = static_cast<char*>(first);
   char* b = static_cast<char*>(second);
-  for (; size >= spare.size(); size -= spare.size()) {
-    std::memcpy(spare.data(), a, spare.size());
-    std::memcpy(a, b, spare.size());
-    std::memcpy(b, spare.data(), spare.size());
-    a += spare.size();
-    b += spare.size();
-  }
-  std::swap_ranges(a, a + size, b);
+  // MuJoCo aligns both alike, so after these bytes no Lanes spans cache lines.
+  const std::size_t head =
+      std::min(size, -reinterpret_cast<std::uintptr_t>(a) % sizeof(Lanes));
+  const std::size_t count = (size - head) / sizeof(Lanes);
+  RunWide([=] {
+    Lanes* const x = AsLanes(reinterpret_cast<double*>(a + head));
+    Lanes* const y = AsLanes(reinterpret_cast<double*>(b + head));
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i) {
+      const Lanes spare = x[i];
+      x[i] = y[i];
+      y[i] = spare;
+    }
+    const std::size_t done = head + count * sizeof(Lanes);
+    std::swap_ranges(a, a + head, b);
+    std::swap_ranges(a + done, a + size, b + done);
+  });
 }
 
 // Each structure comes to describe the other's arrays. The solver's statistics,

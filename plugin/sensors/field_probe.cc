@@ -15,6 +15,7 @@
 #include <type_traits>
 
 #include "absl/functional/function_ref.h"
+#include "plugin/math/lanes.h"
 
 namespace mjgrad {
 namespace {
@@ -82,6 +83,39 @@ void CopyResults(const mjData* from, mjData* to) {
   std::ranges::copy(from->energy, to->energy);
 }
 
+#pragma push_macro("MJ_M")
+#pragma push_macro("MJ_D")
+#undef MJ_M
+#undef MJ_D
+#define MJ_M(n) m->n
+#define MJ_D(n) nominal->n
+void FieldProbe::ListRuns(const mjModel* m, const mjData* d) {
+  const std::string_view sizes(reinterpret_cast<const char*>(m),
+                               offsetof(mjModel, nbuffer));
+  if (sizes == sizes_) return;
+  sizes_ = sizes;
+  runs_.clear();
+  // Arrays start 64 bytes apart or more, so a shorter gap is padding.
+  constexpr std::ptrdiff_t kAlignment = 64 / sizeof(double);
+  const auto add = [&]<typename T>(Fields::Set group, const T* array,
+                                   std::ptrdiff_t size) {
+    if constexpr (std::is_same_v<T, double>) {
+      // The state and the inputs come before xpos.
+      if (size == 0 || (group == Fields::kOther && array < d->xpos)) return;
+      const std::ptrdiff_t first = array - static_cast<const T*>(d->buffer);
+      if (runs_.empty() || runs_.back().group != group ||
+          first - runs_.back().end >= kAlignment) {
+        runs_.push_back({group, first});
+      }
+      runs_.back().end = first + size;
+    }
+  };
+#define X(type, name, rows, columns) \
+  add(GroupOf(#name), d->name, m->rows*(columns));
+  MJDATA_POINTERS
+#undef X
+}
+
 void FieldProbe::ListArrays(const mjModel* m, const mjData* nominal,
                             mjData* copy) {
   arrays_.clear();
@@ -91,29 +125,30 @@ void FieldProbe::ListArrays(const mjModel* m, const mjData* nominal,
                                    std::size_t size) {
     if constexpr (std::is_same_v<T, double>) {
       if (size == 0 || from == nullptr) return;
-      arrays_.push_back({group, from, to, size});
+      if (!arrays_.empty() && arrays_.back().group == group &&
+          arrays_.back().nominal + arrays_.back().size == from) {
+        arrays_.back().size += size;
+      } else {
+        arrays_.push_back({group, from, to, size});
+      }
       present_ |= group;
       total += size;
     }
   };
-  // The state and the inputs come before xpos.
-  const auto is_result = [nominal](Fields::Set group, const void* array) {
-    return group != Fields::kOther || array >= nominal->xpos;
-  };
-#pragma push_macro("MJ_M")
-#pragma push_macro("MJ_D")
-#undef MJ_M
-#undef MJ_D
-#define MJ_M(n) m->n
-#define MJ_D(n) nominal->n
-#define X(type, name, rows, columns)            \
-  if (is_result(GroupOf(#name), nominal->name)) \
-    add(GroupOf(#name), nominal->name, copy->name, m->rows*(columns));
-  MJDATA_POINTERS
-#undef X
+  ListRuns(m, nominal);
+  for (const auto& [group, first, end] : runs_) {
+    arrays_.push_back({group,
+                       static_cast<const double*>(nominal->buffer) + first,
+                       static_cast<double*>(copy->buffer) + first,
+                       static_cast<std::size_t>(end - first)});
+    present_ |= group;
+    total += end - first;
+  }
 #define X(type, name, rows, columns) \
   add(GroupOf(#name), nominal->name, copy->name, (rows) * (columns));
-  MJDATA_ARENA_POINTERS
+  if (nominal->parena > 0) {
+    MJDATA_ARENA_POINTERS
+  }
 #undef X
 #pragma pop_macro("MJ_M")
 #pragma pop_macro("MJ_D")
@@ -147,15 +182,21 @@ std::span<const double> FieldProbe::Noise(std::size_t count) {
 }
 
 void FieldProbe::Disturb(Fields::Set groups) {
-  const double* noise = noise_.data();
-  const double size = size_;
-  for (const auto& [group, nominal, copy, count] : arrays_) {
-    for (std::size_t i = 0, end = (group & groups) != 0 ? count : 0; i < end;
-         ++i) {
-      copy[i] = nominal[i] + size * noise[i] * (1 + std::abs(nominal[i]));
+  RunWide([this, groups, size = size_] {
+    const double* noise = noise_.data();
+    for (const auto [group, nominal, copy, count] : arrays_) {
+      const std::size_t end = (group & groups) != 0 ? count : 0;
+      std::size_t i = 0;
+      for (; i + kLanes <= end; i += kLanes) {
+        const Lanes value = *AsLanes(nominal + i);
+        *AsLanes(copy + i) = value + size * *AsLanes(noise + i) *
+                                         (1 + (value < 0 ? -value : value));
+      }
+      for (; i < end; ++i)
+        copy[i] = nominal[i] + size * noise[i] * (1 + std::abs(nominal[i]));
+      noise += count;
     }
-    noise += count;
-  }
+  });
 }
 
 void FieldProbe::Restore(Fields::Set groups) const {
@@ -184,10 +225,15 @@ Fields::Set FieldProbe::Find(const mjModel* m, const mjData* nominal,
                              absl::FunctionRef<bool()> unchanged) {
   ListArrays(m, nominal, copy);
   size_ = size;
-  if (Search(Fields::kOther, unchanged) != 0) return Fields::kOther;
   // Most callbacks read sensors or nothing, so those are searched apart.
-  const Fields::Set found =
-      Search(present_ & ~(Fields::kOther | Fields::kSensors), unchanged);
+  const Fields::Set results = present_ & ~Fields::kSensors;
+  Fields::Set found = 0;
+  Disturb(results);
+  if (!unchanged()) {
+    Restore(results & ~Fields::kOther);
+    if (!unchanged()) return Fields::kOther;
+    found = Search(results & ~Fields::kOther, unchanged);
+  }
   return found | Search(present_ & Fields::kSensors, unchanged);
 }
 

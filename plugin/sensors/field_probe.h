@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -81,11 +82,21 @@ class FieldProbe {
     std::size_t size;
   };
 
+  // Neighbouring arrays of one group in mjData's buffer, counted in doubles.
+  struct Run {
+    Fields::Set group;
+    std::ptrdiff_t first;
+    std::ptrdiff_t end;
+  };
+
+  void ListRuns(const mjModel* m, const mjData* d);
   void ListArrays(const mjModel* m, const mjData* nominal, mjData* copy);
   void Disturb(Fields::Set groups);
   void Restore(Fields::Set groups) const;
   Fields::Set Search(Fields::Set groups, absl::FunctionRef<bool()> unchanged);
 
+  std::string sizes_;  // Those of the model that runs_ describes.
+  std::vector<Run> runs_;
   std::vector<Array> arrays_;
   std::vector<double> noise_;
   Fields::Set present_ = 0;  // The groups that have any entries.

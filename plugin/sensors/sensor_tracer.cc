@@ -22,6 +22,7 @@
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
+#include "plugin/reporting/report_writer.h"
 #include "plugin/sensors/differenced_sensors.h"
 #include "plugin/sensors/field_probe.h"
 #include "plugin/sensors/followers.h"
@@ -103,9 +104,14 @@ bool Settle(const Stage& stage, int id, std::span<Var> out) {
 }
 
 void NoteDifferenced(const Stage& stage, int id) {
-  stage.simulator().reporter().Add(Note::Kind::kSensorFallback,
-                                   "%v was differenced",
-                                   Element{stage.m(), mjOBJ_SENSOR, id});
+  ReportWriter& reporter = stage.simulator().reporter();
+  // Each call notes every user sensor, and an Element is slow to format.
+  if (const char* name = mj_id2name(stage.m(), mjOBJ_SENSOR, id)) {
+    reporter.Add(Note::Kind::kSensorFallback, "sensor '%s' was differenced",
+                 name);
+  } else {
+    reporter.Add(Note::Kind::kSensorFallback, "sensor %d was differenced", id);
+  }
 }
 
 }  // namespace

@@ -61,7 +61,6 @@ Fields::Set WithSources(Fields::Set fields) {
 void ApplyCutoff(const mjModel* m, int id, mjData* d) {
   const double cutoff = m->sensor_cutoff[id];
   const int type = m->sensor_datatype[id];
-  if (cutoff <= 0) return;
   for (double& value :
        std::span(d->sensordata + m->sensor_adr[id], m->sensor_dim[id])) {
     if (type == mjDATATYPE_REAL) value = std::max(value, -cutoff);
@@ -85,22 +84,31 @@ absl::Status UserSensors::WithCopy(const Stage& stage,
   return status;
 }
 
+void UserSensors::ListUserSensors(const mjModel* m) {
+  for (auto& [runs, cut_off] : batches_) {
+    runs.clear();
+    cut_off.clear();
+  }
+  for (int id = 0; id < m->nsensor; ++id) {
+    const int stage = m->sensor_needstage[id];
+    if (m->sensor_type[id] != mjSENS_USER || stage < mjSTAGE_POS) continue;
+    auto& [runs, cut_off] = batches_[stage - mjSTAGE_POS];
+    const int first = m->sensor_adr[id];
+    if (runs.empty() || runs.back()[1] != first) runs.push_back({first, first});
+    runs.back()[1] += m->sensor_dim[id];
+    if (m->sensor_cutoff[id] > 0) cut_off.push_back(id);
+  }
+}
+
 // The user's part of mj_sensorPos, mj_sensorVel and mj_sensorAcc.
 void UserSensors::Call() const {
-  const mjModel* m = m_;
-  mjData* d = d_;
   for (const int stage : {mjSTAGE_POS, mjSTAGE_VEL, mjSTAGE_ACC}) {
-    bool due = false;
-    for (const int id : all_ids_) {
-      if (m->sensor_needstage[id] != stage) continue;
-      std::fill_n(d->sensordata + m->sensor_adr[id], m->sensor_dim[id], 0);
-      due = true;
-    }
-    if (!due) continue;
-    mjcb_sensor(m, d, stage);
-    for (const int id : all_ids_) {
-      if (m->sensor_needstage[id] == stage) ApplyCutoff(m, id, d);
-    }
+    const auto& [runs, cut_off] = batches_[stage - mjSTAGE_POS];
+    if (runs.empty()) continue;
+    for (const auto [first, end] : runs)
+      std::fill(d_->sensordata + first, d_->sensordata + end, 0);
+    mjcb_sensor(m_, d_, stage);
+    for (const int id : cut_off) ApplyCutoff(m_, id, d_);
   }
 }
 
@@ -127,10 +135,7 @@ absl::Status UserSensors::FindReads(const Stage& stage,
     for (int k = 0; k < m->sensor_dim[id]; ++k)
       rows_.push_back(m->sensor_adr[id] + k);
   }
-  all_ids_.clear();
-  for (int id = 0; id < m->nsensor; ++id) {
-    if (m->sensor_type[id] == mjSENS_USER) all_ids_.push_back(id);
-  }
+  ListUserSensors(m);
   MJGRAD_RETURN_IF_ERROR(copy_.Fit(m));
   probes_ = declared == nullptr;
   if (!probes_) {
@@ -170,8 +175,10 @@ void UserSensors::SkipIdleInputs(const Stage& stage) {
                                        ? Fields::kPoses
                                    : group == kVelocity ? Fields::kVelocities
                                                         : 0;
-    if ((reads_ & recomputed) != 0) continue;
     const std::span<Var> inputs = inputs_[group];
+    if ((reads_ & recomputed) != 0 ||
+        std::ssize(inputs) < kFewestColumnsWorthAsking)
+      continue;
     const auto is_idle = [&](int i) {
       return inputs[i].active() &&
              !followers_.AnyMovesWith(inputs_.first(group) + i);

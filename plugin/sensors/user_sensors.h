@@ -7,6 +7,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -39,11 +40,18 @@ class UserSensors {
                      bool& followed);
 
  private:
+  // The user sensors that one call of the callback fills.
+  struct Batch {
+    std::vector<std::array<int, 2>> runs;  // Of sensordata: first and end.
+    std::vector<int> cut_off;              // Those with a cutoff.
+  };
+
   // Runs `work` with m_ and d_ set to the model and to the copy, at the
   // addresses that the callback must see.
   absl::Status WithCopy(const Stage& stage,
                         absl::FunctionRef<absl::Status()> work);
 
+  void ListUserSensors(const mjModel* m);
   void Call() const;
   bool Unchanged(const Stage& stage) const;
   bool ReadsInputs(const Stage& stage, InputGroup group);
@@ -53,8 +61,8 @@ class UserSensors {
 
   const mjModel* m_ = nullptr;
   mjData* d_ = nullptr;
-  std::vector<int> rows_;     // Of those to difference, in sensordata.
-  std::vector<int> all_ids_;  // Of every user sensor.
+  std::vector<int> rows_;         // Of those to difference, in sensordata.
+  std::array<Batch, 3> batches_;  // By stage, from mjSTAGE_POS on.
   DifferenceScheme scheme_;
   bool probes_ = true;
   Fields::Set reads_ = 0;

@@ -8,7 +8,9 @@
 #include <span>
 #include <utility>
 
+#include "plugin/converged_step/dense_newton.h"
 #include "plugin/converged_step/row_weights.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/math/var.h"
 #include "plugin/traced_step/joint_space_inertia.h"
 
@@ -71,6 +73,22 @@ void ConstraintHessian::AddOuterProduct(std::span<const Entry> left,
 bool ConstraintHessian::Factor(const mjModel* m, const mjData* d,
                                std::span<const MatrixEntry> added) {
   GatherRows(m, d);
+  return FactorRows(m, d, added);
+}
+
+bool ConstraintHessian::Factor(const Simulator& simulator) {
+  const mjModel* m = simulator.m();
+  const mjData* d = simulator.d();
+  GatherRows(m, d);
+  if (!HasWeightRows(d))
+    return AdoptEngineFactor(m, d->qLD, d->qLDiagInv, solver_);
+  const DenseNewton* newton = simulator.newton();
+  return (newton != nullptr && newton->LendFactor(d, solver_)) ||
+         FactorRows(m, d, {});
+}
+
+bool ConstraintHessian::FactorRows(const mjModel* m, const mjData* d,
+                                   std::span<const MatrixEntry> added) {
   CoupleTrees(m, solver_);
   if (m->ntree > 1) {
     ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {

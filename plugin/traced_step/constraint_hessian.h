@@ -15,6 +15,8 @@
 
 namespace mjgrad {
 
+class Simulator;
+
 class ConstraintHessian {
  public:
   struct MatrixEntry {
@@ -26,6 +28,9 @@ class ConstraintHessian {
   // False if H, with the symmetric matrix `added`, is singular.
   [[nodiscard]] bool Factor(const mjModel* m, const mjData* d,
                             std::span<const MatrixEntry> added = {});
+
+  // The same at the simulator's optimum, whose solve may have left the factor.
+  [[nodiscard]] bool Factor(const Simulator& simulator);
 
   const BlockSolver& solver() const { return solver_; }
 
@@ -45,6 +50,8 @@ class ConstraintHessian {
   };
 
   void GatherRows(const mjModel* m, const mjData* d);
+  bool FactorRows(const mjModel* m, const mjData* d,
+                  std::span<const MatrixEntry> added);
   std::span<const Entry> Combine(int first, std::span<const double> weights);
   void AddOuterProduct(std::span<const Entry> left, double weight,
                        std::span<const Entry> right);

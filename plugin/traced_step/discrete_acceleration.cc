@@ -38,10 +38,7 @@ void DiscreteAcceleration::Trace(Stage& stage, Dynamics& dynamics,
   const mjModel* m = stage.m();
   const mjData* d = stage.d();
   const double h = m->opt.timestep;
-  CoupleTrees(m, solver_);
-  solver_.Allocate();
-  AddInertiaMatrix(m, d, solver_);
-  if (!solver_.Factor()) {
+  if (!AdoptEngineFactor(m, d->qLD, d->qLDiagInv, solver_)) {
     stage.Unsupported("the inertia matrix is singular");
     return;
   }

@@ -112,25 +112,35 @@ absl::Status Dynamics::AddReactions(Stage& stage) {
   return stage.status();
 }
 
-absl::Status Dynamics::TraceForward(Stage& stage) {
-  const mjModel* m = stage.m();
-  const mjData* d = stage.d();
-  const std::span<const double> optimum = stage.simulator().optimum();
-  qacc_.assign(optimum.begin(), optimum.end());
+absl::Status Dynamics::TraceNetForces(Stage& stage,
+                                      std::span<const double> qacc) {
+  qacc_.assign(qacc.begin(), qacc.end());
   rows_follow_qacc_ = false;
   MJGRAD_RETURN_IF_ERROR(AddSmoothForces(stage));
   MJGRAD_RETURN_IF_ERROR(AddReactions(stage));
   AddAppliedForces(stage, forces_);
   const std::span<Sum> net = forces_.Project();
-  for (int dof = 0; dof < m->nv; ++dof) {
+  for (int dof = 0; dof < stage.m()->nv; ++dof)
     net[dof].Add(actuation_.joint_forces()[dof]);
-    ExpectNetForce(stage, dof, net[dof].value(),
+  return absl::OkStatus();
+}
+
+void Dynamics::ExpectBalance(Stage& stage) {
+  for (int dof = 0; dof < stage.m()->nv; ++dof) {
+    ExpectNetForce(stage, dof, forces_.dofs()[dof].value(),
                    stage.simulator().imbalance()[dof]);
   }
-  if (!hessian_.Factor(m, d))
+}
+
+absl::Status Dynamics::TraceForward(Stage& stage) {
+  const mjModel* m = stage.m();
+  const std::span<const double> optimum = stage.simulator().optimum();
+  MJGRAD_RETURN_IF_ERROR(TraceNetForces(stage, optimum));
+  ExpectBalance(stage);
+  if (!hessian_.Factor(stage.simulator()))
     stage.Unsupported("the inertia matrix is singular");
   MJGRAD_RETURN_IF_ERROR(stage.status());
-  hessian_.solver().Solve(net, qacc_);
+  hessian_.solver().Solve(forces_.dofs(), qacc_);
   for (int dof = 0; dof < m->nv; ++dof) qacc_[dof].value = optimum[dof];
   if (!stage.simulator().removed_slip()) return absl::OkStatus();
   RowForces(stage);

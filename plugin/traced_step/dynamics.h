@@ -30,6 +30,12 @@ class Dynamics {
   // Finds qacc's tangent. Unimplemented means that the caller must fall back.
   absl::Status TraceForward(Stage& stage);
 
+  // The parts of that, for a caller that solves with another matrix. The first
+  // leaves the net force at the constant `qacc` in forces().dofs(); no
+  // constraint force may depend on it. The second checks that they balance.
+  absl::Status TraceNetForces(Stage& stage, std::span<const double> qacc);
+  void ExpectBalance(Stage& stage);
+
   // Inverse dynamics, in two parts: the forces that do not depend on qacc, and
   // then qfrc_inverse, less qfrc_actuator if `actuation`. In between, leave
   // forces() alone.

@@ -7,11 +7,15 @@
 #include <cmath>
 #include <span>
 
+#include "absl/status/status.h"
+#include "plugin/converged_step/row_weights.h"
+#include "plugin/converged_step/simulator.h"
 #include "plugin/laws/polynomial.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/flags.h"
+#include "plugin/reporting/error_trap.h"
 #include "plugin/traced_step/dynamics.h"
 #include "plugin/traced_step/fluid_forces.h"
 #include "plugin/traced_step/joint_properties.h"
@@ -27,6 +31,17 @@ namespace {
 bool DampsDofs(const mjModel* m) {
   return !Disabled(m, mjDSBL_DAMPER) &&
          (m->opt.integrator != mjINT_EULER || !Disabled(m, mjDSBL_EULERDAMP));
+}
+
+// Whether the integrator that just ran left a symmetric M − h D factored in qH.
+bool EngineFactoredMatrix(const mjModel* m, std::span<const Var> steps) {
+  const auto differs = [&](const Var& h) { return h.value != steps[0].value; };
+  if (m->nflex > 0 || std::ranges::any_of(steps, differs)) return false;
+  if (m->opt.integrator != mjINT_EULER)
+    return m->opt.integrator == mjINT_IMPLICITFAST;
+  return DampsDofs(m) &&
+         std::ranges::any_of(std::span(m->dof_damping, m->nv),
+                             [](double damping) { return damping > 0; });
 }
 
 Var DofSlope(Stage& stage, int dof) {
@@ -93,6 +108,10 @@ void ImplicitDamping::GatherMatrix(Stage& stage) {
 }
 
 bool ImplicitDamping::Factor(const Stage& stage, std::span<const Var> steps) {
+  if (symmetric_ && EngineFactoredMatrix(stage.m(), steps)) {
+    return AdoptEngineFactor(stage.m(), stage.d()->qH, stage.d()->qHDiagInv,
+                             solver_);
+  }
   CoupleTrees(stage.m(), solver_);
   solver_.Allocate();
   AddInertiaMatrix(stage.m(), stage.d(), solver_);
@@ -160,6 +179,68 @@ void ImplicitDamping::AddProduct(Stage& stage, Dynamics& dynamics,
   AddBiasSlope(stage, direction, forces);
 }
 
+bool ImplicitDamping::Correct(Stage& stage, std::span<const Var> steps,
+                              std::span<Var> applied) {
+  const mjModel* m = stage.m();
+  GatherMatrix(stage);
+  if (m->opt.integrator == mjINT_EULER && entries_.empty() &&
+      !stage.model().has_inputs() &&
+      mju_isZero(m->dof_dampingpoly, static_cast<int>(mjNPOLY * m->nv)) != 0) {
+    return false;
+  }
+  if (!Factor(stage, steps)) {
+    stage.Unsupported("the implicit integrator's matrix is singular");
+    return false;
+  }
+  // (M − h D) e = h D a.
+  values_.assign(m->nv, 0);
+  for (const auto& [row, column, value] : entries_) {
+    values_[row] +=
+        steps[m->dof_treeid[row]].value * value * applied[column].value;
+  }
+  solver_.Solve(values_);
+  correction_.assign(values_.begin(), values_.end());
+  for (int i = 0; i < m->nv; ++i) applied[i] = applied[i].value + values_[i];
+  return true;
+}
+
+void ImplicitDamping::TraceProduct(Stage& stage, Dynamics& dynamics,
+                                   const Var& step,
+                                   std::span<const Var> applied) {
+  forces_.Reset(stage.kinematics());
+  AddProduct(stage, dynamics, step, applied, forces_);
+  product_.resize(applied.size());
+  std::ranges::transform(forces_.Project(), product_.begin(), &Sum::Total);
+}
+
+bool ImplicitDamping::CanSkipAcceleration(const Simulator& simulator) {
+  return simulator.m()->nflex == 0 && !simulator.removed_slip() &&
+         !HasWeightRows(simulator.d());
+}
+
+absl::Status ImplicitDamping::TraceWithDynamics(Stage& stage,
+                                                Dynamics& dynamics,
+                                                std::span<const Var> steps,
+                                                std::span<Var> applied) {
+  const mjModel* m = stage.m();
+  std::ranges::copy(stage.simulator().optimum(), applied.begin());
+  if (!Correct(stage, steps, applied)) {
+    MJGRAD_RETURN_IF_ERROR(dynamics.TraceForward(stage));
+    std::ranges::copy(dynamics.qacc(), applied.begin());
+    return absl::OkStatus();
+  }
+  std::ranges::transform(applied, values_.begin(), &Var::value);
+  MJGRAD_RETURN_IF_ERROR(dynamics.TraceNetForces(stage, values_));
+  TraceProduct(stage, dynamics, steps.back(), applied);
+  const std::span<Sum> net = dynamics.forces().dofs();
+  for (int i = 0; i < m->nv; ++i)
+    net[i].AddProduct(steps[m->dof_treeid[i]], product_[i]);
+  dynamics.ExpectBalance(stage);
+  solver_.Solve(net, applied);
+  for (int i = 0; i < m->nv; ++i) applied[i].value = values_[i];
+  return stage.status();
+}
+
 void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics,
                             std::span<const Var> steps,
                             std::span<Var> applied) {
@@ -167,37 +248,12 @@ void ImplicitDamping::Trace(Stage& stage, Dynamics& dynamics,
   const std::span<const Var> qacc = dynamics.qacc();
   const auto h = [&](int dof) { return steps[m->dof_treeid[dof]]; };
   std::ranges::copy(qacc, applied.begin());
-  GatherMatrix(stage);
-  if (m->opt.integrator == mjINT_EULER && entries_.empty() &&
-      !stage.model().has_inputs() &&
-      mju_isZero(m->dof_dampingpoly, static_cast<int>(mjNPOLY * m->nv)) != 0) {
-    return;
-  }
-  if (!Factor(stage, steps)) {
-    stage.Unsupported("the implicit integrator's matrix is singular");
-    return;
-  }
+  if (!Correct(stage, steps, applied)) return;
+  TraceProduct(stage, dynamics, steps.back(), applied);
 
-  // Values first: (M − h D) e = h D a.
-  values_.assign(m->nv, 0);
-  for (const Entry& entry : entries_) {
-    values_[entry.row] +=
-        h(entry.row).value * entry.value * qacc[entry.column].value;
-  }
-  solver_.Solve(values_);
-  correction_.assign(values_.begin(), values_.end());
-  for (int i = 0; i < m->nv; ++i)
-    applied[i] = qacc[i].value + correction_[i].value;
-
-  ForceSum& forces = dynamics.forces();
-  forces.Reset(stage.kinematics());
-  AddProduct(stage, dynamics, steps.back(), applied, forces);
-  product_.clear();
-  for (Sum& sum : forces.Project()) product_.push_back(sum.Total());
-
-  forces.Reset(stage.kinematics());
-  dynamics.inertia().AddProduct(-1, stage, correction_, forces);
-  const std::span<Sum> balance = forces.Project();
+  forces_.Reset(stage.kinematics());
+  dynamics.inertia().AddProduct(-1, stage, correction_, forces_);
+  const std::span<Sum> balance = forces_.Project();
   for (const Entry& entry : entries_) {
     balance[entry.row].AddTangent(h(entry.row).value * entry.value,
                                   qacc[entry.column]);

@@ -17,6 +17,7 @@ namespace mjgrad {
 namespace {
 
 bool InPattern(const mjModel* m, Pattern pattern, int i, int j) {
+  if (i == j) return true;
   int later = std::max(i, j);
   const int earlier = std::min(i, j);
   const bool diagonal_only = m->dof_simplenum[later] != 0 &&
@@ -31,8 +32,9 @@ void AddArmature(double factor, Stage& stage, std::span<const Var> rates,
                  bool with_bias, std::span<Sum> forces) {
   const mjModel* m = stage.m();
   for (int dof = 0; dof < m->nv; ++dof) {
-    forces[dof].AddProduct(factor * DofArmature(stage.model(), dof),
-                           rates[dof]);
+    const Var armature = DofArmature(stage.model(), dof);
+    if (!Vanishes(armature))
+      forces[dof].AddProduct(factor * armature, rates[dof]);
   }
   for (int id = 0; id < m->ntendon; ++id) {
     const Var armature = factor * TendonArmature(stage.model(), id);
@@ -81,6 +83,12 @@ void AddInertiaMatrix(const mjModel* m, const mjData* d, BlockSolver& solver) {
       solver.At(i, m->M_colind[k]) += d->M[k];
     }
   }
+}
+
+bool AdoptEngineFactor(const mjModel* m, const double* factor,
+                       const double* inverse_pivots, BlockSolver& solver) {
+  return solver.AdoptSparse(std::span(inverse_pivots, m->nv), factor,
+                            m->M_rowadr, m->M_rownnz, m->M_colind);
 }
 
 void JointSpaceInertia::AddProduct(double factor, Stage& stage,

@@ -37,6 +37,12 @@ void CoupleTrees(const mjModel* m, BlockSolver& solver);
 // solver += M.
 void AddInertiaMatrix(const mjModel* m, const mjData* d, BlockSolver& solver);
 
+// Gives the solver one of MuJoCo's factors that have M's pattern: qLD and
+// qLDiagInv, or qH and qHDiagInv. False if it is singular.
+[[nodiscard]] bool AdoptEngineFactor(const mjModel* m, const double* factor,
+                                     const double* inverse_pivots,
+                                     BlockSolver& solver);
+
 class JointSpaceInertia {
  public:
   // forces += factor × M rates.

@@ -160,6 +160,10 @@ void AddAppliedForces(Stage& stage, ForceSum& forces) {
   for (int dof = 0; dof < stage.m()->nv; ++dof) {
     forces.dofs()[dof].Add(applied[dof]);
   }
+  if (std::ranges::all_of(stage.inputs()[InputGroup::kBodyForce],
+                          [](const Var& x) { return Vanishes(x); })) {
+    return;
+  }
   for (int body = 1; body < stage.m()->nbody; ++body) {
     if (const auto wrench = AppliedWrench(stage, body)) {
       forces.AddWrench(body, *wrench);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "plugin/converged_step/islands.h"
@@ -63,20 +65,42 @@ void StepTracer::Reset(Simulator& simulator, const TracedInputs& inputs,
   dynamics_.differences().set_scheme(scheme);
   stage_.collider_differences().set_scheme(
       scheme.eps, scheme.side == DifferenceScheme::Side::kCentered);
-  traced_evaluation_.reset();
+  shared_evaluation_ = traced_evaluation_ = std::nullopt;
 }
 
 Stage& StepTracer::BeginStage() {
-  traced_evaluation_.reset();
+  shared_evaluation_ = traced_evaluation_ = std::nullopt;
   stage_.Reset(model_, *simulator_, current_);
   return stage_;
+}
+
+Stage& StepTracer::BeginSharedStage() {
+  BeginStage();
+  shared_evaluation_ = simulator_->evaluation();
+  return stage_;
+}
+
+void StepTracer::EnterStage(const TracedInputs& inputs) {
+  if (std::exchange(shared_evaluation_, std::nullopt) !=
+      simulator_->evaluation()) {
+    stage_.Reset(model_, *simulator_, inputs);
+  }
 }
 
 absl::Status StepTracer::TraceDynamicsAt(const TracedInputs& inputs) {
   if (traced_evaluation_ == simulator_->evaluation()) return absl::OkStatus();
   traced_evaluation_ = simulator_->evaluation();
-  stage_.Reset(model_, *simulator_, inputs);
+  EnterStage(inputs);
   return dynamics_.TraceForward(stage_);
+}
+
+absl::Status StepTracer::TraceCorrected(const TracedInputs& inputs,
+                                        const State& end) {
+  MJGRAD_RETURN_IF_ERROR(TraceDynamicsAt(inputs));
+  if (correction_ != nullptr)
+    return correction_->Apply(stage_, dynamics_, duration_values_, end);
+  NoteRockingFaces(stage_);
+  return absl::OkStatus();
 }
 
 absl::Status StepTracer::TraceDynamics() { return TraceDynamicsAt(current_); }
@@ -94,10 +118,20 @@ void StepTracer::Integrate(std::span<const Var> qvel, std::span<const Var> qacc,
 }
 
 // Semi-implicit: the new velocity moves the positions.
-absl::Status StepTracer::FinishSingleStage(std::span<const Var> durations) {
+absl::Status StepTracer::VisitSingleStage(std::span<const Var> durations,
+                                          const State& end) {
   using enum InputGroup;
   rates_.resize(model_.m()->nv);
-  damping_.Trace(stage_, dynamics_, durations, rates_);
+  if (traced_evaluation_ != simulator_->evaluation() &&
+      correction_ == nullptr &&
+      ImplicitDamping::CanSkipAcceleration(*simulator_)) {
+    EnterStage(current_);
+    MJGRAD_RETURN_IF_ERROR(
+        damping_.TraceWithDynamics(stage_, dynamics_, durations, rates_));
+  } else {
+    MJGRAD_RETURN_IF_ERROR(TraceCorrected(current_, end));
+    damping_.Trace(stage_, dynamics_, durations, rates_);
+  }
   Integrate(next_[kVelocity], rates_, durations, 1, next_);
   const Actuation& actuation = dynamics_.actuation();
   actuation.Advance(stage_, current_[kAct], actuation.act_dot(),
@@ -148,16 +182,11 @@ absl::Status StepTracer::Advance(std::span<const Var> durations, State& end) {
   const mjModel* m = model_.m();
   MJGRAD_RETURN_IF_ERROR(
       simulator_->Advance(duration_values_, end, [&](int index) {
-        MJGRAD_RETURN_IF_ERROR(TraceDynamicsAt(index == 0 ? current_ : next_));
-        if (correction_ != nullptr) {
-          MJGRAD_RETURN_IF_ERROR(
-              correction_->Apply(stage_, dynamics_, duration_values_, end));
-        } else {
-          NoteRockingFaces(stage_);
-        }
-        return m->opt.integrator == mjINT_RK4
-                   ? VisitRungeKutta(index, durations)
-                   : FinishSingleStage(durations);
+        if (m->opt.integrator != mjINT_RK4)
+          return VisitSingleStage(durations, end);
+        MJGRAD_RETURN_IF_ERROR(
+            TraceCorrected(index == 0 ? current_ : next_, end));
+        return VisitRungeKutta(index, durations);
       }));
   for (int dof = 0; dof < m->nv; ++dof) {
     Var& velocity = next_[kVelocity][dof];

@@ -67,13 +67,20 @@ class StepTracer {
   // there.
   Stage& BeginStage();
 
+  // The same, but TraceDynamics or Advance at this evaluation goes on with what
+  // the stage has traced by then. Until then state() must not change.
+  Stage& BeginSharedStage();
+
   // Simulator::Advance, moving state() along.
   absl::Status Advance(const Var& duration, State& end);
   absl::Status Advance(std::span<const Var> durations, State& end);
 
  private:
+  void EnterStage(const TracedInputs& inputs);
   absl::Status TraceDynamicsAt(const TracedInputs& inputs);
-  absl::Status FinishSingleStage(std::span<const Var> durations);
+  absl::Status TraceCorrected(const TracedInputs& inputs, const State& end);
+  absl::Status VisitSingleStage(std::span<const Var> durations,
+                                const State& end);
   absl::Status VisitRungeKutta(int index, std::span<const Var> durations);
 
   // to = the state in current_ after `share` of `durations` at these rates, act
@@ -90,6 +97,7 @@ class StepTracer {
   Stage stage_;
   Dynamics dynamics_;
   ImplicitDamping damping_;
+  std::optional<std::uint64_t> shared_evaluation_;  // Not yet traced.
   std::optional<std::uint64_t> traced_evaluation_;
   std::vector<Var> equal_durations_;  // By clock, as are the values.
   std::vector<double> duration_values_;

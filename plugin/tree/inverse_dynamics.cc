@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -96,26 +98,46 @@ Spatialv WrenchTangent(const TracedModel& model, const mjData* d, int body,
 
 }  // namespace
 
+void InverseDynamics::FindResponses(const AxisTree& tree) {
+  for (int i = 1; i < tree.size(); ++i) {
+    const Spatiald by_chi = subtrees_[i].inertia * tree[i].motion;
+    const Vec3d by_psi = subtrees_[i].coriolis.TransposeTimes(tree[i].motion);
+    for (int k = 0; k < 6; ++k) RowOf(kByChi + k)[i] = by_chi[k];
+    for (int k = 0; k < 3; ++k) RowOf(kByPsi + k)[i] = by_psi[k];
+  }
+}
+
+void InverseDynamics::SetNudge(int axis, const Nudge& nudge,
+                               const Spatiald& wrench) {
+  Nudge& kept = nudges_[axis];
+  kept.input.coefficient = nudge.input.coefficient;
+  kept.input.slot = nudge.input.slot;
+  for (int k = 0; k < 3; ++k) kept.psi[k] = nudge.psi[k];
+  for (int k = 0; k < 6; ++k) {
+    kept.chi[k] = nudge.chi[k];
+    RowOf(kWrench + k)[axis] = wrench[k];
+  }
+}
+
 void InverseDynamics::FindPositionNudges(const Kinematics& kinematics) {
   const AxisTree& tree = kinematics.tree();
   for (int j = 1; j < tree.size(); ++j) {
     const Axis& axis = tree[j];
     const CompositeBodies::Composite& subtree = subtrees_[j];
-    Nudge& nudge = nudges_[j];
-    nudge.input = Partial(1, kinematics.Coordinate(j));
-    nudge.psi = {};
-    nudge.chi = CrossMotion(sweep_[axis.base].acceleration, axis.motion);
+    Nudge nudge = {Partial(1, kinematics.Coordinate(j)),
+                   {},
+                   CrossMotion(sweep_[axis.base].acceleration, axis.motion)};
     // The axes before j do not turn with the subtree, so they see its wrench
     // turn.
-    nudge.wrench = CrossForce(axis.motion, subtree.wrench);
+    Spatiald wrench = CrossForce(axis.motion, subtree.wrench);
     if (sweep_.moving()) {
       const Spatiald& base = sweep_[axis.base].velocity;
       const Spatiald psi = CrossMotion(base, axis.motion);
       nudge.psi = psi.angular;
       nudge.chi += CrossMotion(base, psi);
-      nudge.wrench += subtree.coriolis * psi;
+      wrench += subtree.coriolis * psi;
     }
-    nudge.wrench += subtree.inertia * nudge.chi;
+    SetNudge(j, nudge, wrench + subtree.inertia * nudge.chi);
   }
 }
 
@@ -127,40 +149,65 @@ void InverseDynamics::FindRateNudges(const AxisTree& tree,
     const CompositeBodies::Composite& subtree = subtrees_[j];
     const Term input = axis.dof >= 0 ? Partial(1, rates[axis.dof]) : Term{};
     if (!velocities) {
-      nudges_[j] = {input, {}, axis.motion, subtree.inertia * axis.motion};
+      SetNudge(j, {input, {}, axis.motion}, subtree.inertia * axis.motion);
       continue;
     }
     const Spatiald chi = CrossMotion(
         sweep_[axis.base].velocity + sweep_[axis.tip].velocity, axis.motion);
-    nudges_[j] = {input, axis.motion.angular, chi,
-                  subtree.inertia * chi + subtree.coriolis * axis.motion};
+    SetNudge(j, {input, axis.motion.angular, chi},
+             subtree.inertia * chi + subtree.coriolis * axis.motion);
+  }
+}
+
+// Sᵢᵀ (I χⱼ + B ψⱼ), for the axes i of j's group and those that it carries.
+// What spills beyond them is overwritten by the next axis at j's depth, or not
+// read.
+void InverseDynamics::FindSlopesByCarriers(const AxisTree& tree) {
+  for (int j = 1; j < tree.size(); ++j) {
+    const Axis& axis = tree[j];
+    const Nudge& nudge = nudges_[j];
+    const int first = j + 1 - (axis.depth - tree[axis.base].depth);
+    for (int i = first; i < axis.end; i += kLanes) {
+      Lanes sum = {};
+      for (int k = 0; k < 3; ++k) {
+        sum += nudge.chi[k] * *AsLanes(RowOf(kByChi + k) + i) +
+               nudge.chi[3 + k] * *AsLanes(RowOf(kByChi + 3 + k) + i) +
+               nudge.psi[k] * *AsLanes(RowOf(kByPsi + k) + i);
+      }
+      *AsLanes(RowOf(kSlopes + axis.depth) + i) = sum;
+    }
   }
 }
 
 // Each kind of input gets slots of its own, which a Jacobian's other columns
 // skip.
 void InverseDynamics::AddNudges(double factor, const AxisTree& tree,
-                                std::span<Sum> forces) const {
+                                std::span<Sum> forces) {
+  FindSlopesByCarriers(tree);
   Tape& tape = Tape::Current();
+  const Nudge* const nudges = nudges_.data();
+  Term* const carriers = carriers_.data();
+  double* const carried = RowOf(kSlopes);  // No axis has depth 0.
+  const std::ptrdiff_t stride = stride_;
   for (int i = 1; i < tree.size(); ++i) {
     const Axis& axis = tree[i];
+    const int tip = axis.tip;
+    const int end = axis.end;
+    const int depth = tree[tip].depth;
+    for (int j = i; j <= tip; ++j) carriers[tree[j].depth] = nudges[j].input;
     if (axis.dof < 0) continue;
-    Term* out = tape.Open(tree[axis.tip].depth + axis.end - axis.tip);
-    const auto add = [&out](double slope, Term input) {
+    for (int j = tip + 1; j < end; j += kLanes) {
+      Lanes sum = {};
+      for (int k = 0; k < 6; ++k)
+        sum += axis.motion[k] * *AsLanes(RowOf(kWrench + k) + j);
+      *AsLanes(carried + j) = sum;
+    }
+    Term* out = tape.Open(depth + end - tip);
+    const auto add = [&out](double slope, const Term& input) {
       out = Append(out, {slope * input.coefficient, input.slot});
     };
-    // Axes that carry this one: Sᵀ (I χ + B ψ).
-    const Spatiald motion = axis.motion;
-    const Spatiald by_chi = subtrees_[i].inertia * motion;
-    const Vec3d by_psi = subtrees_[i].coriolis.TransposeTimes(motion);
-    for (int j = axis.tip; j != 0; j = tree[j].parent) {
-      const Nudge& nudge = nudges_[j];
-      add(Dot(by_chi, nudge.chi) + Dot(by_psi, nudge.psi), nudge.input);
-    }
-    // Axes that it carries.
-    for (int j = axis.tip + 1; j < axis.end; ++j) {
-      add(Dot(motion, nudges_[j].wrench), nudges_[j].input);
-    }
+    for (int k = 1; k <= depth; ++k) add(carried[k * stride + i], carriers[k]);
+    for (int j = tip + 1; j < end; ++j) add(carried[j], nudges[j].input);
     forces[axis.dof].AddTangent(factor, {0, {1, tape.Close(out)}});
   }
 }
@@ -198,7 +245,13 @@ void InverseDynamics::Add(double factor, Kinematics& kinematics,
     forces.dofs()[tree[i].dof].Add(factor *
                                    Dot(tree[i].motion, subtrees_[i].wrench));
   }
+  const int depth =
+      std::ranges::max(tree.axes() | std::views::transform(&Axis::depth));
   nudges_.resize(tree.size());
+  carriers_.resize(depth + 1);
+  stride_ = tree.size() + kLanes;
+  table_.resize((kSlopes + depth + 1) * stride_);
+  RunWide([&] { FindResponses(tree); });
   const auto add_nudges = [&] {
     RunWide([&] { AddNudges(factor, tree, forces.dofs()); });
   };

@@ -11,6 +11,7 @@
 #ifndef MJGRAD_PLUGIN_TREE_INVERSE_DYNAMICS_H_
 #define MJGRAD_PLUGIN_TREE_INVERSE_DYNAMICS_H_
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -37,14 +38,21 @@ class InverseDynamics {
     Term input;
     Vec3d psi;  // Angular half.
     Spatiald chi;
-    Spatiald wrench;  // On the axis's whole subtree.
   };
 
+  // Where the components of these vectors start in table_: Iᵀ S and Bᵀ S of an
+  // axis's subtree, the wrench that a nudge adds on it, and the slopes by the
+  // carrying axis at each depth.
+  enum Row { kByChi = 0, kByPsi = 6, kWrench = 9, kSlopes = 15 };
+
+  double* RowOf(int row) { return table_.data() + row * stride_; }
+  void FindResponses(const AxisTree& tree);
+  void SetNudge(int axis, const Nudge& nudge, const Spatiald& wrench);
   void FindPositionNudges(const Kinematics& kinematics);
   void FindRateNudges(const AxisTree& tree, std::span<const Var> rates,
                       bool velocities);
-  void AddNudges(double factor, const AxisTree& tree,
-                 std::span<Sum> forces) const;
+  void FindSlopesByCarriers(const AxisTree& tree);
+  void AddNudges(double factor, const AxisTree& tree, std::span<Sum> forces);
   void AddParameterWrenches(double factor, const Kinematics& kinematics,
                             const Vec3v& gravity, ForceSum& forces) const;
 
@@ -52,7 +60,11 @@ class InverseDynamics {
   std::vector<double> qacc_;
   MotionSweep sweep_;
   CompositeBodies subtrees_;
-  std::vector<Nudge> nudges_;  // By axis, for one kind of input at a time.
+  std::vector<Nudge> nudges_;   // By axis, for one kind of input at a time.
+  std::vector<Term> carriers_;  // The inputs on the way to one axis, by depth.
+  // A column for each axis, so that neighbours share a vector register.
+  std::vector<double> table_;
+  std::ptrdiff_t stride_ = 0;
 };
 
 }  // namespace mjgrad

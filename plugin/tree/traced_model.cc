@@ -66,8 +66,8 @@ Vec3v TracedModel::Tangent3(ModelField field, int index) const {
           Tangent(field, index + 2)};
 }
 
-Vec3v TracedModel::Get3(ModelField field, int index) const {
-  return {Get(field, index), Get(field, index + 1), Get(field, index + 2)};
+int TracedModel::InputOf(ModelField field, int index) const {
+  return inputs_->Find(field, index);
 }
 
 Vec3v TracedModel::Gravity() const {

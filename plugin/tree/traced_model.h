@@ -111,17 +111,24 @@ class TracedModel {
 
   // The entry, for a field that is an array in mjModel.
   Var Get(ModelField field, int index) const {
-    return Tangent(field, index) + values_[static_cast<int>(field)][index];
+    const int number = has_inputs() ? InputOf(field, index) : -1;
+    const double value = values_[static_cast<int>(field)][index];
+    return number < 0 ? Var(value) : Var::Input(value, first_input_ + number);
   }
 
   // The same for the three entries from `index` on.
   Vec3v Tangent3(ModelField field, int index) const;
-  Vec3v Get3(ModelField field, int index) const;
+  Vec3v Get3(ModelField field, int index) const {
+    return {Get(field, index), Get(field, index + 1), Get(field, index + 2)};
+  }
 
   // Zero if gravity is disabled.
   Vec3v Gravity() const;
 
  private:
+  // Apart from Get, which is then small enough to inline.
+  [[gnu::pure]] int InputOf(ModelField field, int index) const;
+
   const mjModel* m_ = nullptr;
   const ModelInputs* inputs_ = nullptr;
   int first_input_ = 0;

@@ -14,6 +14,7 @@
 #include "mjgrad/report.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
+#include "plugin/converged_step/row_weights.h"
 #include "plugin/smoothing/boundary_law.h"
 #include "tests/smoothing/slopes.h"
 #include "tests/support/corpus.h"
@@ -59,7 +60,9 @@ bool CheckProperties(const Scene& scene, std::mt19937& random) {
               mju_dot(atw.data(), v.data(), nx),
               1e-11 * mju_norm(w.data(), nx) * mju_norm(av.data(), nx));
   if (!smoothed) {
-    EXPECT_EQ(av, exact);
+    // Without constraints the exact one saves a solve, and so rounds otherwise.
+    mj_forward(m, scene.d());
+    EXPECT_LE(RelativeError(av, exact), HasWeightRows(scene.d()) ? 0 : 1e-12);
     return false;
   }
   // The floor on a window keeps each boundary from moving the next position by

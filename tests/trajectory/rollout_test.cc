@@ -309,7 +309,8 @@ TEST_F(RolloutTest, BatchesAreIdenticalAtAnyThreadCount) {
   EXPECT_LT(RelativeError(alone, std::span<const double>(Gradient()).first(nx)),
             1e-12);
   std::copy_n(controls.begin(), m->nu, scene.d()->ctrl);
-  const std::vector<double> first = Differentiate(scene, true).A;
+  std::vector<double> first(nx * nx);
+  EXPECT_TRUE(Transition(m, scene.d(), {true}, {.A = first}, workspace).ok());
   EXPECT_TRUE(std::equal(first.begin(), first.end(), a.begin()));
 
   scenes[3].d()->qpos[0] = scenes[4].d()->qpos[0] = std::nan("");
