@@ -32,7 +32,8 @@ absl::Status Refusal(const absl::FormatSpec<Args...>& format,
 }
 
 auto Words(std::string_view text) {
-  return absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty());
+  return absl::StrSplit(text, absl::ByAnyChar(" \t\n\v\f\r"),
+                        absl::SkipEmpty());
 }
 
 bool AnyNonzero(const double* values, int count) {

@@ -14,8 +14,14 @@ namespace {
 
 using Dense =
     Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+#if EIGEN_VERSION_AT_LEAST(3, 4, 90)
 using Svd = Eigen::JacobiSVD<Dense, int{Eigen::ComputeFullV} |
                                         Eigen::NoQRPreconditioner>;
+#else  // Eigen 3.4 takes at run time the option that later ones take above.
+struct Svd : Eigen::JacobiSVD<Dense, Eigen::NoQRPreconditioner> {
+  explicit Svd(const Dense& matrix) : JacobiSVD(matrix, Eigen::ComputeFullV) {}
+};
+#endif
 
 // A direction is unseen if its singular value is rounding beside the largest,
 // or if the unknowns would have to move by 1000 to show above the noise.
