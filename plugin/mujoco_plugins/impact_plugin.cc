@@ -128,6 +128,7 @@ absl::Status CheckModel(const mjModel* m, int instance) {
 }
 
 int InitImpact(const mjModel* m, mjData* d, int instance) {
+  RequireOwnSlot(m, instance);
   RaiseIfError([&] { return CheckModel(m, instance); });
   d->plugin_data[instance] = 0;
   Shielded([&] {

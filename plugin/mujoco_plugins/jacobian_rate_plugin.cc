@@ -55,6 +55,7 @@ void Refuse(const mjModel* m, int sensor, const char* reason) {
 // The compiler fills in the sensors' objects after it has asked for their
 // sizes, so this is the first callback that can check them.
 int InitJacobianRate(const mjModel* m, mjData* /*d*/, int instance) {
+  RequireOwnSlot(m, instance);
   for (int sensor = 0; sensor < m->nsensor; ++sensor) {
     if (!Serves(m, instance, sensor)) continue;
     if (!SensedFrame(m, sensor).has_value()) {

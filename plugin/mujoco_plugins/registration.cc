@@ -2,6 +2,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -62,4 +63,21 @@ void LoadEarlierPlugins() {
 }
 
 }  // namespace
+
+void RequireOwnSlot(const mjModel* m, int instance) {
+  const mjpPlugin* plugin = mjp_getPluginAtSlot(m->plugin[instance]);
+  const mjtSize end = instance + 1 < m->nplugin
+                          ? m->plugin_attradr[instance + 1]
+                          : m->npluginattr;
+  // Each attribute ends in a null, and so does an empty list.
+  if (std::count(m->plugin_attr + m->plugin_attradr[instance],
+                 m->plugin_attr + end, '\0') == std::max(plugin->nattribute, 1))
+    return;
+  mju_error(
+      "the model was compiled with another plugin in slot %d, which here is "
+      "%s; load its XML, or name its plugins' libraries in "
+      "MJGRAD_PLUGINS_FIRST",
+      m->plugin[instance], plugin->name);
+}
+
 }  // namespace mjgrad

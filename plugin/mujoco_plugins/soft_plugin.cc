@@ -45,7 +45,8 @@ int CountStates(const mjModel* m, int instance) {
 }
 
 // On -1 MuJoCo frees the data, which an error raised here would leak.
-int InitSoft(const mjModel* /*m*/, mjData* d, int instance) {
+int InitSoft(const mjModel* m, mjData* d, int instance) {
+  RequireOwnSlot(m, instance);
   const absl::Status status = TrapExceptions([=] {
     d->plugin_data[instance] = reinterpret_cast<std::uintptr_t>(new SoftBody);
     return absl::OkStatus();

@@ -71,34 +71,57 @@ TEST(Compiling, FindsTheSameMuscleRangesWithThePlugin) {
   }
 }
 
-TEST(PluginsFirst, LetAModelThatAnotherProgramCompiledLoad) {
-  Dl_info mujoco;
-  ASSERT_NE(dladdr(reinterpret_cast<void*>(&mj_makeData), &mujoco), 0);
-  const std::filesystem::path library =
-      std::filesystem::path(mujoco.dli_fname).parent_path() /
-      "../bin/mujoco_plugin/libactuator.so";
-  if (!std::filesystem::exists(library)) GTEST_SKIP() << "no " << library;
-  GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a new process.
-  const absl::Cleanup cleanup = [] { unsetenv("MJGRAD_PLUGINS_FIRST"); };
-  setenv("MJGRAD_PLUGINS_FIRST", ("missing.so:" + library.string()).c_str(), 1);
-  const auto load_and_step = [] {
+class PluginsFirst : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    Dl_info mujoco;
+    ASSERT_NE(dladdr(reinterpret_cast<void*>(&mj_makeData), &mujoco), 0);
+    library_ = std::filesystem::path(mujoco.dli_fname).parent_path() /
+               "../bin/mujoco_plugin/libactuator.so";
+    if (!std::filesystem::exists(library_)) GTEST_SKIP() << "no " << library_;
+    GTEST_FLAG_SET(death_test_style, "threadsafe");  // Starts a new process.
+  }
+
+  void TearDown() override { unsetenv("MJGRAD_PLUGINS_FIRST"); }
+
+  // Steps a .mjb file from a program that had mujoco.pid in this slot.
+  [[noreturn]] void StepPid(int slot) const {
+    mju_user_error = [](const char* message) {
+      std::fputs(message, stderr);
+      std::_Exit(1);
+    };
+    mj_loadPluginLibrary(library_.c_str());
     const Scene source = Scene::FromXml(R"(<mujoco>
       <extension><plugin plugin="mujoco.pid"/></extension>
       <worldbody><body><joint name="j"/><geom size="1"/></body></worldbody>
-      <actuator><plugin joint="j" plugin="mujoco.pid"><config key="kp" value="4"/></plugin>
+      <actuator><plugin joint="j" plugin="mujoco.pid"><config key="kp" value="0.5"/></plugin>
       </actuator></mujoco>)");
-    source.m()->plugin[0] = 0;  // As a program without mjgrad saves it.
+    source.m()->plugin[0] = slot;
     std::string file(mj_sizeModel(source.m()), '\0');
     const int size = static_cast<int>(file.size());
     mj_saveModel(source.m(), nullptr, file.data(), size);
     const Scene scene(mj_loadModelBuffer(file.data(), size));
-    scene.d()->ctrl[0] = 2;
+    scene.d()->ctrl[0] = 16;
     std::fprintf(stderr, "status %d, ", mjgrad_stepTOI(scene.m(), scene.d()));
     std::fprintf(stderr, "force %g", scene.d()->actuator_force[0]);
     std::_Exit(0);
-  };
-  EXPECT_EXIT(load_and_step(), ::testing::ExitedWithCode(0),
+  }
+
+  std::string library_;
+};
+
+TEST_F(PluginsFirst, LetAModelThatAnotherProgramCompiledLoad) {
+  setenv("MJGRAD_PLUGINS_FIRST", ("missing.so:" + library_).c_str(), 1);
+  EXPECT_EXIT(StepPid(0), ::testing::ExitedWithCode(0),
               "MJGRAD_PLUGINS_FIRST: .*missing.so.*status 0, force 8");
+}
+
+// Its gain would pass for a restitution.
+TEST_F(PluginsFirst, AreAskedForIfSuchAModelReachesOurSlots) {
+  for (const int slot : {0, 1, 2}) {
+    EXPECT_EXIT(StepPid(slot), ::testing::ExitedWithCode(1),
+                "another plugin in slot.*MJGRAD_PLUGINS_FIRST");
+  }
 }
 
 TEST(OtherMujoco, GetsAMessageAndNoPluginsAtLoading) {
