@@ -362,6 +362,7 @@ absl::Status Simulator::RemoveSlip() {
   row_states_.assign(data->efc_state, data->efc_state + data->nefc);
   std::ranges::copy(optimum_, data->qacc_warmstart);
   const mjOption usual = private_.opt;
+  private_.opt.solver = mjSOL_CG;  // Newton would factor its Hessian first.
   private_.opt.iterations = 0;
   private_.opt.tolerance = mjMAXVAL;
   const absl::Status status =

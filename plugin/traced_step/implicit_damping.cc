@@ -65,14 +65,30 @@ std::array<Var, 6> GyroscopicSlope(Stage& stage, int body,
 
 }  // namespace
 
-// implicitfast keeps all of a lone free body's block, and adds its bias.
-void ImplicitDamping::GatherLoneFreeBody(Stage& stage, int body) {
-  const int first = stage.m()->body_dofadr[body];
+// implicitfast keeps all of a lone free body's block, and adds its bias. These
+// are GyroscopicSlope's values, which MuJoCo does not keep.
+void ImplicitDamping::GatherLoneFreeBody(const Stage& stage, int body) {
+  const mjModel* m = stage.m();
+  const int first = m->body_dofadr[body];
+  const Mat3 rotation = Mat3::Load(stage.d()->xmat + 9 * body);
+  const Mat3 axes = QuaternionToMatrix(m->body_iquat + 4 * body);
+  const Vec3d com = LoadVec3(m->body_ipos + 3 * body);
+  // The bias force and torque are these at a = b = ω, in the body's frame.
+  const auto bias = [&](const Vec3d& a, const Vec3d& b) {
+    Vec3d momentum = axes.Transposed() * b;
+    for (int i = 0; i < 3; ++i) momentum[i] *= m->body_inertia[3 * body + i];
+    const Vec3d force = m->body_mass[body] * Cross(a, Cross(b, com));
+    return Spatiald{Cross(a, axes * momentum) + Cross(com, force), force};
+  };
+  const Vec3d omega = LoadVec3(stage.d()->qvel + first + 3);
   for (int k = 0; k < 3; ++k) {
-    const std::array<Var, 6> column =
-        GyroscopicSlope(stage, body, UnitVector(k));
-    for (int i = 0; i < 6; ++i)
-      entries_.push_back({first + i, first + 3 + k, column[i].value});
+    const Spatiald slope =
+        bias(UnitVector(k), omega) + bias(omega, UnitVector(k));
+    const Vec3d force = rotation * slope.linear;
+    for (int i = 0; i < 3; ++i) {
+      entries_.push_back({first + i, first + 3 + k, -force[i]});
+      entries_.push_back({first + 3 + i, first + 3 + k, -slope.angular[i]});
+    }
   }
 }
 

@@ -49,7 +49,7 @@ class ImplicitDamping {
   };
 
   void GatherMatrix(Stage& stage);
-  void GatherLoneFreeBody(Stage& stage, int body);
+  void GatherLoneFreeBody(const Stage& stage, int body);
   [[nodiscard]] bool Factor(const Stage& stage, std::span<const Var> steps);
 
   // Finds the value of e, given that of a in `applied`, and adds it there.
