@@ -9,8 +9,8 @@ dependencies:
   - libabseil
   - cli11
   - nlohmann_json
-  - icu  # With re2, reads the logs of `mjgrad identify`.
-  - re2
+  - icu  # With Boost, reads the logs of `mjgrad identify`.
+  - libboost-headers
   - liblbfgs  # Only for the optimal-control demos.
   - libosqp=1  # Only for example_whole_body_qp.
   - gtest

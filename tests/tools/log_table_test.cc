@@ -13,7 +13,6 @@
 
 #include "absl/strings/str_replace.h"
 #include "tests/tools/program_fixture.h"
-#include "tools/cli/log_text.h"
 #include "tools/support/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
@@ -93,6 +92,11 @@ const std::string kSameAsClean[] = {
     Changed({{",\n", ",#N/A\n"}, {"time", "Time [s]"}, {"ctrl", "CTRL"}}),
     ",ctrl.u,note,sensor.höhe,time\n0,1.125,\"a, \"\"b\"\"\nc\",-.25,0\n"s +
         "1,1234.5,,,.5\n2,-2e-3,x,7.,1\n",
+    "time,a 5\" wheel,ctrl.u,sensor.höhe\n0,6\" now, \"1.125\" ,-0.25\n"s +
+        "0.5,,1234.5,\"\"\n1,\"\"\"\",-2e-3,7\n",
+    Changed({{",\n", " \"\" \n"}, {",", " \t"}, {"5\n", "5 \n"}}),
+    // To a detector of languages, so many e's are Italian in Latin-1.
+    Changed({{"\n0,", "\n0e0,"}, {"5,", "5e0,"}, {"1,", "1e0,"}, {"7", "7e0"}}),
 };
 
 TEST(LogTableTest, EverySpellingGivesTheSameNumbers) {
@@ -121,6 +125,12 @@ TEST(LogTableTest, ReadsTheStateOnlyIfAsked) {
   EXPECT_THAT(ParseLog(kLog).other_columns, ElementsAre("qpos.0", "act.on"));
   EXPECT_THAT(ParseLog(kLog, /*with_state=*/true).columns.at(1).values,
               ElementsAre(2, IsNan()));
+  EXPECT_EQ(ParseLog("time,qpos.0\n0,1\n").columns.at(0).name, "qpos.0");
+}
+
+TEST(LogTableTest, AQuotedNameMayHoldQuotesAndSeparators) {
+  EXPECT_EQ(ParseLog("time,\"sensor.5\"\", x\"\n0,1\n").columns.at(0).name,
+            "sensor.5\", x");
 }
 
 TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
@@ -138,6 +148,7 @@ TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
       {Changed({{",7\n", ""}}), "line 4: the row has 2 of"},
       {Changed({{"7", "\"7"}}), "line 4: a quote is never closed"},
       {Changed({{"7", "\"7\"1"}}), "or text follows its end"},
+      {"time sensor.x sensor.y\n0 1 \n", "line 2: the row has 2 of"},
       {Changed({{"7", "7 m"}}), "line 4: in 'sensor.höhe', '7 m' is not a"},
       {Changed({{"7", "1 2"}}), "'1 2' is not a number"},
       {Changed({{"7", "inf"}}), "'inf' is not a number"},

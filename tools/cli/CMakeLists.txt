@@ -1,13 +1,11 @@
 find_package(CLI11 2 QUIET)
 find_package(nlohmann_json 3 QUIET)
 find_package(ICU QUIET COMPONENTS uc i18n)
-find_library(MJGRAD_RE2_LIBRARY re2)
-find_path(MJGRAD_RE2_INCLUDE re2/re2.h)
-if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND OR NOT ICU_FOUND OR
-    NOT MJGRAD_RE2_LIBRARY OR NOT MJGRAD_RE2_INCLUDE)
+find_path(MJGRAD_BOOST_INCLUDE boost/token_functions.hpp)
+if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND OR NOT ICU_FOUND OR NOT MJGRAD_BOOST_INCLUDE)
   message(WARNING "Building the library without the mjgrad command line, which "
-    "needs CLI11 2, nlohmann_json 3, ICU and RE2 "
-    "(Debian: libcli11-dev nlohmann-json3-dev libicu-dev libre2-dev).")
+    "needs CLI11 2, nlohmann_json 3, ICU and Boost's headers "
+    "(Debian: libcli11-dev nlohmann-json3-dev libicu-dev libboost-dev).")
   return()
 endif()
 
@@ -17,9 +15,9 @@ add_library(mjgrad_log_reader STATIC ${sources})
 mjgrad_compile_by_folder(mjgrad_log_reader)
 target_include_directories(mjgrad_log_reader
   PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(mjgrad_log_reader SYSTEM PRIVATE ${MJGRAD_RE2_INCLUDE})
+target_include_directories(mjgrad_log_reader SYSTEM PRIVATE ${MJGRAD_BOOST_INCLUDE})
 target_link_libraries(mjgrad_log_reader
-  PRIVATE absl::strings absl::str_format ICU::uc ICU::i18n ${MJGRAD_RE2_LIBRARY})
+  PRIVATE absl::strings absl::str_format ICU::uc ICU::i18n)
 
 # Commands and demos register themselves, so these are objects: a linker would
 # drop them from an archive. The tests link them too.

@@ -1,10 +1,14 @@
 #include "tools/cli/log_number.h"
 
-#include <re2/re2.h>
+#include <unicode/regex.h>
+#include <unicode/unistr.h>
+#include <unicode/utypes.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,36 +30,54 @@ constexpr std::string_view kGaps[] = {"",     "nan",  "-nan", "na", "n/a",
 
 char OtherMark(char mark) { return mark == '.' ? ',' : '.'; }
 
-std::string NumberPattern(char decimal_mark) {
+// Any number, also with a Unicode minus or with its thousands set off.
+const icu::RegexPattern* NumberPattern(char decimal_mark) {
   constexpr char kSign[] = "[-+\u2212\u2013]?";
   const std::string whole =
-      absl::Substitute(R"((?:\d+|[1-9]\d{0,2}(?:[$0$1'’]\d{3})+))", kSpaces,
-                       OtherMark(decimal_mark));
-  return absl::Substitute(R"($0(?:$1(?:[$2]\d*)?|[$2]\d+)(?:[eE]$0\d+)?)",
-                          kSign, whole, decimal_mark);
+      absl::Substitute("(?:[0-9]+|[1-9][0-9]{0,2}(?:[$0$1'’][0-9]{3})+)",
+                       kSpaces, OtherMark(decimal_mark));
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::RegexPattern* pattern = icu::RegexPattern::compile(
+      icu::UnicodeString::fromUTF8(absl::Substitute(
+          "$0(?:$1(?:[$2][0-9]*)?|[$2][0-9]+)(?:[eE]$0[0-9]+)?", kSign, whole,
+          decimal_mark)),
+      0, status);
+  if (U_FAILURE(status)) throw Error(u_errorName(status));
+  return pattern;
 }
 
-bool IsNumberWith(std::string_view text, char decimal_mark) {
-  static const auto* const kWithPoint = new RE2(NumberPattern('.'));
-  static const auto* const kWithComma = new RE2(NumberPattern(','));
-  return RE2::FullMatch(text, decimal_mark == '.' ? *kWithPoint : *kWithComma);
+bool MatchesNumber(const std::string& cell, char decimal_mark) {
+  static const auto* const kWithPoint = NumberPattern('.');
+  static const auto* const kWithComma = NumberPattern(',');
+  const auto text = icu::UnicodeString::fromUTF8(cell);
+  UErrorCode status = U_ZERO_ERROR;
+  const std::unique_ptr<icu::RegexMatcher> matcher(
+      (decimal_mark == '.' ? kWithPoint : kWithComma)->matcher(text, status));
+  return matcher != nullptr && matcher->matches(status);
 }
 
-// The number as C writes it.
-std::string Plain(std::string_view number, char decimal_mark) {
-  std::string plain =
-      absl::StrReplaceAll(number, {{"\u2212", "-"}, {"\u2013", "-"}});
-  std::erase_if(plain, [&](char c) {
-    return !absl::ascii_isalnum(c) && c != '-' && c != decimal_mark;
-  });
+// Nothing if `cell` is no number with this decimal mark.
+std::optional<double> ParseNumber(std::string_view cell, char decimal_mark) {
+  const auto is_plain = [&](char c) {
+    return absl::ascii_isdigit(c) || c == decimal_mark || c == '-' ||
+           c == '+' || c == 'e' || c == 'E';
+  };
+  std::string plain(cell);
+  if (!std::ranges::all_of(plain, is_plain)) {
+    if (!MatchesNumber(plain, decimal_mark)) return std::nullopt;
+    absl::StrReplaceAll({{"\u2212", "-"}, {"\u2013", "-"}}, &plain);
+    std::erase_if(plain, [&](char c) { return !is_plain(c); });
+  }
   std::ranges::replace(plain, decimal_mark, '.');
-  return plain;
+  double value = 0;
+  if (!absl::SimpleAtod(plain, &value)) return std::nullopt;
+  return value;
 }
 
 }  // namespace
 
 bool IsNumber(std::string_view cell) {
-  return IsNumberWith(cell, '.') || IsNumberWith(cell, ',');
+  return ParseNumber(cell, '.') || ParseNumber(cell, ',');
 }
 
 bool IsGap(std::string_view cell) {
@@ -65,8 +87,14 @@ bool IsGap(std::string_view cell) {
 }
 
 void NumberReader::Observe(std::string_view cell, int line) {
-  const bool with_point = IsNumberWith(cell, '.');
-  if (with_point == IsNumberWith(cell, ',')) return;
+  // Only a mark other than the known one can tell anything new.
+  if (std::ranges::none_of(cell, [&](char c) {
+        return (c == '.' || c == ',') && c != decimal_mark_;
+      })) {
+    return;
+  }
+  const bool with_point = ParseNumber(cell, '.').has_value();
+  if (with_point == ParseNumber(cell, ',').has_value()) return;
   const char mark = with_point ? '.' : ',';
   // "1.234.567" proves nothing: it is also what a spreadsheet that expects
   // decimal commas makes of 1.234567.
@@ -86,9 +114,8 @@ double NumberReader::Read(std::string_view cell) const {
   // Where commas separate cells, a point is a decimal point unless shown not.
   const char mark =
       decimal_mark_ == 0 && separator_ == ',' ? '.' : decimal_mark_;
-  const char assumed = mark == 0 ? '.' : mark;
-  const bool fits = IsNumberWith(cell, assumed);
-  if (!fits && !IsNumber(cell)) {
+  const std::optional<double> value = ParseNumber(cell, mark == 0 ? '.' : mark);
+  if (!value && !IsNumber(cell)) {
     throw Error(absl::StrCat(
         Quoted(cell), " is not a number; leave the cell empty for a gap"));
   }
@@ -96,20 +123,18 @@ double NumberReader::Read(std::string_view cell) const {
       mark == 0
           ? cell.find_first_of(".,") != std::string_view::npos
           : !groups_thousands_ && absl::StrContains(cell, OtherMark(mark));
-  if (ambiguous || !fits) {
+  if (ambiguous || !value) {
     throw Error(absl::StrCat(
         Quoted(cell),
         " is ambiguous, because its mark may separate thousands or decimals; "
         "save the log with one decimal mark, no thousands separators and at "
         "least four decimals"));
   }
-  double value = 0;
   constexpr double kLargest = 1e100;  // Sums of squares must stay finite.
-  if (!absl::SimpleAtod(Plain(cell, assumed), &value) ||
-      !(std::abs(value) <= kLargest)) {
+  if (!(std::abs(*value) <= kLargest)) {
     throw Error(absl::StrCat(Quoted(cell), " is too large"));
   }
-  return value;
+  return *value;
 }
 
 }  // namespace mjgrad::tools

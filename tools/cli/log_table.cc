@@ -1,7 +1,5 @@
 #include "tools/cli/log_table.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -24,8 +22,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "absl/strings/substitute.h"
 #include "tools/cli/log_number.h"
+#include "tools/cli/log_row.h"
 #include "tools/cli/log_text.h"
 #include "tools/identification/log.h"
 #include "tools/support/error.h"
@@ -49,11 +47,14 @@ using Cells = std::vector<std::string_view>;
 
 // The unit of a heading such as "Time [ms]", "" for "time", else nothing.
 std::optional<std::string_view> TimeUnit(std::string_view heading) {
-  static const auto* const kPattern = new RE2(absl::Substitute(
-      R"((?is)time(?:[$0\s]*[([][$0\s]*(.*?)[$0\s]*[)\]])?)", kSpaces));
-  std::string_view unit;
-  if (!RE2::FullMatch(heading, *kPattern, &unit)) return std::nullopt;
-  return unit;
+  if (!absl::StartsWithIgnoreCase(heading, "time")) return std::nullopt;
+  const std::string_view rest = StripBlanks(heading.substr(4));
+  if (rest.empty()) return rest;
+  if ((rest.front() == '(' && rest.back() == ')') ||
+      (rest.front() == '[' && rest.back() == ']')) {
+    return StripBlanks(rest.substr(1, rest.size() - 2));
+  }
+  return std::nullopt;
 }
 
 void RequireSeconds(std::string_view unit, int line) {
@@ -82,10 +83,15 @@ std::optional<LogColumn> ColumnOf(std::string_view heading) {
                                                            {{"\"\"", "\""}}))};
 }
 
-bool IsControlOrSensor(std::string_view heading) {
+bool IsSensor(std::string_view heading) {
+  const std::optional<LogColumn> column = ColumnOf(heading);
+  return column && column->field == Field::kSensor;
+}
+
+bool IsControlOrReading(std::string_view heading) {
   const std::optional<LogColumn> column = ColumnOf(heading);
   return column &&
-         (column->field == Field::kControl || column->field == Field::kSensor);
+         (column->field == Field::kControl || column->field >= Field::kSensor);
 }
 
 struct Header {
@@ -96,9 +102,9 @@ struct Header {
 };
 
 // The first line that some separator splits into "time" and a control or a
-// sensor. The lines above are titles.
+// reading. The lines above are titles.
 Header FindHeader(std::string_view text) {
-  if (absl::StripAsciiWhitespace(text).empty()) {
+  if (StripBlanks(text).empty()) {
     throw Error("the file is empty");
   }
   constexpr std::string_view kSeparators = ",;\t| ";
@@ -118,11 +124,11 @@ Header FindHeader(std::string_view text) {
     absl::ConsumePrefix(&line, "#");  // As numpy.savetxt writes it.
     for (const char separator : separators) {
       std::string_view row = line;
-      const auto fault = TakeRow(row, separator, header.cells);
+      const auto fault = RowSplitter(separator).Take(row, header.cells);
       const bool has_time = std::ranges::any_of(
           header.cells, [](auto cell) { return TimeUnit(cell).has_value(); });
       const bool has_data =
-          std::ranges::any_of(header.cells, IsControlOrSensor);
+          std::ranges::any_of(header.cells, IsControlOrReading);
       if (has_time && has_data) {
         if (fault) Fail(header.line, *fault);
         header.separator = separator;
@@ -173,6 +179,7 @@ class Rows {
   // Every row must reach the place `last`.
   Rows(const Header& header, std::size_t last)
       : header_(header),
+        splitter_(header.separator),
         text_(header.rest),
         next_line_(header.line + 1),
         // Without separators of their own, missing cells could be anywhere.
@@ -180,15 +187,16 @@ class Rows {
 
   // Skips comments, blank rows, repeated headers, and rows equal to `units`.
   bool Next(const Cells& units) {
-    // "#N/A" and "#REF!" are a spreadsheet's cells, not comments.
-    static const auto* const kComment = new RE2(R"(#(?:[^A-Z\n].*)?(?:\n|\z))");
     while (!text_.empty()) {
       line_ = next_line_;
       const std::string_view before = text_;
       cells_.clear();
-      if (!RE2::Consume(&text_, *kComment)) {
-        const auto fault = TakeRow(text_, header_.separator, cells_);
-        if (fault) Fail(line_, *fault);
+      // "#N/A" and "#REF!" are a spreadsheet's cells, not comments.
+      if (text_[0] == '#' &&
+          (text_.size() == 1 || !absl::ascii_isupper(text_[1]))) {
+        text_.remove_prefix(std::min(text_.find('\n'), text_.size() - 1) + 1);
+      } else if (const auto fault = splitter_.Take(text_, cells_)) {
+        Fail(line_, *fault);
       }
       next_line_ += std::ranges::count(
           before.substr(0, before.size() - text_.size()), '\n');
@@ -230,6 +238,7 @@ class Rows {
   }
 
   const Header& header_;
+  RowSplitter splitter_;
   std::string_view text_;
   Cells cells_;
   int line_ = 0;
@@ -297,7 +306,7 @@ LogTable ParseLog(std::string_view bytes, bool with_state) {
   const Header header = FindHeader(text);
   LogTable table = {.header_line = header.line};
   const std::vector<std::size_t> places =
-      ChooseColumns(header, with_state, table);
+      ChooseColumns(header, with_state || std::ranges::none_of(header.cells, IsSensor), table);
   // Rows after the first may leave the state out.
   std::size_t last = places[0];
   for (std::size_t i = 1; i < places.size(); ++i) {

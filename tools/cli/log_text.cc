@@ -1,23 +1,18 @@
 #include "tools/cli/log_text.h"
 
-#include <re2/re2.h>
 #include <unicode/ucnv.h>
 #include <unicode/ucsdet.h>
+#include <unicode/uniset.h>
+#include <unicode/unistr.h>
 #include <unicode/utypes.h>
 
 #include <algorithm>
-#include <cstddef>
-#include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/substitute.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
@@ -51,21 +46,17 @@ std::string ToUtf8(std::string_view bytes) {
   return text;
 }
 
-// Captures a quoted cell or a plain one, and then the separator if one follows.
-const RE2& CellPattern(char separator) {
-  thread_local std::map<char, RE2> patterns;
-  if (!patterns.contains(separator)) {
-    const std::string blank =
-        absl::StrCat(kSpaces, separator == '\t' ? "" : R"(\t)");
-    const std::string between =
-        separator == ' ' ? R"( \t)" : absl::StrFormat(R"(\x%02x)", separator);
-    patterns.try_emplace(
-        separator,
-        absl::Substitute(R"re([$0]*(?:"[$0\s]*((?:[^"]|"")*?)[$0\s]*")re"
-                         R"re(|([^$1\n]*?))[$0]*(?:\n|\z|([$1])))re",
-                         blank, between));
-  }
-  return patterns.at(separator);
+// The spaces, and `more`. The set lasts as long as the program.
+const icu::UnicodeSet& SpacesAnd(std::string_view more) {
+  UErrorCode status = U_ZERO_ERROR;
+  auto* const set = new icu::UnicodeSet(
+      absl::StrCat("[", kSpaces, more, "]").c_str(), status);
+  if (U_FAILURE(status)) throw Error(u_errorName(status));
+  return *set->freeze();
+}
+
+std::string_view Skip(std::string_view text, const icu::UnicodeSet& set) {
+  return text.substr(set.spanUTF8(text.data(), text.size(), USET_SPAN_SIMPLE));
 }
 
 }  // namespace
@@ -94,20 +85,17 @@ std::string DecodeText(std::string_view bytes) {
   return text;
 }
 
-std::optional<std::string> TakeRow(std::string_view& text, char separator,
-                                   std::vector<std::string_view>& cells) {
-  const RE2& pattern = CellPattern(separator);
-  cells.clear();
-  while (cells.size() < kMaxLogColumns) {
-    std::string_view quoted, plain, more;
-    RE2::Consume(&text, pattern, &quoted, &plain, &more);  // Anything matches.
-    if (plain.starts_with('"')) {
-      return "a quote is never closed, or text follows its end";
-    }
-    cells.push_back(plain.empty() ? quoted : plain);
-    if (more.empty()) return std::nullopt;
-  }
-  return absl::StrCat("more than the limit of ", kMaxLogColumns, " columns");
+std::string_view SkipSpaces(std::string_view text, bool tabs) {
+  static const icu::UnicodeSet& spaces = SpacesAnd("");
+  static const icu::UnicodeSet& with_tabs = SpacesAnd(R"(\t)");
+  return Skip(text, tabs ? with_tabs : spaces);
+}
+
+std::string_view StripBlanks(std::string_view text) {
+  static const icu::UnicodeSet& blanks = SpacesAnd(R"(\t\n)");
+  text = Skip(text, blanks);
+  return text.substr(
+      0, blanks.spanBackUTF8(text.data(), text.size(), USET_SPAN_SIMPLE));
 }
 
 }  // namespace mjgrad::tools

@@ -1,18 +1,13 @@
-// Turns the bytes of a saved log into text, and text into rows of cells. ICU
-// recognises and converts the encoding, and RE2 matches the cells.
+// Turns the bytes of a saved log into text. ICU recognises and converts the
+// encoding, and knows which characters are blank.
 
 #ifndef MJGRAD_TOOLS_CLI_LOG_TEXT_H_
 #define MJGRAD_TOOLS_CLI_LOG_TEXT_H_
 
-#include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace mjgrad::tools {
-
-inline constexpr std::size_t kMaxLogColumns = 16384;
 
 // For a character class: plain, non-breaking, thin and zero-width spaces.
 inline constexpr char kSpaces[] = R"(\p{Zs}\p{Cf})";
@@ -21,11 +16,11 @@ inline constexpr char kSpaces[] = R"(\p{Zs}\p{Cf})";
 // on workbooks, archives and other binary files.
 std::string DecodeText(std::string_view bytes);
 
-// Takes one row of RFC 4180 off `text`, and returns what is wrong with it, if
-// anything. Cells lose their quotes and the blanks around them, and doubled
-// quotes stay so. A space as the separator stands for any run of blanks.
-std::optional<std::string> TakeRow(std::string_view& text, char separator,
-                                   std::vector<std::string_view>& cells);
+// `text` without the spaces that begin it, and the `tabs` among them.
+std::string_view SkipSpaces(std::string_view text, bool tabs);
+
+// `text` without the spaces, tabs and line ends around it.
+std::string_view StripBlanks(std::string_view text);
 
 }  // namespace mjgrad::tools
 

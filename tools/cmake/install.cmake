@@ -35,10 +35,10 @@ if(TARGET mjgrad_cli)
   install(TARGETS mjgrad_plugin_loader DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
   install(TARGETS mjgrad_cli RUNTIME_DEPENDENCY_SET mjgrad_cli_needs)
   if(MJGRAD_BUNDLE_ABSEIL)
-    get_filename_component(re2_folder "${MJGRAD_RE2_LIBRARY}" DIRECTORY)
+    get_filename_component(icu_folder "${ICU_UC_LIBRARY_RELEASE}" DIRECTORY)
     install(RUNTIME_DEPENDENCY_SET mjgrad_cli_needs
-      DIRECTORIES $<TARGET_FILE_DIR:absl::status> ${re2_folder}
-      PRE_INCLUDE_REGEXES "^lib(absl_|icu|re2)" PRE_EXCLUDE_REGEXES "."
+      DIRECTORIES $<TARGET_FILE_DIR:absl::status> ${icu_folder}
+      PRE_INCLUDE_REGEXES "^lib(absl_|icu)" PRE_EXCLUDE_REGEXES "."
       LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
     install(FILES tools/cmake/log_reader_notice.txt DESTINATION ${CMAKE_INSTALL_LIBDIR}/mjgrad)
   endif()
