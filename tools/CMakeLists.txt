@@ -10,13 +10,15 @@ add_custom_command(OUTPUT ${embedded_models}
   DEPENDS ${models} cmake/embed_models.cmake
   VERBATIM)
 
+include(cmake/charts.cmake)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+list(FILTER support_sources EXCLUDE REGEX "/(chart|markup|svg)\\.cc$")
 add_library(mjgrad_tool_support STATIC ${support_sources} ${embedded_models})
 mjgrad_compile_by_folder(mjgrad_tool_support)
 target_include_directories(mjgrad_tool_support
   PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mjgrad_tool_support PUBLIC
-  mjgrad::mjgrad absl::strings absl::str_format ${CMAKE_DL_LIBS})
+  mjgrad::mjgrad mjgrad_charts absl::strings absl::str_format ${CMAKE_DL_LIBS})
 
 if(MJGRAD_BUILD_TOOLS)
   add_subdirectory(cli)

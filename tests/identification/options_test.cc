@@ -81,6 +81,91 @@ TEST_F(OptionsTest, EachLogHasItsOwnStartOrIsNamed) {
               ThrowsMessage<Error>(HasSubstr("has no qpos.0, qpos.1")));
 }
 
+TEST_F(OptionsTest, ALoggedVelocityThatNoSensorShowsContradictsTheKeyframe) {
+  Experiment moving = From(0, 0.5);
+  moving.before_row = [](mjData* d) {
+    if (d->time == 0) d->qvel[1] = 0.5;
+  };
+  Log(Legs(), moving);
+  Identify({"joint/left/damping=0.1"});
+  EXPECT_FALSE(fit_.ok());
+  EXPECT_THAT(fit_.fitted.logs[0].contradiction, HasSubstr("qvel.1 = 0.5"));
+}
+
+TEST_F(OptionsTest, TheLoggedStateIsFittedIfAskedForOrIfThereIsNoSensor) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.2,
+       .control = [](int, double time) { return 40 * time; },
+       .fields = {Field::kControl, Field::kPosition, Field::kVelocity}});
+  const std::vector<std::string> names = {"body/box/mass=3",
+                                          "body/box/com.x=0.01"};
+  Identify(names);
+  EXPECT_EQ(fit_.fitted.channels.size(), 13);
+  EXPECT_NEAR(estimates_[0].value, 2, 1e-6);
+  EXPECT_NEAR(estimates_[1].value, truth_[1], 1e-6);
+  EXPECT_LT(fit_.iterations, 20);  // As only the right slopes allow.
+
+  logs_.clear();
+  Log(Legs(), From(0, 1));
+  options_.weights = {{"*", 2}};
+  Identify({"joint/right/damping=0.1"});
+  EXPECT_EQ(fit_.fitted.channels.size(), 2);
+  options_.weights = {{"sensor", 0}, {"qvel.1", 1}};
+  Identify({"joint/right/damping=0.1"});
+  EXPECT_EQ(fit_.fitted.channels.back().name, "qvel.1");
+  ExpectWithin(1e-6);
+}
+
+TEST_F(OptionsTest, ModelsShareTheParametersThatTheyHave) {
+  const SpecPtr bare = Legs();
+  const SpecPtr loaded = Legs(R"(<joint name="left"/>)", R"(<joint name="left"/>
+    <body name="load" pos="0 0 -0.4"><geom size="0.02" mass="0.3"/></body>)");
+  const mjSpec* const specs[] = {bare.get(), loaded.get()};
+  const std::vector<std::string> names = {"body/load/mass=0.5",
+                                          "joint/*/damping=0.1"};
+  Identification identification(specs, names, {.threads = 2});
+  for (const int k : {0, 1}) {
+    const ModelPtr m = Compile(k == 0 ? bare.get() : loaded.get());
+    identification.AddLog(Record(m.get(), {}).table, "log", false, k);
+  }
+  const Fit fit = identification.Run();
+  EXPECT_TRUE(fit.ok());
+  ASSERT_EQ(fit.estimates.size(), 3);
+  EXPECT_EQ(fit.estimates[2].label, "body/load/mass");
+  EXPECT_NEAR(fit.estimates[2].value, 0.3, 1e-6);
+  for (const int k : {0, 1}) {
+    EXPECT_NEAR(identification.model(k)->dof_damping[0], 0.05, 1e-6);
+  }
+}
+
+TEST_F(OptionsTest, BoundsOnAnInertiaChangeNothingUntilTheyHold) {
+  Log(ParseProjectModel("dropped_box.xml"),
+      {.duration = 0.2,
+       .noise = 1e-4,
+       .before_row =
+           [](mjData* d) {
+             for (int k = 3; k < 6; ++k) {
+               d->qfrc_applied[k] = std::sin(10 * k * d->time);
+             }
+           },
+       .fields = {Field::kControl, Field::kJointForce, Field::kSensor}});
+  const std::vector<std::string> names = {
+      "body/box/inertia=0.015 0.02 0.02 0 0 0", "body/box/mass=3"};
+  Identify(names);
+  const std::vector<Estimate> free = estimates_;
+  options_.bounds = {{"body/box/inertia", -0.1, 0.1}};
+  Identify(names);
+  for (std::size_t i = 0; i < free.size(); ++i) {
+    EXPECT_NEAR(estimates_[i].value, free[i].value, 0.1 * free[i].sigma);
+    EXPECT_NEAR(estimates_[i].sigma, free[i].sigma, 0.01 * free[i].sigma);
+  }
+  options_.bounds = {{"body/box/inertia.xx", 0.012, 1}};
+  Identify(names);
+  EXPECT_TRUE(estimates_[0].at_bound);
+  EXPECT_GE(estimates_[0].value, 0.012);
+  EXPECT_NEAR(estimates_[0].value, 0.012, 1e-9);
+}
+
 TEST_F(OptionsTest, AThrownBoxsStartIsFoundFromItsPose) {
   Log(ParseProjectModel("dropped_box.xml"),
       {.duration = 0.3,
@@ -291,7 +376,7 @@ TEST_F(OptionsTest, BadOptionsNameTheirCause) {
       {{.bounds = {{"body/left/mass", 3, 2}}}, "must rise"},
       {{.bounds = {{"body/left/mass", NAN, 2}}}, "must rise"},
       {{.bounds = {{"body/arm/mass", 0, 2}}}, "what is fitted is body/left"},
-      {{.bounds = {{"body/left/inertia.xx", 0, 2}}}, "move together"},
+      {{.bounds = {{"body/left/quat", -2, 2}}}, "move together"},
       {{.weights = {{"left", 2}}}, "the logs have sensor.left, sensor.right"},
       {{.weights = {{"sensor.left", -1}}}, "not negative"},
       {{.weights = {{"*", 0}}}, "every channel"},
@@ -304,7 +389,8 @@ TEST_F(OptionsTest, BadOptionsNameTheirCause) {
     options_ = options;
     EXPECT_THAT(
         [&] {
-          Identify({"body/left/mass", "body/left/inertia", "body/right/com.x"});
+          Identify({"body/left/mass", "body/left/inertia", "body/right/com.x",
+                    "body/left/quat"});
         },
         ThrowsMessage<Error>(HasSubstr(message)));
   }
@@ -320,7 +406,7 @@ TEST(RecordingTest, HoldsControlsAndAveragesThemOverEachStep) {
               {.times = {0, 0.002, 0.0055, 0.007, 0.008},
                .columns = {{Field::kControl, "ctrl.left", {NAN, 1, 9, NAN, 2}},
                            {Field::kSensor, "sensor.left", {1, 1, 1, 1, 1}}}},
-              "log", Start::kKeyframe);
+              "log", {});
   EXPECT_THAT(recording.inputs[0],
               ::testing::Pointwise(::testing::DoubleEq(),
                                    {5, 0, 1, 0, 3, 0, 9, 0, 2, 0}));

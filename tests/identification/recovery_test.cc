@@ -256,6 +256,29 @@ TEST_F(UncertaintyTest, CoversItWhenErrorsAreCorrelated) {
   EXPECT_GT(Coverage(0.7), 0.85);
 }
 
+TEST_F(UncertaintyTest, WindowsAgreeWithWholeLogsOnAWrongModel) {
+  const std::string model = absl::StrReplaceAll(
+      kDoublePendulum, {{"0.004", "0.02"}, {"2.8 0.5", "0.8 0.2"}});
+  std::mt19937 random;
+  std::normal_distribution<double> gust(0, 0.1);  // The log leaves them out.
+  Log(ParseModelText(model),
+      {.duration = 8, .noise = 1e-3, .before_row = [&](mjData* d) {
+         d->qfrc_applied[1] = gust(random);
+       }});
+  const std::vector<std::string> names = {"body/lower/mass=0.7",
+                                          "joint/shoulder/damping=0.03"};
+  Identify(names);
+  ASSERT_TRUE(fit_.fitted.channels[1].unexplained);
+  EXPECT_LT(ErrorInSigmas(), 2);
+  const std::vector<Estimate> whole = estimates_;
+  options_.window = 0.5;
+  Identify(names);
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_LT(std::abs(std::log(estimates_[i].sigma / whole[i].sigma)),
+              std::log(3));
+  }
+}
+
 TEST_F(RecoveryTest, SeveralLogsShowWhatOneCannot) {
   // A steady push gives one acceleration, which is (force − friction) / mass.
   const auto steady = [](double force) {

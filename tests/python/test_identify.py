@@ -87,6 +87,14 @@ def test_options_reach_the_engine():
     assert "bound" in result.doubts["body/arm/mass"]
 
 
+def test_a_log_may_come_with_its_own_model():
+    other = mujoco.MjSpec.from_string(ARM.replace('"0.1"', '"0.3"'))
+    result = fit([record(0, 300), (other, record(0, 200, 1))])
+    assert result.ok and result.spec is result.specs[0]
+    assert result.specs[1].compile().dof_damping[0] == pytest.approx(0.1, rel=0.01)
+    assert "joint/hinge/damping" in result.report and "<svg" in result.report
+
+
 def test_ctrl_c_returns_the_best_so_far_and_other_exceptions_pass():
     # Python's own handler for Ctrl-C, which a background job does not install.
     press = functools.partial(signal.default_int_handler, signal.SIGINT, None)

@@ -31,7 +31,7 @@ TEST_F(FittedModelTest, FindsEachFaceOfACubeTexture) {
       ParseModel(folder() / "die.xml").get(),
       std::array<std::string, 1>{"body/die/mass"}, {});
   EXPECT_THAT(
-      SaveFittedModel(folder() / "die.xml", identification,
+      SaveFittedModel(folder() / "die.xml", identification, 0,
                       folder() / "out.xml")
           .xml,
       ::testing::HasSubstr(

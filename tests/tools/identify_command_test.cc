@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -259,6 +260,12 @@ TEST_F(IdentifyTest, ReadsEachLogsStartAndScoresThoseHeldOut) {
   EXPECT_EQ(wrong.status, 1);
   EXPECT_THAT(wrong.out, HasSubstr("a.csv: its first row has sensor."));
 
+  Write("moving.csv", absl::StrReplaceAll(csv_, {{"time,", "qvel.0,time,"},
+                                                 {"\n0", "\n1,0"},
+                                                 {"\n1", "\n1,1"}}));
+  EXPECT_THAT(Identify("moving.csv", "f.xml").out,
+              HasSubstr("its first row has qvel.0 = 1,"));
+
   const Outcome right = Identify(
       "a.csv", "f.xml",
       {"--start", "log", "--holdout", "b.csv", "--robust", "--guesses", "2",
@@ -266,6 +273,27 @@ TEST_F(IdentifyTest, ReadsEachLogsStartAndScoresThoseHeldOut) {
   EXPECT_EQ(right.status, 0) << right.out << right.err;
   EXPECT_THAT(right.out, HasSubstr("held-out channel"));
   EXPECT_NEAR(LoadModel(folder() / "f.xml")->dof_damping[0], kDamping, 1e-7);
+}
+
+TEST_F(IdentifyTest, FitsTwoModelsAndGivesJsonAndAReport) {
+  Write("moon.xml", absl::StrReplaceAll(
+                        kRobot, {{"<option", R"(<option gravity="0 0 -2")"}}));
+  Write("<moon>.csv", Record(LoadModel(folder() / "moon.xml").get(), {}).Csv());
+  const Outcome outcome = Mjgrad(
+      {"identify", "robot.xml", "log.csv", "<moon>.csv", "--model-for",
+       "*moon*=moon.xml", "--out", "f.xml", "--report", "f.html", "--json",
+       "--param", "joint/hinge/damping=0.2", "geom/#0/friction"});
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  const auto json = nlohmann::json::parse(outcome.out);
+  EXPECT_NEAR(json["values"]["joint/hinge/damping"], kDamping, 1e-8);
+  EXPECT_TRUE(json["covariance"][1][1].is_null());
+  EXPECT_LT(json["fitted"]["logs"][1]["after"], 1e-6);
+  const ModelPtr moon = LoadModel(folder() / "f-moon.xml");
+  EXPECT_EQ(moon->opt.gravity[2], -2);
+  EXPECT_NEAR(moon->dof_damping[0], kDamping, 1e-8);
+  const std::string report = ReadFile(folder() / "f.html");
+  EXPECT_THAT(report, HasSubstr("&#60;moon&#62;.csv"));
+  EXPECT_THAT(report, Not(HasSubstr("<moon>")));
 }
 
 TEST_F(IdentifyTest, AnInterruptedFitIsStillWritten) {

@@ -18,7 +18,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
   };
   try {
     const mjgrad::tools::LogTable table =
-        mjgrad::tools::ParseLog({reinterpret_cast<const char*>(data), size});
+        mjgrad::tools::ParseLog({reinterpret_cast<const char*>(data), size},
+                                /*with_state=*/size % 2 == 1);
     require(!table.times.empty() && table.lines.size() == table.times.size());
     require(std::ranges::adjacent_find(table.times, std::greater_equal()) ==
             table.times.end());

@@ -94,7 +94,7 @@ const std::string kSameAsClean[] = {
         "1,1234.5,,,.5\n2,-2e-3,x,7.,1\n",
     "time,a 5\" wheel,ctrl.u,sensor.höhe\n0,6\" now, \"1.125\" ,-0.25\n"s +
         "0.5,,1234.5,\"\"\n1,\"\"\"\",-2e-3,7\n",
-    Changed({{",\n", " \"\" \n"}, {",", " \t"}, {"5\n", "5 \n"}}),
+    Changed({{",\n", " \"\" \n"}, {",", "  "}, {"5\n", "5 \t\n"}}),
     // To a detector of languages, so many e's are Italian in Latin-1.
     Changed({{"\n0,", "\n0e0,"}, {"5,", "5e0,"}, {"1,", "1e0,"}, {"7", "7e0"}}),
 };
@@ -125,6 +125,8 @@ TEST(LogTableTest, ReadsTheStateOnlyIfAsked) {
   EXPECT_THAT(ParseLog(kLog).other_columns, ElementsAre("qpos.0", "act.on"));
   EXPECT_THAT(ParseLog(kLog, /*with_state=*/true).columns.at(1).values,
               ElementsAre(2, IsNan()));
+  EXPECT_THAT(ParseLog(kLog).unread_start,
+              ElementsAre(::testing::Pair("qpos.0", 2)));
   EXPECT_EQ(ParseLog("time,qpos.0\n0,1\n").columns.at(0).name, "qpos.0");
 }
 

@@ -109,12 +109,16 @@ void NumberReader::Observe(std::string_view cell, int line) {
   groups_thousands_ |= absl::StrContains(cell, OtherMark(mark));
 }
 
+std::optional<double> NumberReader::Guess(std::string_view cell) const {
+  return ParseNumber(cell, decimal_mark_ == 0 ? '.' : decimal_mark_);
+}
+
 double NumberReader::Read(std::string_view cell) const {
-  if (IsGap(cell)) return std::numeric_limits<double>::quiet_NaN();
+  const std::optional<double> value = Guess(cell);
+  if (!value && IsGap(cell)) return std::numeric_limits<double>::quiet_NaN();
   // Where commas separate cells, a point is a decimal point unless shown not.
   const char mark =
       decimal_mark_ == 0 && separator_ == ',' ? '.' : decimal_mark_;
-  const std::optional<double> value = ParseNumber(cell, mark == 0 ? '.' : mark);
   if (!value && !IsNumber(cell)) {
     throw Error(absl::StrCat(
         Quoted(cell), " is not a number; leave the cell empty for a gap"));

@@ -3,6 +3,7 @@
 #ifndef MJGRAD_TOOLS_CLI_LOG_NUMBER_H_
 #define MJGRAD_TOOLS_CLI_LOG_NUMBER_H_
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,7 +16,7 @@ bool IsNumber(std::string_view cell);
 bool IsGap(std::string_view cell);
 
 // "1,234" is 1.234 to some and 1234 to others, so the whole file decides:
-// Observe every cell, then Read them. Both throw Error.
+// Observe every cell, then Read them. Those two throw Error.
 class NumberReader {
  public:
   explicit NumberReader(char separator) : separator_(separator) {}
@@ -24,6 +25,9 @@ class NumberReader {
 
   // Returns a finite number, or NaN for a gap.
   double Read(std::string_view cell) const;
+
+  // The likeliest number, if `cell` is one. It does not throw.
+  std::optional<double> Guess(std::string_view cell) const;
 
  private:
   char separator_;

@@ -279,17 +279,29 @@ void AddTime(double time, int line, LogTable& table) {
   table.lines.push_back(line);
 }
 
+// Columns that are not read may hold anything.
+void NoteStart(const Header& header, const Rows& first,
+               const NumberReader& numbers, LogTable& table) {
+  for (std::size_t i = 0; i < header.cells.size(); ++i) {
+    const std::optional<LogColumn> column = ColumnOf(header.cells[i]);
+    if (!column || !IsState(column->field)) continue;
+    if (const std::optional<double> value = numbers.Guess(first.cell(i))) {
+      table.unread_start[column->name] = *value;
+    }
+  }
+}
+
 std::string ReadBytes(const std::filesystem::path& path) {
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) {
     throw Error("it is a folder; name the logs inside it");
   }
-  if (std::filesystem::file_size(path, error) > kMaxLogBytes && !error) {
-    FailTooLarge();
-  }
+  const std::size_t size = std::filesystem::file_size(path, error);
+  if (!error && size > kMaxLogBytes) FailTooLarge();
   std::ifstream file(path, std::ios::binary);
   if (!file) throw Error(std::strerror(errno));
   std::string bytes;
+  if (!error) bytes.reserve(size);
   std::array<char, 1 << 16> block;
   while (file && bytes.size() <= kMaxLogBytes) {
     bytes.append(block.data(), file.read(block.data(), block.size()).gcount());
@@ -305,8 +317,9 @@ LogTable ParseLog(std::string_view bytes, bool with_state) {
   const std::string text = DecodeText(bytes);
   const Header header = FindHeader(text);
   LogTable table = {.header_line = header.line};
+  with_state = with_state || std::ranges::none_of(header.cells, IsSensor);
   const std::vector<std::size_t> places =
-      ChooseColumns(header, with_state || std::ranges::none_of(header.cells, IsSensor), table);
+      ChooseColumns(header, with_state, table);
   // Rows after the first may leave the state out.
   std::size_t last = places[0];
   for (std::size_t i = 1; i < places.size(); ++i) {
@@ -329,9 +342,12 @@ LogTable ParseLog(std::string_view bytes, bool with_state) {
   };
 
   NumberReader numbers(header.separator);
-  for_each_cell([&](std::size_t, std::string_view cell, int line) {
-    numbers.Observe(cell, line);
-  });
+  // Between commas, only a quoted cell can have a decimal comma.
+  if (header.separator != ',' || absl::StrContains(header.rest, '"')) {
+    for_each_cell([&](std::size_t, std::string_view cell, int line) {
+      numbers.Observe(cell, line);
+    });
+  }
   for_each_cell([&](std::size_t column, std::string_view cell, int line) {
     const double value = numbers.Read(cell);
     if (column == 0) {
@@ -341,6 +357,9 @@ LogTable ParseLog(std::string_view bytes, bool with_state) {
     }
   });
   if (table.times.empty()) Fail(header.line, "no rows follow the header");
+  if (Rows first(header, last); first.Next(units) && !with_state) {
+    NoteStart(header, first, numbers, table);
+  }
   return table;
 }
 

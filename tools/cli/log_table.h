@@ -16,7 +16,8 @@ inline constexpr std::size_t kMaxLogBytes = std::size_t{64} << 20;
 inline constexpr std::size_t kMaxLogColumns = 16384;
 
 // A pure function of the bytes. The state's columns are read only
-// `with_state`, or if no sensor has one. Throws Error with the line and the cause.
+// `with_state`, or if no sensor has one. Throws Error with the line and the
+// cause.
 LogTable ParseLog(std::string_view bytes, bool with_state = false);
 
 // Errors also name the file. It may be a pipe.

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "mjgrad/parameters.h"
+#include "tools/identification/models.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -51,12 +51,21 @@ Dense Pulls(std::span<const LinearProblem> blocks, const Dense& whitening,
   constexpr double kLeastLeft = 0.01;
   const Eigen::Index n = whitening.rows(), rank = whitening.cols();
   Dense pulls(rank, blocks.size());
+  // The errors are taken at the linear problem's minimum. A fit may end short
+  // of it, and (1 − H)⁻¹ would magnify the distance.
+  Dense step = Dense::Zero(rank, 1);
+  for (const LinearProblem& block : blocks) {
+    const Dense rows = RowsOf(block);
+    step -= Product(Product(rows.leftCols(n), whitening).transpose(),
+                    rows.rightCols(1));
+  }
   for (int b = 0; b < pulls.cols() && rank > 0; ++b) {
     const Dense rows = RowsOf(blocks[b]);
     const Dense slopes = Product(rows.leftCols(n), whitening);
+    const Dense errors = rows.rightCols(1) + Product(slopes, step);
     const Svd share(Product(slopes.transpose(), slopes));
     Dense pull = Product(share.matrixV().transpose(),
-                         Product(slopes.transpose(), rows.rightCols(1)));
+                         Product(slopes.transpose(), errors));
     for (int i = 0; i < rank; ++i) {
       const double left = std::max(1 - share.singularValues()[i], kLeastLeft);
       pull(i, 0) /= jackknife ? left / std::sqrt(1 - 1.0 / pulls.cols())
@@ -96,9 +105,10 @@ std::vector<Estimate> MakeEstimates(
     const Unknowns& unknowns,
     std::span<const std::vector<LinearProblem>> partitions, double inflation,
     std::vector<double>& covariance) {
-  const Parameters& parameters = unknowns.parameters();
+  const Models& models = unknowns.models();
+  const std::span<const int> values = models.distinct();
   const int n = unknowns.size();
-  const int count = parameters.values().size();
+  const int count = values.size();
   LinearProblem all(n);
   for (const LinearProblem& block : partitions[0]) all.Add(block);
   // With J = U S Vᵀ, white noise gives the unknowns the covariance V S⁻² Vᵀ.
@@ -109,8 +119,10 @@ std::vector<Estimate> MakeEstimates(
   Dense whitening = svd.matrixV().leftCols(rank);
   for (int k = 0; k < rank; ++k) whitening.col(k) /= s[k];
 
-  const Dense slopes =
-      Eigen::Map<const Dense>(unknowns.ValuesByUnknowns().data(), count, n);
+  Dense slopes(count, n);
+  for (int i = 0; i < count; ++i) {
+    std::ranges::copy(unknowns.ValueByUnknowns(values[i]), &slopes(i, 0));
+  }
   covariance.resize(count * count);
   Eigen::Map<Dense> matrix(covariance.data(), count, count);
   matrix =
@@ -125,11 +137,11 @@ std::vector<Estimate> MakeEstimates(
 
   std::vector<Estimate> estimates;
   for (int i = 0; i < count; ++i) {
-    Estimate& estimate =
-        estimates.emplace_back(Estimate{.label = parameters.labels()[i],
-                                        .value = parameters.values()[i],
-                                        .sigma = std::sqrt(matrix(i, i)),
-                                        .at_bound = unknowns.AtBound(i)});
+    Estimate& estimate = estimates.emplace_back(
+        Estimate{.label = models.labels()[values[i]],
+                 .value = models.values()[values[i]],
+                 .sigma = std::sqrt(matrix(i, i)),
+                 .at_bound = unknowns.AtBound(values[i])});
     if (unseen.row(i).norm() <= kUnseenShare) {
       if (estimate.sigma > scales[i])
         estimate.verdict = Estimate::Verdict::kNoisy;
@@ -142,7 +154,7 @@ std::vector<Estimate> MakeEstimates(
     for (int j = 0; j < count; ++j) {
       if (j != i && std::abs(unseen.row(i).dot(unseen.row(j))) >
                         0.05 * unseen.row(i).squaredNorm()) {
-        estimate.partners.push_back(parameters.labels()[j]);
+        estimate.partners.push_back(models.labels()[values[j]]);
       }
     }
     estimate.verdict = estimate.partners.empty() ? Estimate::Verdict::kNoEffect

@@ -29,11 +29,10 @@ struct Estimate {
   bool at_bound = false;
 };
 
-// Returns one estimate for each of the parameters' values, without its start,
-// and their `covariance`. Each of the `partitions` cuts the logs into blocks,
-// which are linearised at the estimate and weighted by noise. Those after
-// the first have few blocks. Every variance is
-// multiplied by `inflation`.
+// Returns one estimate for each of the models' distinct values, without its
+// start, and their `covariance`. Each of the `partitions` cuts the logs into
+// blocks, which are linearised at the estimate and weighted by noise. Those
+// after the first have few blocks. Every variance is multiplied by `inflation`.
 std::vector<Estimate> MakeEstimates(
     const Unknowns& unknowns,
     std::span<const std::vector<LinearProblem>> partitions, double inflation,

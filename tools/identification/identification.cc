@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <new>
-#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,18 +17,13 @@
 #include "tools/identification/objective.h"
 #include "tools/identification/search.h"
 #include "tools/identification/spec_edits.h"
+#include "tools/identification/uncertainty.h"
 #include "tools/identification/unknowns.h"
 #include "tools/identification/window.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
 namespace {
-
-// The uncertainty comes from the scatter of so many stretches of the logs, or
-// of whole logs if there are more. Short ones measure it well. Long ones are
-// also used if the errors are the model's own, since those last.
-constexpr int kShortBlocks = 16;
-constexpr int kLongBlocks = 4;
 
 void CheckOptions(const mjModel* m, const FitOptions& options) {
   const auto check = [](const char* name, int count, int most) {
@@ -73,41 +68,6 @@ std::vector<double> BlindSteps(const Parameters& parameters) {
   return steps;
 }
 
-void AddEstimates(Objective& objective, SearchResult& result, Fit& fit) {
-  std::size_t rows = 0;
-  for (const Window& window : result.best.windows) rows += window.rows;
-  const bool lasting =
-      fit.rough ||
-      std::ranges::any_of(fit.fitted.channels, &ChannelScore::unexplained);
-  std::vector<std::vector<LinearProblem>> partitions;
-  for (const int count : {kShortBlocks, kLongBlocks}) {
-    std::optional<Linearized> linearized = objective.Linearize(
-        result.best, 1,
-        {.trend = fit.rough, .block_rows = std::max<int>(1, rows / count)});
-    if (!linearized) throw Error(objective.failure());
-    partitions.push_back(std::move(linearized->blocks));
-    if (!lasting || partitions[0].size() == fit.fitted.logs.size()) break;
-  }
-  Noise noise = objective.noise();
-  noise.Estimate(result.best.windows);
-  fit.estimates =
-      MakeEstimates(objective.unknowns(), partitions,
-                    noise.Inflation(result.best.windows,
-                                    objective.CountUnknowns(result.best)),
-                    fit.covariance);
-}
-
-// Only the unknown starts are fitted.
-Candidate Predict(Objective& objective, std::span<const Recording> recordings,
-                  const std::vector<double>& x) {
-  Candidate candidate = objective.Begin(recordings);
-  candidate.x = x;
-  if (objective.FindStarts(candidate, 1, /*afresh=*/true)) {
-    objective.Evaluate(candidate, 1);
-  }
-  return candidate;
-}
-
 }  // namespace
 
 bool Fit::ok() const {
@@ -118,86 +78,103 @@ bool Fit::ok() const {
   return converged && sound(fitted) && sound(held_out);
 }
 
-Identification::Identification(const mjSpec* spec,
+Identification::Identification(std::span<const mjSpec* const> specs,
                                std::span<const std::string> names,
                                FitOptions options)
     : options_(std::move(options)),
-      spec_(mj_copySpec(spec)),
       asked_(names.begin(), names.end()),
-      names_(asked_) {
-  if (spec_ == nullptr) throw Error("MuJoCo cannot copy the model's spec");
+      keyframes_(specs.size()) {
   if (names.empty()) throw Error("name what to fit, such as body/NAME/mass");
-  AddHistories(spec_.get(), asked_);
-  ThrowIfError(parameters_.Select(spec_.get(), names_));
-  if (!options_.ties.empty()) {
-    names_ = TiedNames(parameters_, options_);
-    ThrowIfError(parameters_.Select(spec_.get(), names_));
+  for (const mjSpec* spec : specs) {
+    if (specs_.emplace_back(mj_copySpec(spec)) == nullptr) {
+      throw Error("MuJoCo cannot copy the model's spec");
+    }
+    AddHistories(specs_.back().get(), asked_);
   }
-  CheckOptions(model(), options_);
+  names_ = ShareNames(specs_, asked_);
+  models_ = Models(specs_, names_);
+  if (!options_.ties.empty() || specs.size() > 1) {
+    names_ = TiedNames(models_, options_);
+    models_ = Models(specs_, names_);
+  }
+  for (int k = 0; k < models_.count(); ++k) CheckOptions(model(k), options_);
 }
 
-void Identification::SetKeyframe(int keyframe) {
-  if (keyframe < 0 || keyframe >= model()->nkey) {
-    throw Error(absl::StrFormat("no keyframe %d; the model has %d", keyframe,
-                                model()->nkey));
+void Identification::SetKeyframe(int keyframe, int model) {
+  const int count = this->model(model)->nkey;
+  if (keyframe < 0 || keyframe >= count) {
+    throw Error(
+        absl::StrFormat("no keyframe %d; the model has %d", keyframe, count));
   }
-  keyframe_ = keyframe;
+  keyframes_[model] = keyframe;
 }
 
 std::vector<std::string> Identification::AddLog(LogTable table,
                                                 const std::string& name,
-                                                bool held_out) {
+                                                bool held_out, int model) {
+  const mjModel* m = this->model(model);
   const auto place =
       held_out ? recordings_.end() : recordings_.begin() + num_fitted_;
-  const auto added = recordings_.insert(
-      place, BindLog(model(), DataAt(model(), keyframe_).get(),
-                     std::move(table), name, options_.start));
+  const auto added =
+      recordings_.insert(place, BindLog(m, DataAt(m, keyframes_[model]).get(),
+                                        std::move(table), name, options_));
+  added->model = model;
   if (!held_out) ++num_fitted_;
   return added->notes;
 }
 
 Fit Identification::Run() {
   if (num_fitted_ == 0) throw Error("there is no log to fit");
-  KeepNeededSensors(parameters_, spec_.get(), recordings_);
-  Parameters parameters;
-  ThrowIfError(parameters.Select(spec_.get(), names_));
-  const mjModel* m = parameters.model();
-  Unknowns unknowns(parameters, options_);
-  const DataPtr keyframe = DataAt(m, keyframe_);
-  const Simulation simulation = {&unknowns, keyframe.get(),
-                                 options_.time_of_impact,
-                                 BlindSteps(parameters)};
+  NumberChannels(recordings_);
+  for (int k = 0; k < models_.count(); ++k) {
+    KeepNeededSensors(models_[k], specs_[k].get(), recordings_, k);
+  }
+  Models models(specs_, names_);
+  Unknowns unknowns(models, options_);
+  std::vector<Simulation> simulations;
+  simulations.reserve(models.count());
+  for (int k = 0; k < models.count(); ++k) {
+    simulations.push_back({&unknowns, k,
+                           DataAt(models[k].model(), keyframes_[k]),
+                           options_.time_of_impact, BlindSteps(models[k])});
+  }
   const std::span fitted = std::span(recordings_).first(num_fitted_);
-  Objective objective(unknowns, simulation, Noise(m, fitted, options_),
-                      options_);
-  SearchResult result = Search(objective, fitted, options_);
+  Objective objective(unknowns, simulations, Noise(fitted, options_), options_);
+  Fit fit;
+  FitOptions options = options_;
+  options.progress = [&](std::string_view stage, int step, double misfit) {
+    fit.steps.push_back({std::string(stage), misfit});
+    if (options_.progress) options_.progress(stage, step, misfit);
+  };
+  SearchResult result = Search(objective, fitted, options);
 
-  Fit fit = {.iterations = result.iterations,
-             .interrupted = result.interrupted,
-             .rough = result.ending == Ending::kStalled};
+  fit.iterations = fit.steps.size();
+  fit.interrupted = result.interrupted;
+  fit.rough = result.ending == Ending::kStalled;
   fit.converged =
       !fit.interrupted && (fit.rough || result.ending == Ending::kConverged);
-  fit.fitted = MakeScore(m, objective.noise(), result.first, result.best);
-  AddEstimates(objective, result, fit);
+  fit.fitted = MakeScore(objective.noise(), result.first, result.best);
+  AddUncertainties(objective, fitted, result.best, fit);
   for (std::size_t i = 0; i < fit.estimates.size(); ++i) {
-    fit.estimates[i].start = parameters_.values()[i];
+    fit.estimates[i].start = models_.values()[models_.distinct()[i]];
   }
-  ThrowIfError(parameters_.SetCoordinates(parameters.coordinates()));
+  ThrowIfError(models_.SetCoordinates(models.coordinates()));
   fit.fallback = objective.fallback();
   if (const std::span rest = std::span(recordings_).subspan(num_fitted_);
       !rest.empty()) {
-    Objective judge(unknowns, simulation, Noise(m, recordings_, options_),
+    Objective judge(unknowns, simulations, Noise(recordings_, options_),
                     options_);
-    const Candidate before = Predict(judge, rest, result.first.x);
-    fit.held_out = MakeScore(m, judge.noise(), before,
-                             Predict(judge, rest, result.best.x));
+    const Candidate blank = judge.Begin(rest, options_.window);
+    const Candidate before = judge.Predict(blank, result.first.x);
+    fit.held_out =
+        MakeScore(judge.noise(), before, judge.Predict(blank, result.best.x));
   }
   return fit;
 }
 
-void Identification::WriteTo(mjSpec* spec) const {
+void Identification::WriteTo(mjSpec* spec, int model) const {
   AddHistories(spec, asked_);
-  ThrowIfError(parameters_.WriteTo(spec));
+  ThrowIfError(models_[model].WriteTo(spec));
 }
 
 }  // namespace mjgrad::tools

@@ -8,11 +8,12 @@
 
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "mjgrad/parameters.h"
 #include "tools/identification/estimates.h"
 #include "tools/identification/log.h"
+#include "tools/identification/models.h"
 #include "tools/identification/options.h"
 #include "tools/identification/recording.h"
 #include "tools/identification/score.h"
@@ -21,11 +22,17 @@
 namespace mjgrad::tools {
 
 struct Fit {
+  struct Step {
+    std::string stage;
+    double misfit = 0;  // See FitOptions::progress.
+  };
+
   std::vector<Estimate> estimates;
   std::vector<double> covariance;  // Of their values, row-major.
   Score fitted;
   Score held_out;
   int iterations = 0;
+  std::vector<Step> steps;  // Of the search.
   bool converged = false;
   bool interrupted = false;
   bool rough = false;    // It ended on a jump or a kink of the cost.
@@ -37,33 +44,38 @@ struct Fit {
 
 class Identification {
  public:
-  // Copies `spec`. `names` are as for Parameters::Select.
+  // Copies the `specs`. `names` are as for Parameters::Select. Models that have
+  // the same name share its value, which starts as in the first of them. A
+  // `model` below is a place in `specs`.
+  Identification(std::span<const mjSpec* const> specs,
+                 std::span<const std::string> names, FitOptions options);
   Identification(const mjSpec* spec, std::span<const std::string> names,
-                 FitOptions options);
+                 FitOptions options)
+      : Identification({&spec, 1}, names, std::move(options)) {}
 
   // At the starting values, and after Run at the fitted ones.
-  const mjModel* model() const { return parameters_.model(); }
+  const mjModel* model(int model = 0) const { return models_[model].model(); }
 
   // Chooses the keyframe, before any log is added.
-  void SetKeyframe(int keyframe);
+  void SetKeyframe(int keyframe, int model = 0);
 
   // A log that is `held_out` is only scored. Returns what was assumed.
   std::vector<std::string> AddLog(LogTable table, const std::string& name,
-                                  bool held_out);
+                                  bool held_out, int model = 0);
 
   // May be called once.
   Fit Run();
 
   // Makes the spec that this was made from, or a copy of it, give model().
-  void WriteTo(mjSpec* spec) const;
+  void WriteTo(mjSpec* spec, int model = 0) const;
 
  private:
   FitOptions options_;
-  SpecPtr spec_;
+  std::vector<SpecPtr> specs_;
   std::vector<std::string> asked_;  // The names as given.
-  std::vector<std::string> names_;  // With the starting values of ties.
-  Parameters parameters_;
-  int keyframe_ = 0;
+  NamesByModel names_;              // With the starting values of ties.
+  Models models_;
+  std::vector<int> keyframes_;
   std::vector<Recording> recordings_;  // The fitted ones come first.
   int num_fitted_ = 0;
 };

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,14 +13,6 @@ namespace {
 
 using RowMatrix =
     Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
-// Lengths of steps, in the unknowns' scale.
-constexpr double kLongestStep = 2;  // A factor of 7 in a positive quantity.
-// In a dip between jumps, a slope shows the valley but not the way down it.
-constexpr double kLeaps[] = {0.3, 0.1, 0.03, -0.03, 0.01, -0.01};
-
-// So many small gains in a row are a creep towards a jump.
-constexpr int kMaxIdleSteps = 2;
 
 Eigen::Map<const RowMatrix> TriangleOf(const LinearProblem& problem) {
   const int width = problem.unknowns() + 1;
@@ -58,79 +49,6 @@ Eigen::VectorXd StepWithin(const LinearProblem& problem, double radius) {
     damped.AddPrior(std::vector<double>(n), 1 / std::sqrt(damping));
   }
 }
-
-class LineSearch {
- public:
-  LineSearch(const Minimization& task, const Minimization::Model& model,
-             double tolerance)
-      : task_(task), model_(model), tolerance_(tolerance) {}
-
-  std::vector<double> Step(double radius) const {
-    return model_.problem.Step(
-        radius, task_.room ? task_.room() : std::vector<Interval>());
-  }
-
-  // Returns the best gain, and leaves the next radius.
-  double Run(double& radius) {
-    const std::vector<double> first = Step(radius);
-    for (std::vector<double> step = first; !Stopped(); step = Step(radius)) {
-      const double length = VectorOf(step).norm();
-      const double promised = model_.problem.Gain(step);
-      if (Try(step, 1)) {
-        const double kept = gain_ / promised;
-        radius = kept < 0.25 ? length / 2 : std::max(radius, 2 * length);
-        // On a parabola, twice the step gains more if `kept` exceeds 5/3.
-        if (task_.leaps && kept > 1.3) Extend(step, length);
-        break;
-      }
-      radius = length / 3;
-      if (!(promised > tolerance_)) break;
-    }
-    if (task_.leaps && gain_ <= tolerance_) Leap(first, radius);
-    radius = std::min(radius, kLongestStep);
-    return gain_;
-  }
-
-  bool blocked() const { return blocked_; }
-
- private:
-  bool Stopped() const { return task_.cut_short && task_.cut_short(); }
-
-  // True if this is the best step so far.
-  bool Try(std::vector<double> step, double scale) {
-    for (double& entry : step) entry *= scale;
-    const double cost = task_.try_step(step);
-    blocked_ = std::isinf(cost);
-    if (!(model_.cost - cost > gain_)) return false;
-    gain_ = model_.cost - cost;
-    return true;
-  }
-
-  void Extend(const std::vector<double>& step, double length) {
-    double scale = 2.5;
-    while (scale * length < kLongestStep && !Stopped() && Try(step, scale)) {
-      scale *= 2.5;
-    }
-  }
-
-  void Leap(const std::vector<double>& step, double& radius) {
-    const double length = VectorOf(step).norm();
-    const bool blocked = blocked_;
-    for (const double leap : kLeaps) {
-      if ((leap < 0 || leap > 2 * length) && !Stopped() &&
-          Try(step, leap / length)) {
-        radius = std::abs(leap);
-      }
-    }
-    blocked_ = blocked;
-  }
-
-  const Minimization& task_;
-  const Minimization::Model& model_;
-  double tolerance_;
-  double gain_ = 0;
-  bool blocked_ = false;  // The last trial could not be evaluated.
-};
 
 }  // namespace
 
@@ -246,36 +164,6 @@ LinearProblem LinearProblem::Follow(int count,
   rows.leftCols(n_ - count) += TriangleOf(*this).leftCols(count).lazyProduct(
       Eigen::Map<const RowMatrix>(response.data(), count, n_ - count));
   return ProblemOf(rows);
-}
-
-Ending Minimize(const Minimization& task) {
-  double radius = task.radius;
-  for (int idle = 0;;) {
-    const std::optional<Minimization::Model> model = task.linearize();
-    if (!model || !TriangleOf(model->problem).allFinite()) {
-      return Ending::kBlocked;
-    }
-    const double tolerance = task.absolute_tolerance +
-                             task.relative_tolerance * model->problem.Cost();
-    LineSearch search(task, *model, tolerance);
-    const bool converged =
-        model->problem.Gain(search.Step(kLongestStep)) <= tolerance;
-    if (!converged && task.cut_short && task.cut_short()) {
-      return Ending::kCutShort;
-    }
-    if (converged) {
-      if (task.last_step) task.try_step(search.Step(radius));
-      return Ending::kConverged;
-    }
-    if (idle == kMaxIdleSteps) return Ending::kStalled;
-    const double gain = search.Run(radius);
-    if (task.cut_short && gain == 0 && task.cut_short()) {
-      return Ending::kCutShort;
-    }
-    if (gain == 0)
-      return search.blocked() ? Ending::kBlocked : Ending::kStalled;
-    idle = gain <= tolerance ? idle + 1 : 0;
-  }
 }
 
 }  // namespace mjgrad::tools

@@ -1,12 +1,10 @@
-// Nonlinear least squares with bounds, on problems whose rows are folded into a
-// triangle as they come, so that memory does not grow with the length of a log.
+// Linear least squares with bounds. Rows are folded into a triangle as they
+// come, so that memory does not grow with the length of a log.
 
 #ifndef MJGRAD_TOOLS_IDENTIFICATION_LEAST_SQUARES_H_
 #define MJGRAD_TOOLS_IDENTIFICATION_LEAST_SQUARES_H_
 
 #include <cmath>
-#include <functional>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -61,45 +59,6 @@ class LinearProblem {
   int n_;
   mutable std::vector<double> rows_;  // R, then the rows not yet folded in.
 };
-
-struct Minimization {
-  struct Model {
-    LinearProblem problem;
-    double cost = 0;  // It changes as the problem's does, to first order.
-  };
-
-  // Moves to the cheapest point tried so far, and linearises there. Returns
-  // nothing if that fails.
-  std::function<std::optional<Model>()> linearize;
-  // The cost one step from there. Infinite if it cannot be evaluated.
-  std::function<double(std::span<const double> step)> try_step;
-  // Optional: how far each unknown may move, and whether to end at once.
-  std::function<std::vector<Interval>()> room;
-  std::function<bool()> cut_short;
-
-  double radius = 1;  // Of the first trust region.
-
-  // A gain is small below absolute_tolerance + relative_tolerance × |r|².
-  double absolute_tolerance = 0;
-  double relative_tolerance = 0;
-
-  // Set if the slopes give only the cost's trend. Their scatter then passes for
-  // curvature and shortens the steps, so longer ones are tried too.
-  bool leaps = false;
-  // Set to try the last, small step, after which nothing is linearised.
-  bool last_step = false;
-};
-
-enum class Ending {
-  kConverged,  // The Gauss-Newton step would gain little.
-  kStalled,    // It promises more, but the cost has a kink or a jump.
-  kBlocked,    // The points beyond cannot be evaluated.
-  kCutShort,
-};
-
-// Levenberg-Marquardt. The trust region is a ball, so the unknowns must have
-// like scales.
-Ending Minimize(const Minimization& task);
 
 }  // namespace mjgrad::tools
 

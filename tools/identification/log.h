@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,7 +51,9 @@ struct LogTable {
   int header_line = 0;
   std::vector<LogColumn> columns;
   std::vector<std::string> other_columns;  // Headings that were not read.
-  std::vector<std::string> notes;          // What was assumed, for the user.
+  // The first row's numbers in those that are columns of the state.
+  std::map<std::string, double> unread_start;
+  std::vector<std::string> notes;  // What was assumed, for the user.
 };
 
 // UTF-8 `text` in quotes for a message: shortened, and without control

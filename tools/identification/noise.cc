@@ -1,14 +1,10 @@
 #include "tools/identification/noise.h"
 
-#include <mujoco/mujoco.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -25,15 +21,27 @@ constexpr double kTails = 3;
 
 constexpr double kAssumedNoise = 0.01;  // Of the spread.
 
-std::vector<double> MeasureSpreads(const mjModel* m,
+std::vector<const Channel*> ListChannels(
+    std::span<const Recording> recordings) {
+  std::vector<const Channel*> channels;
+  for (const Recording& recording : recordings) {
+    for (const Channel& channel : recording.channels) {
+      channels.resize(std::max<int>(channels.size(), channel.number + 1));
+      channels[channel.number] = &channel;
+    }
+  }
+  return channels;
+}
+
+std::vector<double> MeasureSpreads(std::span<const Channel* const> channels,
                                    std::span<const Recording> recordings) {
   struct Sums {  // By Welford's method.
     double count = 0, mean = 0, deviations = 0;
   };
-  std::vector<Sums> sums(m->nsensordata);
+  std::vector<Sums> sums(channels.size());
   for (const Recording& recording : recordings) {
     for (const Channel& channel : recording.channels) {
-      auto& [count, mean, deviations] = sums[channel.address];
+      auto& [count, mean, deviations] = sums[channel.number];
       for (const double value : channel.values) {
         if (std::isnan(value)) continue;
         const double change = value - mean;
@@ -42,32 +50,31 @@ std::vector<double> MeasureSpreads(const mjModel* m,
       }
     }
   }
+  // No channel's group exceeds its number.
+  std::vector<double> variances(channels.size()), sizes(channels.size());
+  for (const Channel* channel : channels) {
+    if (channel == nullptr) continue;
+    const auto [count, mean, deviations] = sums[channel->number];
+    variances[channel->group] += deviations / count;
+    sizes[channel->group] += std::abs(mean);
+  }
   std::vector<double> spreads;
-  for (int id = 0; id < m->nsensor; ++id) {
-    double variance = 0, size = 0;
-    for (const auto [count, mean, deviations] :
-         std::span(sums).subspan(m->sensor_adr[id], m->sensor_dim[id])) {
-      variance += deviations / std::max(count, 1.0);
-      size += std::abs(mean);
-    }
+  for (std::size_t group = 0; group < sizes.size(); ++group) {
     // Rounding leaves a trace in readings that should be constant, or zero.
-    if (size < 1e-9) size = 1;
-    const double spread = std::sqrt(variance);
+    const double size = sizes[group] < 1e-9 ? 1 : sizes[group];
+    const double spread = std::sqrt(variances[group]);
     spreads.push_back(spread < 1e-9 * size ? size : spread);
   }
   return spreads;
 }
 
-std::vector<double> ChooseShares(const mjModel* m,
-                                 std::span<const Recording> recordings,
+std::vector<double> ChooseShares(std::span<const Channel* const> channels,
                                  std::span<const ChannelWeight> weights) {
-  std::vector<std::string> names(m->nsensordata);
-  std::vector<double> shares(m->nsensordata);
-  for (const Recording& recording : recordings) {
-    for (const Channel& channel : recording.channels) {
-      names[channel.address] = channel.name;
-      shares[channel.address] = 1;
-    }
+  std::vector<std::string> names;
+  std::vector<double> shares;
+  for (const Channel* channel : channels) {
+    names.push_back(channel == nullptr ? "" : channel->name);
+    shares.push_back(channel == nullptr ? 0 : 1);
   }
   for (const auto& [pattern, weight] : weights) {
     if (!(weight >= 0 && weight < 1e100)) {
@@ -93,24 +100,14 @@ std::vector<double> ChooseShares(const mjModel* m,
 
 }  // namespace
 
-Noise::Noise(const mjModel* m, std::span<const Recording> recordings,
-             const FitOptions& options)
-    : m_(m),
-      spreads_(MeasureSpreads(m, recordings)),
-      shares_(ChooseShares(m, recordings, options.weights)),
+Noise::Noise(std::span<const Recording> recordings, const FitOptions& options)
+    : channels_(ListChannels(recordings)),
+      spreads_(MeasureSpreads(channels_, recordings)),
+      shares_(ChooseShares(channels_, options.weights)),
       robust_(options.robust) {
   for (const double spread : spreads_) {
     variances_.push_back(std::pow(kAssumedNoise * spread, 2));
   }
-}
-
-Noise Noise::Only(bool positions) const {
-  Noise only = *this;
-  for (int id = 0; id < m_->nsensor; ++id) {
-    if ((m_->sensor_needstage[id] == mjSTAGE_POS) == positions) continue;
-    std::fill_n(&only.shares_[m_->sensor_adr[id]], m_->sensor_dim[id], 0);
-  }
-  return only;
 }
 
 double Noise::Discount(double square) const {
@@ -126,7 +123,7 @@ double Noise::Cost(const Channel& channel, double error) const {
 
 double Noise::Weight(const Channel& channel, double error) const {
   return std::sqrt(share(channel) * Discount(Square(channel, error)) /
-                   variances_[channel.sensor]);
+                   variances_[channel.group]);
 }
 
 // Expectation-maximisation, which needs one pass unless the noise is robust.
@@ -144,8 +141,8 @@ double Noise::Estimate(std::span<const Window> windows) {
     counts.assign(spreads_.size(), 0);
     for (const Window& window : windows) {
       ForEachError(window, [&](const Channel& channel, double error) {
-        counts[channel.sensor] += share(channel);
-        sums[channel.sensor] +=
+        counts[channel.group] += share(channel);
+        sums[channel.group] +=
             share(channel) * Discount(Square(channel, error)) * error * error;
       });
     }
@@ -198,27 +195,6 @@ double Noise::Misfit(std::span<const Window> windows) const {
     });
   }
   return std::sqrt(sum / count);
-}
-
-// The correlation of n successive white errors is 0 ± 1/√n.
-bool Noise::Drifts(std::span<const Window> windows) const {
-  constexpr double kSignificant = 3;  // Standard deviations.
-  for (const Window& window : windows) {
-    const std::vector<Channel>& channels = window.recording->channels;
-    for (std::size_t c = 0; c < channels.size(); ++c) {
-      if (share(channels[c]) == 0) continue;
-      double count = 0, squares = 0, products = 0, last = 0;
-      for (std::size_t i = c; i < window.errors.size(); i += channels.size()) {
-        const double error = window.errors[i] / spread(channels[c]);
-        if (std::isnan(error)) continue;
-        ++count;
-        squares += error * error + kLeastNoise * kLeastNoise;
-        products += error * std::exchange(last, error);
-      }
-      if (products * std::sqrt(count) > kSignificant * squares) return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace mjgrad::tools

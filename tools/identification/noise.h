@@ -5,8 +5,6 @@
 #ifndef MJGRAD_TOOLS_IDENTIFICATION_NOISE_H_
 #define MJGRAD_TOOLS_IDENTIFICATION_NOISE_H_
 
-#include <mujoco/mujoco.h>
-
 #include <cmath>
 #include <cstddef>
 #include <span>
@@ -38,11 +36,7 @@ class Noise {
  public:
   // Until Estimate, the noise is a small share of each spread, and not robust.
   // Throws Error if a weight is invalid.
-  Noise(const mjModel* m, std::span<const Recording> recordings,
-        const FitOptions& options);
-
-  // A copy in which only the sensors of position count, or only the others.
-  Noise Only(bool positions) const;
+  Noise(std::span<const Recording> recordings, const FitOptions& options);
 
   // Sets each σ to its likeliest, and returns the cost of all errors.
   double Estimate(std::span<const Window> windows);
@@ -59,31 +53,25 @@ class Noise {
   // The RMS of the sensor's readings about their means. If they are constant,
   // their size, or else 1.
   double spread(const Channel& channel) const {
-    return spreads_[channel.sensor];
+    return spreads_[channel.group];
   }
   // What one of its readings counts for: at most 1.
-  double share(const Channel& channel) const {
-    return shares_[channel.address];
-  }
+  double share(const Channel& channel) const { return shares_[channel.number]; }
 
   // The RMS of the errors over their spreads, in the channels that count. NaN
   // if there are none.
   double Misfit(std::span<const Window> windows) const;
 
-  // True if, in a channel that counts, successive errors are too alike to be
-  // noise.
-  bool Drifts(std::span<const Window> windows) const;
-
  private:
   // (error / σ)², and the factor on its weight that heavy tails give.
   double Square(const Channel& channel, double error) const {
-    return error * error / variances_[channel.sensor];
+    return error * error / variances_[channel.group];
   }
   double Discount(double square) const;
 
-  const mjModel* m_;
-  std::vector<double> spreads_, variances_;  // For each sensor.
-  std::vector<double> shares_;               // For each entry of sensordata.
+  std::vector<const Channel*> channels_;     // One of each number, or null.
+  std::vector<double> spreads_, variances_;  // For each group.
+  std::vector<double> shares_;               // For each number.
   bool robust_;
   bool estimated_ = false;
 };

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "mjgrad/status.h"
+#include "tools/identification/minimize.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -40,6 +41,7 @@ void AddWindows(Window first, double length, std::vector<Window>& windows) {
           return !std::isnan(channel.values[row]);
         })) {
       windows.push_back({.recording = &recording,
+                         .m = windows.back().m,
                          .first_row = row,
                          .known_start = false,
                          .start = windows.back().start});
@@ -66,36 +68,43 @@ LinearProblem Linearized::Sum() const {
   return sum;
 }
 
-Objective::Objective(Unknowns& unknowns, const Simulation& simulation,
+Objective::Objective(Unknowns& unknowns,
+                     std::span<const Simulation> simulations,
                      const Noise& noise, const FitOptions& options)
     : unknowns_(unknowns),
-      m_(unknowns.parameters().model()),
-      simulation_(simulation),
+      simulations_(simulations),
       options_(options),
-      assumed_(noise) {
-  simulators_.emplace_back(simulation);
-}
+      assumed_(noise) {}
 
-Candidate Objective::Begin(std::span<const Recording> recordings) const {
+Candidate Objective::Begin(std::span<const Recording> recordings,
+                           std::optional<double> window) const {
   Candidate candidate = {.x = std::vector<double>(unknowns_.size())};
   for (const Recording& recording : recordings) {
+    const mjModel* m = unknowns_.models()[recording.model].model();
     Window first = {
         .recording = &recording,
+        .m = m,
         .known_start = options_.start != Start::kEstimate,
-        .start = std::vector<double>(mj_stateSize(m_, kMotionState))};
-    mj_getState(m_, simulation_.keyframe, first.start.data(), kMotionState);
-    recording.ReadState(m_, 0, first.start);
-    AddWindows(std::move(first),
-               options_.window.value_or(INFINITY) / m_->opt.timestep,
+        .start = std::vector<double>(mj_stateSize(m, kMotionState))};
+    mj_getState(m, simulations_[recording.model].keyframe.get(),
+                first.start.data(), kMotionState);
+    recording.ReadState(m, 0, first.start);
+    AddWindows(std::move(first), window.value_or(INFINITY) / m->opt.timestep,
                candidate.windows);
   }
   return candidate;
 }
 
+Candidate Objective::Predict(Candidate blank, const std::vector<double>& x) {
+  blank.x = x;
+  if (FindStarts(blank, 1, /*afresh=*/true)) Evaluate(blank, 1);
+  return blank;
+}
+
 int Objective::CountUnknowns(const Candidate& candidate) const {
-  return unknowns_.size() +
-         (2 * m_->nv + m_->na) *
-             std::ranges::count(candidate.windows, false, &Window::known_start);
+  int count = unknowns_.size();
+  for (const Window& window : candidate.windows) count += window.start_size();
+  return count;
 }
 
 std::string Objective::fallback() const {
@@ -116,23 +125,33 @@ bool Objective::MoveTo(Candidate& candidate) {
 }
 
 bool Objective::ForEach(
-    int count, const std::function<bool(WindowSimulator&, int)>& work) {
+    std::span<const Window> windows,
+    const std::function<bool(WindowSimulator&, int)>& work) {
+  const int count = windows.size(), models = simulations_.size();
+  const int threads = std::min(options_.threads, count);
+  for (int k = simulators_.size(); k < threads * models; ++k) {
+    simulators_.emplace_back(simulations_[k % models]);
+  }
+  // Read now, as `work` may replace the windows of its log.
+  std::vector<int> model_of;
+  for (const Window& window : windows) {
+    model_of.push_back(window.recording->model);
+  }
   std::atomic<int> next = 0;
   std::vector<std::string> failures(count);
-  const auto run = [&](WindowSimulator& simulator) {
+  const auto run = [&](int thread) {
     for (int i = next++; i < count; i = next++) {
+      WindowSimulator& simulator = simulators_[thread * models + model_of[i]];
       if (work(simulator, i)) continue;
       failures[i] = simulator.failure();
       next = count;
     }
   };
   std::vector<std::future<void>> helpers;
-  for (int k = 1; k < std::min(options_.threads, count); ++k) {
-    if (k == std::ssize(simulators_)) simulators_.emplace_back(simulation_);
-    helpers.push_back(
-        std::async(std::launch::async, run, std::ref(simulators_[k])));
+  for (int thread = 1; thread < threads; ++thread) {
+    helpers.push_back(std::async(std::launch::async, run, thread));
   }
-  run(simulators_[0]);
+  run(0);
   for (std::future<void>& helper : helpers) helper.get();
   std::erase(failures, "");
   if (!failures.empty()) failure_ = failures[0];
@@ -148,7 +167,7 @@ bool Objective::Settle(WindowSimulator& simulator, Window& window,
                              found)) {
       return false;
     }
-    const std::vector<double> offset = at.OffsetFromAnchor(m_);
+    const std::vector<double> offset = at.OffsetFromAnchor();
     if (found.empty()) found.try_emplace(0, offset.size() + unknowns_.size());
     found.begin()->second.AddPrior(offset, 1);
     blocks = std::move(found);
@@ -157,30 +176,27 @@ bool Objective::Settle(WindowSimulator& simulator, Window& window,
   if (window.known_start) return linearize(window);
 
   const auto cost_of = [&](const Window& at) {
-    double cost = SquaredNorm(at.OffsetFromAnchor(m_));
+    double cost = SquaredNorm(at.OffsetFromAnchor());
     ForEachError(at, [&](const Channel& channel, double error) {
       cost += settling.noise.Cost(channel, error);
     });
     return cost;
   };
-  Window best = window;
-  double least = INFINITY;
+  Window here = window, trial;
   int steps = -1;
-  Minimize({.linearize = [&]() -> std::optional<Minimization::Model> {
-              if (!linearize(best)) return std::nullopt;
+  Minimize({.linearize = [&](int) -> std::optional<Minimization::Model> {
+              if (!linearize(here)) return std::nullopt;
               ++steps;
-              window = best;
-              least = cost_of(best);
-              return {{SumOf(blocks).First(2 * m_->nv + m_->na), least}};
+              window = here;
+              return {{SumOf(blocks).First(here.start_size()), cost_of(here)}};
             },
             .try_step = [&](std::span<const double> step) -> double {
-              Window trial = window;
-              trial.MoveStart(m_, step);
-              if (!simulator.Simulate(trial, settling.rows)) return INFINITY;
-              const double cost = cost_of(trial);
-              if (cost < least) least = cost, best = std::move(trial);
-              return cost;
+              trial = here;
+              trial.MoveStart(step);
+              return simulator.Simulate(trial, settling.rows) ? cost_of(trial)
+                                                              : INFINITY;
             },
+            .accept = [&] { here = trial; },
             .cut_short = [&] { return steps == settling.max_steps; },
             .radius = 0.3,
             .absolute_tolerance = 0.1,
@@ -197,7 +213,7 @@ bool Objective::FindStarts(Candidate& candidate, int parts, bool afresh) {
     if (window.known_start) return true;
     if (afresh && window.first_row > 0) {
       if (!simulator.Continue(windows[i - 1], window)) return false;
-      window.recording->ReadState(m_, window.first_row, window.start);
+      window.recording->ReadState(window.m, window.first_row, window.start);
     }
     window.anchor = window.start;
     const int all = window.RowsInFirst(parts);
@@ -214,12 +230,17 @@ bool Objective::FindStarts(Candidate& candidate, int parts, bool afresh) {
     window.anchor = window.start;
     return true;
   };
-  return ForEach(windows.size(), [&](WindowSimulator& simulator, int i) {
-    if (windows[i].first_row > 0) return true;  // Its log's first one does it.
+  // One thread does a whole log, and no other may look at its windows.
+  std::vector<bool> begins_log;
+  for (const Window& window : windows) {
+    begins_log.push_back(window.first_row == 0);
+  }
+  return ForEach(windows, [&](WindowSimulator& simulator, int i) {
+    if (!begins_log[i]) return true;
     do {
       if (!find(simulator, i)) return false;
       ++i;
-    } while (i < std::ssize(windows) && windows[i].first_row > 0);
+    } while (i < std::ssize(windows) && !begins_log[i]);
     return true;
   });
 }
@@ -227,18 +248,17 @@ bool Objective::FindStarts(Candidate& candidate, int parts, bool afresh) {
 void Objective::SetCost(Candidate& candidate) const {
   candidate.cost = Noise(assumed_).Estimate(candidate.windows);
   for (const Window& window : candidate.windows) {
-    candidate.cost += SquaredNorm(window.OffsetFromAnchor(m_));
+    candidate.cost += SquaredNorm(window.OffsetFromAnchor());
   }
 }
 
 bool Objective::Evaluate(Candidate& candidate, int parts) {
   candidate.cost = INFINITY;
-  if (!MoveTo(candidate) || !ForEach(candidate.windows.size(),
-                                     [&](WindowSimulator& simulator, int i) {
-                                       Window& window = candidate.windows[i];
-                                       return simulator.Simulate(
-                                           window, window.RowsInFirst(parts));
-                                     })) {
+  if (!MoveTo(candidate) ||
+      !ForEach(candidate.windows, [&](WindowSimulator& simulator, int i) {
+        Window& window = candidate.windows[i];
+        return simulator.Simulate(window, window.RowsInFirst(parts));
+      })) {
     return false;
   }
   SetCost(candidate);
@@ -256,14 +276,14 @@ std::optional<Linearized> Objective::Linearize(Candidate& candidate, int parts,
   std::vector<std::map<int, LinearProblem>> blocks(windows.size());
   Linearized linearized;
   linearized.responses.resize(windows.size());
-  if (!ForEach(windows.size(), [&](WindowSimulator& simulator, int i) {
+  if (!ForEach(windows, [&](WindowSimulator& simulator, int i) {
         Window& window = windows[i];
         if (!Settle(simulator, window,
                     {window.RowsInFirst(parts), noise, slopes, kStepsNearby},
                     blocks[i])) {
           return false;
         }
-        const int nx = window.known_start ? 0 : 2 * m_->nv + m_->na;
+        const int nx = window.start_size();
         linearized.responses[i] = SumOf(blocks[i]).Response(nx);
         for (auto& [block, problem] : blocks[i]) {
           problem = problem.Follow(nx, linearized.responses[i]);
@@ -299,7 +319,7 @@ Candidate Objective::Step(const Candidate& base, const Linearized& linearized,
     std::vector<double> offset(linearized.responses[i].size() / n);
     mju_mulMatVec(offset.data(), linearized.responses[i].data(), taken.data(),
                   offset.size(), n);
-    trial.windows[i].MoveStart(m_, offset);
+    trial.windows[i].MoveStart(offset);
   }
   Evaluate(trial, parts);
   return trial;

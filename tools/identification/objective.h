@@ -47,11 +47,16 @@ struct Linearized {
 // Those that return false, or nothing, leave the reason in failure().
 class Objective {
  public:
-  Objective(Unknowns& unknowns, const Simulation& simulation,
+  Objective(Unknowns& unknowns, std::span<const Simulation> simulations,
             const Noise& noise, const FitOptions& options);
 
-  // Cuts the recordings into windows, with the unknowns at zero.
-  Candidate Begin(std::span<const Recording> recordings) const;
+  // Cuts the recordings into windows of about this many seconds, if given. The
+  // unknowns are zero.
+  Candidate Begin(std::span<const Recording> recordings,
+                  std::optional<double> window) const;
+
+  // Evaluates what Begin gave at `x`. Only the unknown starts are fitted.
+  Candidate Predict(Candidate blank, const std::vector<double>& x);
 
   // Finds each unknown start from afar. `afresh`, a window begins where the one
   // before it ends.
@@ -73,7 +78,6 @@ class Objective {
 
   Unknowns& unknowns() const { return unknowns_; }
   const Noise& noise() const { return assumed_; }
-  void set_noise(const Noise& noise) { assumed_ = noise; }
   const std::string& failure() const { return failure_; }
   std::string fallback() const;  // Both as in WindowSimulator.
   bool smoothed() const;
@@ -89,8 +93,8 @@ class Objective {
   bool MoveTo(Candidate& candidate);
   void SetCost(Candidate& candidate) const;
 
-  // Calls `work` for 0 to count − 1, on all threads.
-  bool ForEach(int count,
+  // Calls `work` with the place of each window, on all threads.
+  bool ForEach(std::span<const Window> windows,
                const std::function<bool(WindowSimulator&, int)>& work);
 
   // Moves an unknown start, and leaves the window's problems in `blocks`.
@@ -99,11 +103,10 @@ class Objective {
               std::map<int, LinearProblem>& blocks) const;
 
   Unknowns& unknowns_;
-  const mjModel* m_;
-  const Simulation& simulation_;
+  std::span<const Simulation> simulations_;  // For each model.
   const FitOptions& options_;
   Noise assumed_;
-  std::deque<WindowSimulator> simulators_;  // One for each thread.
+  std::deque<WindowSimulator> simulators_;  // Threads × models.
   std::string failure_;
 };
 

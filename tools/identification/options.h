@@ -48,6 +48,12 @@ struct Bound {
 struct ChannelWeight {
   std::string pattern;
   double weight = 1;
+
+  // True for "qpos" or "qvel.2": the logged state is then fitted too.
+  bool OfState() const {
+    const std::string field = pattern.substr(0, pattern.find('.'));
+    return field == "qpos" || field == "qvel" || field == "act";
+  }
 };
 
 struct FitOptions {

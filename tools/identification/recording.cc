@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <map>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +17,7 @@
 #include "tools/identification/headings.h"
 #include "tools/identification/log.h"
 #include "tools/identification/options.h"
+#include "tools/identification/state_readings.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
@@ -134,13 +136,44 @@ void BindSensors(const mjModel* m, LogTable& table, Recording& recording) {
     const auto [sensor, address] = headings.Take(column.name);
     if (CountGaps(column) < column.values.size()) {
       recording.channels.push_back(
-          {names[address], sensor, address, std::move(column.values)});
+          {.name = names[address],
+           .sensor_name =
+               absl::StrCat("sensor.", NameOf(m, mjOBJ_SENSOR, sensor)),
+           .sensor = sensor,
+           .address = address,
+           .stage = m->sensor_needstage[sensor],
+           .quaternion = m->sensor_datatype[sensor] == mjDATATYPE_QUATERNION,
+           .values = std::move(column.values)});
     } else {
       recording.notes.push_back(absl::StrCat(column.name, " is empty"));
     }
   }
+}
+
+// The state is fitted where a weight asks for it, or if no sensor is logged.
+void BindStateReadings(const mjModel* m, const LogTable& table,
+                       std::span<const ChannelWeight> weights,
+                       Recording& recording) {
+  const bool all = recording.channels.empty();
+  for (Channel& channel : StateChannels(m)) {
+    const auto column =
+        std::ranges::find(table.columns, channel.name, &LogColumn::name);
+    const auto asks = [&](const ChannelWeight& weight) {
+      return weight.OfState() && Matches(weight.pattern, channel.name);
+    };
+    // A state in the first row alone is only a start.
+    if (column == table.columns.end() ||
+        !(all || std::ranges::any_of(weights, asks)) ||
+        std::all_of(column->values.begin() + 1, column->values.end(),
+                    [](double value) { return std::isnan(value); })) {
+      continue;
+    }
+    channel.values = column->values;
+    recording.channels.push_back(std::move(channel));
+  }
   if (recording.channels.empty()) {
-    throw Error("no sensor.NAME column has a reading to fit");
+    throw Error(
+        "no sensor.NAME column has a reading to fit, nor has the state");
   }
   std::ranges::sort(recording.channels, {}, &Channel::address);
 }
@@ -170,6 +203,30 @@ void BindStates(const mjModel* m, LogTable& table, Start start,
     }
     recording.notes.push_back(absl::StrCat(lack, ", so the keyframe's holds"));
   }
+}
+
+// Names a number of the first row's state that is far from the keyframe's.
+std::string ContradictKeyframe(const mjModel* m, const mjData* keyframe,
+                               const LogTable& table) {
+  // Beyond the noise of a measured state: in m or rad, and that per second.
+  constexpr double kPositionMiss = 0.05, kVelocityMiss = 0.2;
+  std::map<std::string, double> logged = table.unread_start;
+  for (const LogColumn& column : table.columns) {
+    if (IsState(column.field)) logged[column.name] = column.values[0];
+  }
+  std::vector<double> state(mj_stateSize(m, kMotionState));
+  mj_getState(m, keyframe, state.data(), kMotionState);
+  for (const Channel& channel : StateChannels(m)) {
+    const int address = channel.address - m->nsensordata;
+    if (!logged.contains(channel.name) || address >= m->nq + m->nv) continue;
+    const double value = logged[channel.name], start = state[address];
+    const double miss =
+        channel.quaternion ? std::abs(value) - std::abs(start) : value - start;
+    if (std::abs(miss) > (address < m->nq ? kPositionMiss : kVelocityMiss)) {
+      return DescribeContradiction(channel.name, value, start);
+    }
+  }
+  return "";
 }
 
 // A quaternion of zeros, or of angles, would silently become another rotation.
@@ -209,7 +266,8 @@ void Recording::ReadState(const mjModel* m, int row,
 }
 
 Recording BindLog(const mjModel* m, const mjData* keyframe, LogTable table,
-                  const std::string& name, Start start) {
+                  const std::string& name, const FitOptions& options) {
+  const Start start = options.start;
   Recording recording = {.name = name,
                          .times = std::move(table.times),
                          .notes = std::move(table.notes)};
@@ -220,8 +278,17 @@ Recording BindLog(const mjModel* m, const mjData* keyframe, LogTable table,
     line = table.header_line;
     BindInputs(m, keyframe, table, recording);
     BindSensors(m, table, recording);
+    BindStateReadings(m, table, options.weights, recording);
     line = table.lines.front();
-    if (start != Start::kKeyframe) BindStates(m, table, start, recording);
+    if (start == Start::kKeyframe) {
+      recording.contradiction = ContradictKeyframe(m, keyframe, table);
+    }
+    // It also checks the headings of a state that is only fitted.
+    if (start != Start::kKeyframe ||
+        recording.channels.back().sensor >= m->nsensor) {
+      BindStates(m, table, start, recording);
+    }
+    if (start == Start::kKeyframe) recording.states.clear();
     if (start == Start::kLog) CheckRotations(m, recording);
   } catch (const Error& error) {
     throw Error(absl::StrCat(name,
@@ -237,6 +304,30 @@ Recording BindLog(const mjModel* m, const mjData* keyframe, LogTable table,
                       })));
   }
   return recording;
+}
+
+std::string DescribeContradiction(const std::string& heading, double logged,
+                                  double start) {
+  return absl::StrFormat(
+      "its first row has %s = %.4g, but its start gives %.4g", heading, logged,
+      start);
+}
+
+void NumberChannels(std::span<Recording> recordings) {
+  std::multimap<std::pair<int, int>, Channel*> ordered;
+  for (Recording& recording : recordings) {
+    for (Channel& channel : recording.channels) {
+      ordered.insert({{recording.model, channel.address}, &channel});
+    }
+  }
+  std::map<std::string, int> numbers, groups;
+  for (const auto& [place, channel] : ordered) {
+    channel->number =
+        numbers.try_emplace(channel->name, std::ssize(numbers)).first->second;
+    channel->group =
+        groups.try_emplace(channel->sensor_name, std::ssize(groups))
+            .first->second;
+  }
 }
 
 }  // namespace mjgrad::tools

@@ -7,6 +7,7 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,12 +18,18 @@ namespace mjgrad::tools {
 
 inline constexpr int kMotionState = mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT;
 
-// One number of one sensor.
+// One number of one sensor, or of the state (see state_readings.h).
 struct Channel {
   std::string name;  // Its heading, as the model spells it.
+  std::string sensor_name;
   int sensor = 0;
-  int address = 0;             // In sensordata.
+  int address = 0;  // In sensordata.
+  int stage = mjSTAGE_POS;
+  bool quaternion = false;
   std::vector<double> values;  // One for each row; NaN in a gap.
+  // Of its name and its sensor's, among those of all logs and models.
+  int number = 0;
+  int group = 0;
 };
 
 // One number of (qpos, qvel, act).
@@ -33,6 +40,7 @@ struct StateColumn {
 
 struct Recording {
   std::string name;
+  int model = 0;              // Which of the fit's models it is a log of.
   std::vector<double> times;  // Of each row, in s, as logged.
   // Of each row, in steps since the first. It may lie between two steps.
   std::vector<double> positions;
@@ -43,6 +51,7 @@ struct Recording {
   std::vector<Channel> channels;  // In the model's order. Never empty.
   std::vector<StateColumn> states;
   std::vector<std::string> notes;  // What was assumed, for the user.
+  std::string contradiction;  // Of the keyframe by the logged state, or "".
 
   int steps() const;
 
@@ -53,7 +62,13 @@ struct Recording {
 // `keyframe` gives the inputs that the log lacks. Throws Error, naming the log
 // and the line.
 Recording BindLog(const mjModel* m, const mjData* keyframe, LogTable table,
-                  const std::string& name, Start start);
+                  const std::string& name, const FitOptions& options);
+
+std::string DescribeContradiction(const std::string& heading, double logged,
+                                  double start);
+
+// Sets each channel's number and group.
+void NumberChannels(std::span<Recording> recordings);
 
 }  // namespace mjgrad::tools
 

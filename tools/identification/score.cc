@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_format.h"
+#include "tools/identification/recording.h"
 
 namespace mjgrad::tools {
 namespace {
@@ -36,22 +36,22 @@ struct ErrorSums {
   }
 };
 
-// By address.
+// By number.
 std::map<int, ErrorSums> SumErrors(const Candidate& candidate) {
   std::map<int, ErrorSums> sums;
   for (const Window& window : candidate.windows) {
     for (const Channel& channel : window.recording->channels) {
-      sums[channel.address].channel = &channel;
+      sums[channel.number].channel = &channel;
     }
     ForEachError(window, [&](const Channel& channel, double error) {
-      ErrorSums& sum = sums[channel.address];
+      ErrorSums& sum = sums[channel.number];
       ++sum.count;
       sum.squares += error * error;
       sum.products += error * sum.last;
       sum.last = error;
     });
   }
-  for (auto& [address, sum] : sums) {
+  for (auto& [number, sum] : sums) {
     if (std::isinf(candidate.cost)) sum.squares = INFINITY;
   }
   return sums;
@@ -60,12 +60,11 @@ std::map<int, ErrorSums> SumErrors(const Candidate& candidate) {
 // A first error contradicts the start if it is large, and if the next ones
 // change too little for it to be noise or an outlier. Forces and accelerations
 // depend on more than the state.
-std::string FindContradiction(const mjModel* m, const Noise& noise,
-                              const Window& window) {
+std::string FindContradiction(const Noise& noise, const Window& window) {
   constexpr std::size_t kRows = 16;
   constexpr double kSigmas = 6;
   const std::vector<Channel>& channels = window.recording->channels;
-  std::string text;
+  std::string text = window.recording->contradiction;
   double worst = kContradiction;
   for (std::size_t c = 0; c < channels.size() && window.known_start; ++c) {
     const Channel& channel = channels[c];
@@ -77,7 +76,7 @@ std::string FindContradiction(const mjModel* m, const Noise& noise,
       }
     }
     if (errors.size() < 2 || noise.share(channel) == 0 ||
-        m->sensor_needstage[channel.sensor] == mjSTAGE_ACC) {
+        channel.stage == mjSTAGE_ACC) {
       continue;
     }
     double changes = 0;
@@ -88,57 +87,77 @@ std::string FindContradiction(const mjModel* m, const Noise& noise,
     const double size = std::abs(errors[0]);
     if (size > kSigmas * sigma && size > worst * noise.spread(channel)) {
       worst = size / noise.spread(channel);
-      text = absl::StrFormat(
-          "its first row has %s = %.4g, but its start gives %.4g", channel.name,
-          channel.values[0], channel.values[0] + errors[0]);
+      text = DescribeContradiction(channel.name, channel.values[0],
+                                   channel.values[0] + errors[0]);
     }
   }
   return text;
 }
 
-// `windows` are those of one log, in `after`.
-LogScore ScoreLog(const mjModel* m, const Noise& noise,
-                  std::span<const Window> windows, bool simulated) {
-  const Recording& recording = *windows[0].recording;
-  LogScore log = {.name = recording.name,
-                  .after = simulated ? noise.Misfit(windows) : INFINITY,
-                  .windows = static_cast<int>(windows.size()),
-                  .start = windows[0].start,
-                  .times = recording.times};
-  if (simulated) log.contradiction = FindContradiction(m, noise, windows[0]);
-  const std::size_t width = recording.channels.size();
-  for (std::size_t c = 0; c < width; ++c) {
-    const Channel& channel = recording.channels[c];
-    Trace& trace = log.traces.emplace_back(Trace{
-        channel.name, noise.spread(channel), channel.values, channel.values});
-    for (const Window& window : windows) {
-      for (int row = 0; row < window.rows; ++row) {
-        trace.fitted[window.first_row + row] +=
-            simulated ? window.errors[row * width + c] : NAN;
-      }
+// What one log's windows simulate for a channel: NaN if there are none.
+std::vector<double> Simulated(const Recording& recording, std::size_t channel,
+                              std::span<const Window> windows) {
+  std::vector<double> values(recording.times.size(), NAN);
+  for (const Window& window : windows) {
+    for (int row = 0; row < window.rows; ++row) {
+      values[window.first_row + row] =
+          recording.channels[channel].values[window.first_row + row] +
+          window.errors[row * recording.channels.size() + channel];
     }
+  }
+  return values;
+}
+
+// The log has `count` windows from `first` on.
+LogScore ScoreLog(const Noise& noise, const Candidate& before,
+                  const Candidate& after, std::size_t first,
+                  std::size_t count) {
+  const auto windows = [&](const Candidate& candidate) {
+    return std::span(candidate.windows)
+        .subspan(first, std::isfinite(candidate.cost) ? count : 0);
+  };
+  const auto misfit = [&](const Candidate& candidate) {
+    return windows(candidate).empty() ? INFINITY
+                                      : noise.Misfit(windows(candidate));
+  };
+  const Window& window = after.windows[first];
+  const Recording& recording = *window.recording;
+  LogScore log = {.name = recording.name,
+                  .before = misfit(before),
+                  .after = misfit(after),
+                  .windows = static_cast<int>(count),
+                  .start = window.start,
+                  .times = recording.times};
+  if (std::isfinite(after.cost)) {
+    log.contradiction = FindContradiction(noise, window);
+  }
+  for (const Channel& channel : recording.channels) {
+    const std::size_t c = log.traces.size();
+    log.traces.push_back({channel.name, noise.spread(channel), channel.values,
+                          Simulated(recording, c, windows(before)),
+                          Simulated(recording, c, windows(after))});
   }
   return log;
 }
 
 }  // namespace
 
-Score MakeScore(const mjModel* m, const Noise& noise, const Candidate& before,
+Score MakeScore(const Noise& noise, const Candidate& before,
                 const Candidate& after) {
   Score score;
   const std::map<int, ErrorSums> first = SumErrors(before);
   std::map<int, std::array<double, 2>> squares;  // By sensor: before, after.
-  for (const auto& [address, last] : SumErrors(after)) {
+  for (const auto& [number, last] : SumErrors(after)) {
     const Channel& channel = *last.channel;
     const double spread = noise.spread(channel);
     const ChannelScore& entry = score.channels.emplace_back(ChannelScore{
         channel.name, static_cast<int>(last.count), spread,
-        first.at(address).Rms(), last.Rms(),
+        first.at(number).Rms(), last.Rms(),
         noise.share(channel) > 0 && last.Rms() > kPoorFit * spread &&
             last.IsSystematic()});
     if (noise.share(channel) == 0) continue;
     for (const int k : {0, 1}) {
-      squares[channel.sensor][k] +=
+      squares[channel.group][k] +=
           std::pow(k == 0 ? entry.before : entry.after, 2) +
           std::pow(kNegligible * spread, 2);
     }
@@ -152,13 +171,7 @@ Score MakeScore(const mjModel* m, const Noise& noise, const Candidate& before,
   for (std::size_t i = 0; i < after.windows.size();) {
     const std::size_t count = std::ranges::count(
         after.windows, after.windows[i].recording, &Window::recording);
-    score.logs.push_back(ScoreLog(m, noise,
-                                  std::span(after.windows).subspan(i, count),
-                                  std::isfinite(after.cost)));
-    score.logs.back().before =
-        std::isfinite(before.cost)
-            ? noise.Misfit(std::span(before.windows).subspan(i, count))
-            : INFINITY;
+    score.logs.push_back(ScoreLog(noise, before, after, i, count));
     i += count;
   }
   return score;

@@ -3,8 +3,6 @@
 #ifndef MJGRAD_TOOLS_IDENTIFICATION_SCORE_H_
 #define MJGRAD_TOOLS_IDENTIFICATION_SCORE_H_
 
-#include <mujoco/mujoco.h>
-
 #include <string>
 #include <vector>
 
@@ -30,6 +28,7 @@ struct Trace {
   std::string name;
   double spread = 0;
   std::vector<double> measured;
+  std::vector<double> first;  // What the starting model gives.
   std::vector<double> fitted;
 };
 
@@ -52,7 +51,7 @@ struct Score {
 };
 
 // The candidates have the same windows.
-Score MakeScore(const mjModel* m, const Noise& noise, const Candidate& before,
+Score MakeScore(const Noise& noise, const Candidate& before,
                 const Candidate& after);
 
 }  // namespace mjgrad::tools

@@ -22,22 +22,21 @@ namespace {
 // A part of a log is fitted only if it has so many readings for each unknown.
 constexpr int kLeastReadings = 10;
 
+// Contacts make the cost jump by up to this for each reading, which is a factor
+// of e in the errors' variance.
+constexpr double kJump = 1;
+
 // One descent.
 struct Stage {
   std::string name;
   int parts = 1;
-  Slopes slopes = {.smooth = true, .trend = true};
   // Moving the unknowns by one unit must lower the errors' variance by this
   // share. It keeps them from chasing the model's own errors.
   double pull = 0;
   double tolerance = 0;  // A small gain, as a share of the variance.
   int max_steps = 1000000;
-  bool restarts = false;   // Restart follows it.
-  bool tentative = false;  // Its steps are neither reported nor counted.
+  bool exact = false;  // It seeks the nearest minimum, and not the trend's.
 };
-
-// A sensor whose errors exceed this share of its spread is not being followed.
-constexpr double kNotFollowed = 0.15;
 
 // Without a pull, this keeps the unknowns that nothing determines where they
 // began.
@@ -71,32 +70,13 @@ std::vector<std::vector<double>> MakeGuesses(Unknowns& unknowns, int count) {
   return guesses;
 }
 
-// A step that changes the readings by a share of their errors, so it runs
-// mostly along the cost's valley.
-std::vector<double> RandomStep(const LinearProblem& problem,
-                               std::mt19937& random) {
-  constexpr double kShare = 0.6;
-  constexpr double kReach = 0.1;  // Where the readings set no limit.
-  const int n = problem.unknowns();
-  const double change = kShare * std::sqrt(problem.Cost() / n);
-  std::normal_distribution<double> normal;
-  LinearProblem shaken(n);
-  for (int i = 0; i < n; ++i) {
-    const std::span<double> row = shaken.AddRow();
-    std::copy_n(&problem.Triangle()[i * (n + 1)], n, row.begin());
-    row.back() = change * normal(random);
-  }
-  shaken.AddPrior(std::vector<double>(n), kReach / change);
-  return shaken.Step(/*radius=*/1, /*room=*/{});
-}
-
 class Searcher {
  public:
   Searcher(Objective& objective, const FitOptions& options)
       : objective_(objective), options_(options) {}
 
   SearchResult Run(std::span<const Recording> recordings) {
-    const Candidate blank = objective_.Begin(recordings);
+    const Candidate blank = objective_.Begin(recordings, options_.window);
     ChooseStages(blank, recordings.size());
     SearchResult result;
     std::string failure;
@@ -109,11 +89,7 @@ class Searcher {
       Candidate candidate = Prepare(guess);
       if (k == 0) result.first = guess;
       steps_ = 0;
-      const Candidate early = candidate;
-      Ending ending = Fit(guess, candidate, stages_);
-      if (Chatters(candidate))
-        FitPositionsFirst(guess, early, candidate, ending);
-      result.iterations += steps_;
+      const Ending ending = Fit(guess, candidate);
       if (k == 0) failure = objective_.failure();
       if (candidate.cost < result.best.cost) {
         result.best = std::move(candidate);
@@ -158,43 +134,13 @@ class Searcher {
       }
       stages_.push_back({.name = absl::StrCat("first 1/", parts),
                          .parts = parts,
-                         .pull = 0.1,
+                         .pull = 0.02,
                          .tolerance = 0.01,
-                         .max_steps = 15,
-                         .restarts = parts <= 4});
+                         .max_steps = 30});
     }
-    stages_.push_back({.name = "all rows", .pull = 0.01, .tolerance = 1e-3});
-    stages_.push_back({.name = "exact slopes",
-                       .slopes = {},
-                       .tolerance = 3e-4,
-                       .restarts = true});
-  }
-
-  bool Chatters(const Candidate& candidate) const {
-    const Noise& noise = objective_.noise();
-    return std::isfinite(candidate.cost) &&
-           std::isfinite(
-               noise.Only(/*positions=*/true).Misfit(candidate.windows)) &&
-           noise.Only(/*positions=*/false).Misfit(candidate.windows) >
-               kNotFollowed;
-  }
-
-  // A sliding body hops, and no fit keeps in step with that for long. Sensors
-  // of velocity and force then favour a motion that hops less. So this begins
-  // again without them, and replaces `best` if it does better.
-  void FitPositionsFirst(Candidate guess, Candidate candidate, Candidate& best,
-                         Ending& ending) {
-    const Noise all = objective_.noise();
-    objective_.set_noise(all.Only(/*positions=*/true));
-    label_ += "positions first, ";
-    objective_.Evaluate(guess, 1);
-    Fit(guess, candidate, stages_);
-    objective_.set_noise(all);
-    objective_.Evaluate(candidate, 1);
-    const Ending last =
-        Fit(Candidate(candidate), candidate, std::span(stages_).last(1));
-    if (candidate.cost < best.cost) best = std::move(candidate), ending = last;
-    if (last == Ending::kCutShort) ending = last;
+    stages_.push_back({.name = "all rows", .pull = 0.002, .tolerance = 1e-3});
+    stages_.push_back(
+        {.name = "exact slopes", .tolerance = 3e-4, .exact = true});
   }
 
   // Evaluates `guess` on all rows. Returns it with the starts that suit the
@@ -210,12 +156,11 @@ class Searcher {
   }
 
   // Leaves `candidate` no worse than `guess`.
-  Ending Fit(const Candidate& guess, Candidate& candidate,
-             std::span<const Stage> stages) {
+  Ending Fit(const Candidate& guess, Candidate& candidate) {
     if (candidate.windows.empty()) return Ending::kBlocked;
     Ending ending = Ending::kCutShort;
     int parts = 0;
-    for (const Stage& stage : stages) {
+    for (const Stage& stage : stages_) {
       if (CutShort() && stage.parts > 1) continue;
       if (std::exchange(parts, stage.parts) != stage.parts) {
         objective_.Evaluate(candidate, parts);
@@ -226,75 +171,10 @@ class Searcher {
         }
       }
       if (std::isinf(candidate.cost)) return Ending::kBlocked;
-      ending = Alternate(stage, guess.x, candidate);
-      if (stage.restarts && Restart(stage, guess.x, candidate) && parts == 1) {
-        ending = Alternate(stage, guess.x, candidate);
-      }
+      ending =
+          CutShort() ? Ending::kCutShort : Descend(stage, guess.x, candidate);
     }
     return ending;
-  }
-
-  // Across contacts, the smoothed and the exact slopes each get on where the
-  // other has stalled. So on all rows they take turns, while that pays.
-  Ending Alternate(Stage stage, const std::vector<double>& origin,
-                   Candidate& candidate) {
-    constexpr int kMaxTurns = 8;
-    constexpr double kWorthwhile = 0.02;  // Of the variance.
-    for (int turn = 1;; ++turn) {
-      if (CutShort()) return Ending::kCutShort;
-      const double before = candidate.cost;
-      const Ending ending = Descend(stage, origin, candidate);
-      const double gain =
-          (before - candidate.cost) / CountReadings(candidate, 1);
-      if (stage.parts > 1 || !stage.slopes.trend || !objective_.smoothed() ||
-          turn == kMaxTurns || (turn > 1 && gain < kWorthwhile)) {
-        return ending;
-      }
-      stage.slopes.smooth = !stage.slopes.smooth;
-    }
-  }
-
-  // A sliding body that hops one step sooner makes a jump in the cost. Jumps
-  // leave a chain of shallow minima along its valley, and no slope leads from
-  // one to the next. So while the errors are not noise, this descends from
-  // random points nearby. Returns true if it improved `best`.
-  bool Restart(const Stage& stage, const std::vector<double>& origin,
-               Candidate& best) {
-    // Failures in a row, for one motion. The jumps of several average out.
-    constexpr int kPatience = 16;
-    constexpr double kWorthwhile = 0.05;  // Of the variance.
-    if (!objective_.smoothed()) return false;
-    const int patience = kPatience / std::ssize(best.windows);
-    const Stage descent = {.name = stage.name + ", restarts",
-                           .parts = stage.parts,
-                           .slopes = {},
-                           .tolerance = 0.01,
-                           .max_steps = 4,
-                           .tentative = true};
-    bool improved = false;
-    std::optional<Linearized> around;
-    for (int failures = 0; failures < patience && !CutShort() &&
-                           objective_.noise().Drifts(best.windows);
-         ++failures) {
-      if (!around) {
-        around = objective_.Linearize(best, stage.parts,
-                                      {.smooth = true, .trend = true});
-      }
-      if (!around) break;
-      Candidate trial = objective_.Step(
-          best, *around, RandomStep(around->Sum(), random_), stage.parts);
-      if (std::isinf(trial.cost)) continue;
-      Descend(descent, origin, trial);
-      const double gain =
-          (best.cost - trial.cost) / CountReadings(best, stage.parts);
-      if (!(gain > 0)) continue;
-      if (gain > kWorthwhile) failures = -1;
-      best = std::move(trial);
-      improved = true;
-      around.reset();
-      Report(descent, best);
-    }
-    return improved;
   }
 
   bool Interrupted() {
@@ -305,12 +185,15 @@ class Searcher {
 
   bool CutShort() { return steps_ >= options_.max_iterations || Interrupted(); }
 
+  // Where contacts open and close, the cost has jumps and shallow minima
+  // between them. The smoothed slopes lead across those, so their steps are
+  // taken even if the cost rises a little. A sliding body's hops can make them
+  // diverge, so they take turns with the exact slopes while nothing is gained.
   Ending Descend(const Stage& stage, const std::vector<double>& origin,
                  Candidate& best) {
+    const double readings = CountReadings(best, stage.parts);
     const double sigma =
-        stage.pull > 0
-            ? 1 / std::sqrt(stage.pull * CountReadings(best, stage.parts))
-            : kWeakPrior;
+        stage.pull > 0 ? 1 / std::sqrt(stage.pull * readings) : kWeakPrior;
     const auto offsets = [&](const Candidate& candidate) {
       std::vector<double> offset = candidate.x;
       mju_subFrom(offset.data(), origin.data(), offset.size());
@@ -321,47 +204,53 @@ class Searcher {
       return candidate.cost +
              std::pow(mju_norm(offset.data(), offset.size()) / sigma, 2);
     };
-    Candidate base = best;
+    Candidate here = best, trial;
+    Candidate sound = best;  // The best that is known to have slopes.
     std::optional<Linearized> linearized;
-    int steps = 0;
-    return Minimize(
-        {.linearize = [&]() -> std::optional<Minimization::Model> {
-           linearized = objective_.Linearize(best, stage.parts, stage.slopes);
+    LinearProblem problem;
+    bool smooth = !stage.exact;
+    const int last_step = steps_ + stage.max_steps;
+    const auto room = [&] {
+      std::vector<Interval> room;
+      for (const auto [low, high] : objective_.unknowns().box()) {
+        const double x = here.x[room.size()];
+        room.push_back({low - x, high - x});
+      }
+      return room;
+    };
+    const auto try_step = [&](std::span<const double> step) {
+      trial = objective_.Step(here, *linearized, step, stage.parts);
+      if (cost_of(trial) < cost_of(best)) Report(stage, best = trial);
+      return cost_of(trial);
+    };
+    const Ending ending = Minimize(
+        {.linearize = [&](int idle) -> std::optional<Minimization::Model> {
+           if (idle > 0 && !stage.exact) smooth = !smooth;
+           linearized = objective_.Linearize(
+               here, stage.parts, {.smooth = smooth, .trend = smooth});
            if (!linearized) {
-             best = base;
+             best = sound;
              return std::nullopt;
            }
-           if (best.x != base.x) {
-             ++steps;
-             if (!stage.tentative) Report(stage, best);
-           }
-           base = best;
-           LinearProblem problem = linearized->Sum();
-           problem.AddPrior(offsets(base), sigma);
-           return {{std::move(problem), cost_of(base)}};
+           if (cost_of(here) < cost_of(best)) best = here;  // By its starts.
+           sound = best;
+           problem = linearized->Sum();
+           problem.AddPrior(offsets(here), sigma);
+           const bool jumps = !stage.exact && objective_.smoothed();
+           return {{problem, cost_of(here), jumps ? kJump * readings : 0}};
          },
-         .try_step =
-             [&](std::span<const double> step) {
-               Candidate trial =
-                   objective_.Step(base, *linearized, step, stage.parts);
-               const double cost = cost_of(trial);
-               if (cost < cost_of(best)) best = std::move(trial);
-               return cost;
-             },
-         .room =
-             [&] {
-               std::vector<Interval> room;
-               for (const auto [low, high] : objective_.unknowns().box()) {
-                 const double x = base.x[room.size()];
-                 room.push_back({low - x, high - x});
-               }
-               return room;
-             },
-         .cut_short = [&] { return steps >= stage.max_steps || CutShort(); },
+         .try_step = try_step,
+         .accept = [&] { here = trial; },
+         .room = room,
+         .cut_short = [&] { return steps_ >= last_step || CutShort(); },
+         // The jumps of several motions average out.
+         .patience = 5 + 7 / static_cast<int>(best.windows.size()),
          .absolute_tolerance = 0.01,
-         .relative_tolerance = stage.tolerance,
-         .leaps = stage.slopes.trend && objective_.smoothed(),
-         .last_step = true});
+         .relative_tolerance = stage.tolerance});
+    // The last, small step needs no slopes after it.
+    if (ending == Ending::kConverged && !CutShort())
+      try_step(problem.Step(/*radius=*/1, room()));
+    return ending;
   }
 
   void Report(const Stage& stage, const Candidate& candidate) {

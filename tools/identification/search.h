@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "tools/identification/least_squares.h"
+#include "tools/identification/minimize.h"
 #include "tools/identification/objective.h"
 #include "tools/identification/options.h"
 #include "tools/identification/recording.h"
@@ -18,7 +18,6 @@ struct SearchResult {
   Candidate best;
   Ending ending = Ending::kCutShort;  // Of the search that found the best.
   bool interrupted = false;
-  int iterations = 0;  // Of all guesses.
 };
 
 // Throws Error if the logs are too short, or if no guess can be simulated.

@@ -94,7 +94,10 @@ bool IsFitted(const Parameters& parameters, int sensor,
 }
 
 void KeepNeededSensors(const Parameters& parameters, mjSpec* spec,
-                       std::span<Recording> recordings) {
+                       std::span<Recording> all, int model) {
+  auto recordings = all | std::views::filter([&](const Recording& recording) {
+                      return recording.model == model;
+                    });
   const mjModel* m = parameters.model();
   KeepBodiesAndGeoms(m, spec);
   std::set<int> logged;

@@ -18,10 +18,10 @@ namespace mjgrad::tools {
 void AddHistories(mjSpec* spec, std::span<const std::string> names);
 
 // Deletes from `spec` the sensors that are neither logged nor fitted, and
-// renumbers the channels to match. They would cost time, and some have no
-// derivative. `parameters` were selected from `spec`.
+// renumbers the channels of that `model`. They would cost time, and some have
+// no derivative. `parameters` were selected from `spec`.
 void KeepNeededSensors(const Parameters& parameters, mjSpec* spec,
-                       std::span<Recording> recordings);
+                       std::span<Recording> recordings, int model);
 
 // True if this property of a sensor is a parameter. `*` stands for any.
 bool IsFitted(const Parameters& parameters, int sensor,

@@ -1,5 +1,7 @@
 #include "tools/identification/unknowns.h"
 
+#include <mujoco/mujoco.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -35,14 +37,14 @@ struct Member {
 }
 
 // Returns one for each parameter.
-std::vector<Member> FindTies(const Parameters& parameters,
-                             const FitOptions& options) {
-  const std::span<const Parameter> list = parameters.list();
+std::vector<Member> FindTies(const Models& models, const FitOptions& options) {
+  const std::span<const Parameter> list = models.list();
   std::vector<Member> members;
   std::vector<std::string> names;
   for (int i = 0; i < std::ssize(list); ++i) {
-    members.push_back({i});
     names.push_back(list[i].name);
+    members.push_back(
+        {static_cast<int>(std::ranges::find(names, names[i]) - names.begin())});
   }
   std::vector<bool> tied(list.size());
   for (const std::vector<std::string>& tie : options.ties) {
@@ -77,49 +79,62 @@ std::vector<Member> FindTies(const Parameters& parameters,
 
 // True if each value has a coordinate of its own, unlike a rotation's or an
 // inertia's.
-bool IsSeparable(const Parameters& parameters, const Parameter& parameter) {
+bool IsSeparable(const Models& models, const Parameter& parameter) {
   if (parameter.num_values != parameter.num_coordinates) return false;
-  const int np = parameters.size();
-  return std::ranges::count_if(
-             parameters.values_by_coordinates().subspan(
-                 parameter.first_value * np, parameter.num_values * np),
-             [](double slope) { return slope != 0; }) == parameter.num_values;
+  int moved = 0;
+  for (int k = 0; k < parameter.num_values; ++k) {
+    for (int c = 0; c < models.size(); ++c) {
+      moved += models.Slope(parameter.first_value + k, c) != 0;
+    }
+  }
+  return moved == parameter.num_values;
+}
+
+bool IsInertia(const Parameter& parameter) {
+  return parameter.name.ends_with("/inertia");
 }
 
 }  // namespace
 
-std::vector<std::string> TiedNames(const Parameters& parameters,
-                                   const FitOptions& options) {
-  std::vector<std::string> names;
-  for (const auto [leader, sign] : FindTies(parameters, options)) {
-    std::string name = parameters.list()[names.size()].name + "=";
-    const Parameter& source = parameters.list()[leader];
-    for (const double value :
-         parameters.values().subspan(source.first_value, source.num_values)) {
-      absl::StrAppendFormat(&name, "%.17g ", sign * value);
+NamesByModel TiedNames(const Models& models, const FitOptions& options) {
+  const std::vector<Member> members = FindTies(models, options);
+  auto member = members.begin();
+  NamesByModel names(models.count());
+  for (int k = 0; k < models.count(); ++k) {
+    for (const Parameter& parameter : models[k].list()) {
+      const auto [leader, sign] = *member++;
+      std::string& name = names[k].emplace_back(parameter.name + "=");
+      const Parameter& source = models.list()[leader];
+      for (const double value :
+           models.values().subspan(source.first_value, source.num_values)) {
+        absl::StrAppendFormat(&name, "%.17g ", sign * value);
+      }
     }
-    names.push_back(name);
   }
   return names;
 }
 
-Unknowns::Unknowns(Parameters& parameters, const FitOptions& options)
-    : parameters_(parameters), links_(parameters.size()) {
+Unknowns::Unknowns(Models& models, const FitOptions& options)
+    : models_(models), links_(models.size()) {
+  for (int c = 0; c < models.size(); ++c) links_[c].coordinate = c;
   Tie(options);
   for (const Bound& bound : options.bounds) AddLimits(bound);
-  for (const auto& [value, coordinate, range] : limits_) {
-    const double start = parameters.values()[value];
+  for (const auto& [value, coordinate, range, boxed] : limits_) {
+    const double start = models.values()[value];
     if (start >= range.low && start <= range.high) continue;
     throw Error(absl::StrFormat(
         "%1$s starts at %2$g, outside its bounds of %3$g to %4$g; give it "
         "another starting value, as in %1$s=VALUE",
-        parameters.labels()[value], start, range.low, range.high));
+        models.labels()[value], start, range.low, range.high));
+  }
+  for (const Parameter& parameter : models.list()) {
+    if (IsInertia(parameter)) BoundInertia(parameter);
   }
 }
 
 void Unknowns::Tie(const FitOptions& options) {
-  const std::vector<Member> members = FindTies(parameters_, options);
-  const std::span<const Parameter> list = parameters_.list();
+  const std::vector<Member> members = FindTies(models_, options);
+  const std::span<const Parameter> list = models_.list();
   for (int i = 0; i < std::ssize(list); ++i) {
     for (int k = 0; members[i].leader == i && k < list[i].num_coordinates;
          ++k) {
@@ -127,18 +142,18 @@ void Unknowns::Tie(const FitOptions& options) {
       box_.emplace_back();
     }
   }
-  if (options.ties.empty()) return;
+  if (size() == models_.size()) return;
   for (int i = 0; i < std::ssize(list); ++i) {
     const Parameter& leader = list[members[i].leader];
     for (int k = 0; k < leader.num_coordinates; ++k) {
       Link& link = links_[list[i].first_coordinate + k];
       link.unknown = links_[leader.first_coordinate + k].unknown;
-      if (!IsSeparable(parameters_, list[i])) continue;
+      if (!IsSeparable(models_, list[i])) continue;
       // Coordinates without bounds differ in their units.
       link.factor =
           members[i].sign *
-          Slope(leader.first_value + k, leader.first_coordinate + k) /
-          Slope(list[i].first_value + k, list[i].first_coordinate + k);
+          models_.Slope(leader.first_value + k, leader.first_coordinate + k) /
+          models_.Slope(list[i].first_value + k, list[i].first_coordinate + k);
     }
   }
   // Values that move alike at first must also stay together further on.
@@ -146,8 +161,8 @@ void Unknowns::Tie(const FitOptions& options) {
   for (int i = 0; i < std::ssize(list); ++i) {
     const Parameter& leader = list[members[i].leader];
     for (int k = 0; k < leader.num_values; ++k) {
-      const double wanted = parameters_.values()[leader.first_value + k];
-      const double value = parameters_.values()[list[i].first_value + k];
+      const double wanted = models_.values()[leader.first_value + k];
+      const double value = models_.values()[list[i].first_value + k];
       if (std::abs(members[i].sign * value - wanted) >
           1e-6 * std::abs(wanted) + 1e-12) {
         throw Error(absl::StrCat("cannot tie ", list[i].name, " to ",
@@ -163,13 +178,13 @@ void Unknowns::AddLimits(const Bound& bound) {
     throw Error(absl::StrFormat("the bounds of %s must rise, unlike %g to %g",
                                 Quoted(bound.pattern), bound.low, bound.high));
   }
-  const std::span<const std::string> labels = parameters_.labels();
+  const std::span<const std::string> labels = models_.labels();
   bool found = false;
-  for (const Parameter& parameter : parameters_.list()) {
+  for (const Parameter& parameter : models_.list()) {
     for (int k = 0; k < parameter.num_values; ++k) {
       const int value = parameter.first_value + k;
       if (!Matches(bound.pattern, labels[value])) continue;
-      if (!IsSeparable(parameters_, parameter)) {
+      if (!IsSeparable(models_, parameter) && !IsInertia(parameter)) {
         throw Error(absl::StrCat("cannot bound ", parameter.name,
                                  ", whose numbers move together"));
       }
@@ -184,30 +199,81 @@ void Unknowns::AddLimits(const Bound& bound) {
     FailToMatch("bound", bound.pattern, {labels.begin(), labels.end()});
 }
 
-Status Unknowns::Set(std::span<const double> x) {
-  std::vector<double> coordinates;
-  coordinates.reserve(links_.size());
-  for (const auto [unknown, factor] : links_) {
-    coordinates.push_back(factor * x[unknown]);
+void Unknowns::BoundInertia(const Parameter& parameter) {
+  const int first = links_[parameter.first_coordinate].unknown;
+  for (Limit& limit : limits_) {
+    const int k = limit.value - parameter.first_value;
+    if (k < 0 || k >= parameter.num_values) continue;
+    const BoundedInertia& inertia =
+        inertias_.try_emplace(first, models_, parameter).first->second;
+    // Just inside, so that rounding does not take the value out.
+    auto& [low, high] = box_[first + k];
+    low = std::clamp(inertia.UnknownAt(k, limit.range.low) + kOnBound / 2, low,
+                     0.0);
+    high = std::clamp(inertia.UnknownAt(k, limit.range.high) - kOnBound / 2,
+                      0.0, high);
+    limit.boxed = true;
   }
-  return parameters_.SetCoordinates(coordinates);
 }
 
-double Unknowns::Slope(int value, int coordinate) const {
-  return parameters_
-      .values_by_coordinates()[value * parameters_.size() + coordinate];
+Status Unknowns::SetCoordinates(std::span<const double> x) {
+  std::vector<double> coordinates;
+  coordinates.reserve(links_.size());
+  for (const Link& link : links_) {
+    coordinates.push_back(link.factor * x[link.unknown]);
+  }
+  return models_.SetCoordinates(coordinates);
+}
+
+Status Unknowns::Set(std::span<const double> x) {
+  constexpr int kMaxSteps = 30;
+  std::vector<double> plain(x.begin(), x.end());
+  for (int step = 0; step < kMaxSteps; ++step) {
+    for (const auto& [first, inertia] : inertias_) {
+      std::ranges::copy(inertia.coordinates(), plain.begin() + first);
+    }
+    if (Status status = SetCoordinates(plain); !status.ok()) {
+      for (auto& [first, inertia] : inertias_) inertia.Reset();
+      return status;
+    }
+    bool arrived = true;
+    for (auto& [first, inertia] : inertias_) {
+      arrived &= inertia.Approach(x.subspan(first).first<6>());
+    }
+    if (arrived) return {};
+  }
+  for (auto& [first, inertia] : inertias_) inertia.Reset();
+  return Status("no body can have the inertia that was tried");
+}
+
+std::vector<Unknowns::Link> Unknowns::LinksOf(int model) const {
+  const int offset = models_.first_coordinate(model);
+  std::vector<Link> links;
+  for (Link link : std::span(links_).subspan(offset, models_[model].size())) {
+    link.coordinate -= offset;
+    const auto inertia = inertias_.lower_bound(link.unknown - 5);
+    if (inertia == inertias_.end() || inertia->first > link.unknown) {
+      links.push_back(link);
+      continue;
+    }
+    int unknown = inertia->first;
+    for (const double slope : inertia->second.Slopes(link.unknown - unknown)) {
+      links.push_back({link.coordinate, unknown++, slope});
+    }
+  }
+  return links;
 }
 
 // Newton's method, kept between the start and the last point outside.
 Status Unknowns::Retreat(const Limit& limit, std::vector<double>& x) {
-  const auto [unknown, factor] = links_[limit.coordinate];
-  const auto value = [&] { return parameters_.values()[limit.value]; };
+  const auto [coordinate, unknown, factor] = links_[limit.coordinate];
+  const auto value = [&] { return models_.values()[limit.value]; };
   const double bound = std::clamp(value(), limit.range.low, limit.range.high);
   const double outward = x[unknown] > 0 ? 1 : -1;
   double inside = 0, outside = std::abs(x[unknown]);
   while (outside - inside > kOnBound / 4) {
     const double slope =
-        outward * factor * Slope(limit.value, limit.coordinate);
+        outward * factor * models_.Slope(limit.value, coordinate);
     const double excess = (value() - bound) / slope;
     (excess > 0 ? outside : inside) = std::abs(x[unknown]);
     if (excess <= 0 && excess > -kOnBound / 2) break;
@@ -228,32 +294,33 @@ Status Unknowns::MoveTo(std::vector<double>& x) {
   }
   Status status = Set(x);
   for (const Limit& limit : limits_) {
-    const double value = parameters_.values()[limit.value];
-    if (status.ok() && (value < limit.range.low || value > limit.range.high)) {
+    const double value = models_.values()[limit.value];
+    if (status.ok() && !limit.boxed &&
+        (value < limit.range.low || value > limit.range.high)) {
       status = Retreat(limit, x);
     }
   }
   return status;
 }
 
-std::vector<double> Unknowns::ValuesByUnknowns() const {
-  const int count = parameters_.values().size();
-  std::vector<double> matrix(count * size());
-  for (int value = 0; value < count; ++value) {
-    for (int c = 0; c < parameters_.size(); ++c) {
-      matrix[value * size() + links_[c].unknown] +=
-          links_[c].factor * Slope(value, c);
+std::vector<double> Unknowns::ValueByUnknowns(int value) const {
+  std::vector<double> slopes(size());
+  for (int k = 0; k < models_.count(); ++k) {
+    for (const auto [coordinate, unknown, factor] : LinksOf(k)) {
+      slopes[unknown] +=
+          factor *
+          models_.Slope(value, models_.first_coordinate(k) + coordinate);
     }
   }
-  return matrix;
+  return slopes;
 }
 
 bool Unknowns::AtBound(int value) const {
   const auto limit = std::ranges::find(limits_, value, &Limit::value);
   if (limit == limits_.end()) return false;
-  const double here = parameters_.values()[value];
+  const double here = models_.values()[value];
   return std::min(here - limit->range.low, limit->range.high - here) <=
-         2 * kOnBound * std::abs(Slope(value, limit->coordinate));
+         2 * kOnBound * mju_norm(ValueByUnknowns(value).data(), size());
 }
 
 }  // namespace mjgrad::tools

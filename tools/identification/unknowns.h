@@ -1,40 +1,44 @@
-// The numbers that a fit moves: the coordinates of a Parameters, with ties and
-// with bounds on their physical values.
+// The numbers that a fit moves: the coordinates of the models' parameters, with
+// ties and with bounds on their physical values. A name that several models
+// have is tied.
 
 #ifndef MJGRAD_TOOLS_IDENTIFICATION_UNKNOWNS_H_
 #define MJGRAD_TOOLS_IDENTIFICATION_UNKNOWNS_H_
 
+#include <map>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "mjgrad/parameters.h"
 #include "mjgrad/status.h"
+#include "tools/identification/bounded_inertia.h"
 #include "tools/identification/least_squares.h"
+#include "tools/identification/models.h"
 #include "tools/identification/options.h"
 
 namespace mjgrad::tools {
 
-// The names of `parameters`, with starting values that satisfy the ties. Throws
-// Error.
-std::vector<std::string> TiedNames(const Parameters& parameters,
-                                   const FitOptions& options);
+// The names of the parameters, with starting values that satisfy the ties.
+// Throws Error.
+NamesByModel TiedNames(const Models& models, const FitOptions& options);
 
 // Like coordinates, the unknowns are zero at the starting values.
 class Unknowns {
  public:
-  // A coordinate is `factor` times its unknown.
+  // A coordinate changes by `factor` times this unknown's change.
   struct Link {
+    int coordinate = 0;
     int unknown = 0;
     double factor = 1;
   };
 
-  // `parameters` must be at its start, and have the TiedNames. Throws Error.
-  Unknowns(Parameters& parameters, const FitOptions& options);
+  // `models` must be at its start, and have the TiedNames. Throws Error.
+  Unknowns(Models& models, const FitOptions& options);
 
   int size() const { return box_.size(); }
-  const Parameters& parameters() const { return parameters_; }
-  std::span<const Link> links() const { return links_; }
+  const Models& models() const { return models_; }
+
+  // At the present point, for the coordinates of one model as it counts them.
+  std::vector<Link> LinksOf(int model) const;
 
   // Sets the parameters, after moving `x` back within the bounds.
   Status MoveTo(std::vector<double>& x);
@@ -43,9 +47,8 @@ class Unknowns {
   // compilations, so it is infinite until MoveTo has met it.
   std::span<const Interval> box() const { return box_; }
 
-  // Both are about parameters().values(): the matrix values × unknowns, and
-  // whether one value is on a bound.
-  std::vector<double> ValuesByUnknowns() const;
+  // Both are about one of models().values().
+  std::vector<double> ValueByUnknowns(int value) const;
   bool AtBound(int value) const;
 
  private:
@@ -53,20 +56,23 @@ class Unknowns {
     int value;
     int coordinate;
     Interval range;
+    bool boxed = false;  // The box holds it from the start.
   };
 
   void Tie(const FitOptions& options);
   void AddLimits(const Bound& bound);
+  void BoundInertia(const Parameter& parameter);
   Status Set(std::span<const double> x);
-  double Slope(int value, int coordinate) const;
+  Status SetCoordinates(std::span<const double> x);
 
   // Moves one unknown to where its value, now outside, meets the bound.
   Status Retreat(const Limit& limit, std::vector<double>& x);
 
-  Parameters& parameters_;
+  Models& models_;
   std::vector<Link> links_;  // For each coordinate.
   std::vector<Limit> limits_;
   std::vector<Interval> box_;
+  std::map<int, BoundedInertia> inertias_;  // By their first unknowns.
 };
 
 }  // namespace mjgrad::tools

@@ -15,6 +15,7 @@
 #include "mjgrad/report.h"
 #include "mjgrad/rollout.h"
 #include "tools/identification/noise.h"
+#include "tools/identification/state_readings.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
@@ -33,9 +34,8 @@ double LargeChange(const mjModel* m, int i) {
 
 // q and −q are one rotation. Returns the sign that brings the reading of
 // `sensor` in this row nearer to `simulated`.
-double ReadingSign(const mjModel* m, const Recording& recording, int sensor,
-                   int row, const double* simulated) {
-  if (m->sensor_datatype[sensor] != mjDATATYPE_QUATERNION) return 1;
+double ReadingSign(const Recording& recording, int sensor, int row,
+                   const double* simulated) {
   double dot = 0;
   for (const Channel& channel : recording.channels) {
     if (channel.sensor == sensor && !std::isnan(channel.values[row])) {
@@ -53,16 +53,16 @@ int StepsOf(const Window& window, int rows) {
 
 }  // namespace
 
-void Window::MoveStart(const mjModel* m, std::span<const double> offset) {
+void Window::MoveStart(std::span<const double> offset) {
   std::vector<double> change(offset.begin(), offset.end());
   for (int i = 0; i < std::ssize(change); ++i) change[i] *= LargeChange(m, i);
   mj_integratePos(m, start.data(), change.data(), 1);
   mju_addTo(start.data() + m->nq, change.data() + m->nv, m->nv + m->na);
 }
 
-std::vector<double> Window::OffsetFromAnchor(const mjModel* m) const {
+std::vector<double> Window::OffsetFromAnchor() const {
   if (known_start) return {};
-  std::vector<double> offset(2 * m->nv + m->na);
+  std::vector<double> offset(start_size());
   mj_differentiatePos(m, offset.data(), 1, anchor.data(), start.data());
   mju_sub(offset.data() + m->nv, start.data() + m->nq, anchor.data() + m->nq,
           m->nv + m->na);
@@ -72,7 +72,8 @@ std::vector<double> Window::OffsetFromAnchor(const mjModel* m) const {
 
 WindowSimulator::WindowSimulator(const Simulation& simulation)
     : simulation_(simulation),
-      m_(simulation.unknowns->parameters().model()),
+      parameters_(simulation.unknowns->models()[simulation.model]),
+      m_(parameters_.model()),
       data_(mj_makeData(m_)) {
   if (data_ == nullptr) throw std::bad_alloc();
 }
@@ -108,7 +109,8 @@ void WindowSimulator::SetHistory(const Window& window) {
 bool WindowSimulator::Run(const Window& window, int steps, bool smooth,
                           RolloutResult& result) {
   const Recording& recording = *window.recording;
-  mj_copyState(m_, simulation_.keyframe, data_.get(), mjSTATE_INTEGRATION);
+  mj_copyState(m_, simulation_.keyframe.get(), data_.get(),
+               mjSTATE_INTEGRATION);
   mj_setState(m_, data_.get(), window.start.data(), kMotionState);
   data_->time += window.first_step() * m_->opt.timestep;
   if (window.first_step() > 0) SetHistory(window);
@@ -124,7 +126,7 @@ bool WindowSimulator::Run(const Window& window, int steps, bool smooth,
                .uses_sensors = !result.jacobians.sensors_by_parameters.empty(),
                .options = {.time_of_impact = simulation_.time_of_impact,
                            .smooth = smooth},
-               .parameters = &simulation_.unknowns->parameters(),
+               .parameters = &parameters_,
                .external = {.qfrc_applied = input(Field::kJointForce),
                             .xfrc_applied = input(Field::kBodyForce),
                             .mocap_pos = input(Field::kMocapPosition),
@@ -159,35 +161,73 @@ template <typename Visit>
 void WindowSimulator::Compare(Window& window, int rows,
                               const Visit& visit) const {
   const Recording& recording = *window.recording;
-  const std::size_t ns = m_->nsensordata;
   window.errors.clear();
   for (int row = window.first_row; row < window.first_row + rows; ++row) {
     const double position = recording.positions[row] - window.first_step();
     const int step = static_cast<int>(position);
     for (const Channel& channel : recording.channels) {
       if (std::isnan(channel.values[row]) ||
-          position < simulation_.blind_steps[channel.sensor]) {
+          (channel.sensor < m_->nsensor &&
+           position < simulation_.blind_steps[channel.sensor])) {
         window.errors.push_back(NAN);
         continue;
       }
-      const double sign =
-          ReadingSign(m_, recording, channel.sensor, row, &sensors_[step * ns]);
+      const double sign = channel.quaternion
+                              ? ReadingSign(recording, channel.sensor, row,
+                                            &readings_[step * width_])
+                              : 1;
       const std::array shares = {sign * (step + 1 - position),
                                  sign * (position - step)};
-      const std::size_t at = step * ns + channel.address;
-      window.errors.push_back(shares[0] * sensors_[at] +
-                              shares[1] * sensors_[at + ns] -
+      const std::size_t at = step * width_ + channel.address;
+      window.errors.push_back(shares[0] * readings_[at] +
+                              shares[1] * readings_[at + width_] -
                               channel.values[row]);
       visit(channel, row, window.errors.back(), at, shares);
     }
   }
 }
 
-bool WindowSimulator::Simulate(Window& window, int rows) {
+bool WindowSimulator::Read(const Window& window, int rows,
+                           const Slopes* slopes) {
   const int steps = StepsOf(window, rows);
-  sensors_.resize((steps + 1) * m_->nsensordata);
-  RolloutResult result = {.sensors = sensors_};
-  if (!Run(window, steps, /*smooth=*/false, result)) return false;
+  const std::size_t nx = slopes == nullptr ? 0 : window.start_size();
+  const std::size_t np = slopes == nullptr ? 0 : parameters_.size();
+  const bool with_state =
+      window.recording->channels.back().sensor >= m_->nsensor;
+  width_ = m_->nsensordata + (with_state ? window.start.size() : 0);
+  if (8.0 * steps * width_ * (nx + np) > kMaxJacobianBytes) {
+    throw Error(absl::StrFormat(
+        "%s: the derivatives of %d steps need more than the limit of 2 GiB; "
+        "use a shorter window",
+        window.recording->name, steps));
+  }
+  const std::size_t points = steps + 1;
+  readings_.resize(points * m_->nsensordata);
+  by_start_.resize(readings_.size() * nx);
+  by_parameters_.resize(readings_.size() * np);
+  const std::size_t tangents = with_state ? points * (2 * m_->nv + m_->na) : 0;
+  std::vector<double> states(with_state ? points * window.start.size() : 0),
+      states_by_start(tangents * nx), states_by_parameters(tangents * np);
+  RolloutResult result = {
+      .states = states,
+      .sensors = readings_,
+      .jacobians = {.sensors_by_parameters = by_parameters_,
+                    .sensors_by_start = by_start_,
+                    .states_by_parameters = states_by_parameters,
+                    .states_by_start = states_by_start}};
+  if (!Run(window, steps, slopes != nullptr && slopes->smooth, result)) {
+    return false;
+  }
+  if (with_state) {
+    AppendStates(m_, states, readings_);
+    AppendStateSlopes(m_, states, states_by_start, by_start_);
+    AppendStateSlopes(m_, states, states_by_parameters, by_parameters_);
+  }
+  return true;
+}
+
+bool WindowSimulator::Simulate(Window& window, int rows) {
+  if (!Read(window, rows, nullptr)) return false;
   Compare(window, rows, [](const auto&...) {});
   return true;
 }
@@ -195,25 +235,16 @@ bool WindowSimulator::Simulate(Window& window, int rows) {
 bool WindowSimulator::Linearize(Window& window, int rows, const Noise& noise,
                                 const Slopes& slopes,
                                 std::map<int, LinearProblem>& blocks) {
-  const int nx = window.known_start ? 0 : 2 * m_->nv + m_->na;
-  const std::span<const Unknowns::Link> links = simulation_.unknowns->links();
-  const int np = links.size(), n = simulation_.unknowns->size();
-  const std::size_t ns = m_->nsensordata;
-  const int steps = StepsOf(window, rows);
-  if (8.0 * steps * ns * (nx + np) > kMaxJacobianBytes) {
-    throw Error(absl::StrFormat(
-        "%s: the derivatives of %d steps need more than the limit of 2 GiB; "
-        "use a shorter window",
-        window.recording->name, steps));
+  // Smoothed slopes that overflow give way to the exact ones.
+  const Slopes exact;
+  if (!Read(window, rows, &slopes) &&
+      !(slopes.smooth && Read(window, rows, &exact))) {
+    return false;
   }
-  sensors_.resize((steps + 1) * ns);
-  by_start_.resize(sensors_.size() * nx);
-  by_parameters_.resize(sensors_.size() * np);
-  RolloutResult result = {.sensors = sensors_,
-                          .jacobians = {.sensors_by_parameters = by_parameters_,
-                                        .sensors_by_start = by_start_}};
-  if (!Run(window, steps, slopes.smooth, result)) return false;
-
+  const std::vector<Unknowns::Link> links =
+      simulation_.unknowns->LinksOf(simulation_.model);
+  const int nx = window.start_size(), np = parameters_.size();
+  const int n = simulation_.unknowns->size();
   const double length = window.recording->times.size();
   const double count =
       slopes.block_rows > 0 ? std::round(length / slopes.block_rows) : 0;
@@ -229,11 +260,11 @@ bool WindowSimulator::Linearize(Window& window, int rows, const Noise& noise,
                 entries[i] +=
                     share * LargeChange(m_, i) * by_start_[at * nx + i];
               }
-              for (int i = 0; i < np; ++i) {
-                entries[nx + links[i].unknown] +=
-                    share * links[i].factor * by_parameters_[at * np + i];
+              for (const auto [coordinate, unknown, factor] : links) {
+                entries[nx + unknown] +=
+                    share * factor * by_parameters_[at * np + coordinate];
               }
-              at += ns;
+              at += width_;
             }
             entries.back() = error;
             double weight = noise.Weight(channel, error);

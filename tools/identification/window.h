@@ -5,11 +5,13 @@
 
 #include <mujoco/mujoco.h>
 
+#include <cstddef>
 #include <map>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "mjgrad/parameters.h"
 #include "mjgrad/rollout.h"
 #include "mjgrad/workspace.h"
 #include "tools/identification/least_squares.h"
@@ -23,6 +25,7 @@ class Noise;
 
 struct Window {
   const Recording* recording = nullptr;
+  const mjModel* m = nullptr;
   int first_row = 0;
   int rows = 0;
   bool known_start = true;
@@ -40,15 +43,19 @@ struct Window {
     return static_cast<int>(recording->positions[first_row]);
   }
 
+  // The unknowns that its start adds.
+  int start_size() const { return known_start ? 0 : 2 * m->nv + m->na; }
+
   // A start's offsets are in the tangent space, in units of a large change.
-  void MoveStart(const mjModel* m, std::span<const double> offset);
-  std::vector<double> OffsetFromAnchor(const mjModel* m) const;
+  void MoveStart(std::span<const double> offset);
+  std::vector<double> OffsetFromAnchor() const;
 };
 
-// What all windows are simulated with.
+// What the windows of one model are simulated with.
 struct Simulation {
   const Unknowns* unknowns = nullptr;
-  const mjData* keyframe = nullptr;  // For what no log or window gives.
+  int model = 0;
+  DataPtr keyframe;  // For what no log or window gives.
   bool time_of_impact = false;
   // For each sensor, the steps for which it still shows what came before the
   // start. Those readings are left out.
@@ -64,8 +71,8 @@ struct Slopes {
   int block_rows = 0;
 };
 
-// For one thread. Every method uses the parameters' present values. Those that
-// return false leave the reason in failure().
+// For one thread and one model. Every method uses the parameters' present
+// values. Those that return false leave the reason in failure().
 class WindowSimulator {
  public:
   explicit WindowSimulator(const Simulation& simulation);
@@ -93,17 +100,24 @@ class WindowSimulator {
   void SetHistory(const Window& window);
   bool Run(const Window& window, int steps, bool smooth, RolloutResult& result);
 
+  // Runs the steps of the first `rows`. Fills readings_, and with `slopes` its
+  // Jacobians.
+  bool Read(const Window& window, int rows, const Slopes* slopes);
+
   // Calls visit(channel, row, error, at, shares) for each reading: it is
-  // shares[0] times entry `at` of sensors_, plus shares[1] times the next
+  // shares[0] times entry `at` of readings_, plus shares[1] times the next
   // step's.
   template <typename Visit>
   void Compare(Window& window, int rows, const Visit& visit) const;
 
   const Simulation& simulation_;
+  const Parameters& parameters_;
   const mjModel* m_;
   DataPtr data_;
   Workspace workspace_;
-  std::vector<double> sensors_, by_start_, by_parameters_;
+  // For each step, the sensors and, if a channel needs it, the state.
+  std::size_t width_ = 0;
+  std::vector<double> readings_, by_start_, by_parameters_;
   std::string failure_, fallback_;
   bool smoothed_ = false;
 };

@@ -204,10 +204,10 @@ std::string FirstDifference(const mjModel* m, const mjModel* other) {
 }  // namespace
 
 FittedModel SaveFittedModel(const fs::path& source,
-                            const Identification& identification,
+                            const Identification& identification, int model,
                             const fs::path& destination) {
   const SpecPtr spec = ParseModel(source);
-  identification.WriteTo(spec.get());
+  identification.WriteTo(spec.get(), model);
   // Through a link the file has two folders, and only absolute paths suit both.
   const fs::path folder =
       fs::is_symlink(destination)
@@ -220,18 +220,19 @@ FittedModel SaveFittedModel(const fs::path& source,
   ErrorText error{};
   const SpecPtr saved(mj_parseXMLString(fitted.xml.c_str(), nullptr,
                                         error.data(), error.size()));
-  ModelPtr model;
+  ModelPtr loaded;
   if (saved != nullptr) {
     mjs_setString(saved->modelfiledir, (folder / "").c_str());
-    model.reset(mj_compile(saved.get(), nullptr));
+    loaded.reset(mj_compile(saved.get(), nullptr));
   }
-  if (model == nullptr) {
+  if (loaded == nullptr) {
     throw Error(absl::StrCat(
         "MuJoCo cannot load the model that it saves: ",
         saved != nullptr ? mjs_getError(saved.get()) : error.data(),
         "\nLeave out --out to get the estimates alone"));
   }
-  fitted.difference = FirstDifference(identification.model(), model.get());
+  fitted.difference =
+      FirstDifference(identification.model(model), loaded.get());
   return fitted;
 }
 

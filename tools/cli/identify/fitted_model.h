@@ -17,11 +17,11 @@ struct FittedModel {
   std::string difference;
 };
 
-// `source` is the file that the identification was made from. Includes are
-// inlined, numbers keep all their digits, and assets are found from
-// `destination`. Writes nothing. Throws Error if the text would not load.
+// `source` is the file that this `model` of the identification was made from.
+// Includes are inlined, numbers keep all their digits, and assets are found
+// from `destination`. Writes nothing. Throws Error if the text would not load.
 FittedModel SaveFittedModel(const std::filesystem::path& source,
-                            const Identification& identification,
+                            const Identification& identification, int model,
                             const std::filesystem::path& destination);
 
 }  // namespace mjgrad::tools

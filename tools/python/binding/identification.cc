@@ -23,6 +23,7 @@
 #include "tools/identification/headings.h"
 #include "tools/identification/log.h"
 #include "tools/identification/options.h"
+#include "tools/identification/report.h"
 #include "tools/python/binding/arrays.h"
 #include "tools/python/binding/call.h"
 #include "tools/python/binding/module.h"
@@ -53,7 +54,7 @@ struct PythonIdentification {
 };
 
 void MakeIdentification(
-    PythonIdentification* self, nb::handle spec,
+    PythonIdentification* self, const nb::list& specs,
     const std::vector<std::string>& names, const std::string& start,
     const std::vector<std::tuple<std::string, double, double>>& bounds,
     const std::vector<std::vector<std::string>>& ties,
@@ -82,32 +83,38 @@ void MakeIdentification(
       }
     });
   };
+  std::vector<const mjSpec*> pointers;
+  for (const nb::handle spec : specs) pointers.push_back(SpecOf(spec));
   auto engine =
-      std::make_unique<tools::Identification>(SpecOf(spec), names, options);
-  const mjModel* m = engine->model();
-  RefusePythonCallbacks(m);
-  if (const nb::object keyframe = scalars["keyframe"];
-      nb::isinstance<nb::str>(keyframe)) {
-    const auto name = nb::cast<std::string>(keyframe);
-    const int id = mj_name2id(m, mjOBJ_KEY, name.c_str());
-    if (id < 0) throw Error("the model has no keyframe " + tools::Quoted(name));
-    engine->SetKeyframe(id);
-  } else if (!keyframe.is_none()) {
-    engine->SetKeyframe(NumberOf<int>("keyframe", keyframe));
+      std::make_unique<tools::Identification>(pointers, names, options);
+  const nb::object keyframe = scalars["keyframe"];
+  for (int k = 0; k < std::ssize(pointers); ++k) {
+    const mjModel* m = engine->model(k);
+    RefusePythonCallbacks(m);
+    if (nb::isinstance<nb::str>(keyframe)) {
+      const auto name = nb::cast<std::string>(keyframe);
+      const int id = mj_name2id(m, mjOBJ_KEY, name.c_str());
+      if (id < 0)
+        throw Error("the model has no keyframe " + tools::Quoted(name));
+      engine->SetKeyframe(id, k);
+    } else if (!keyframe.is_none()) {
+      engine->SetKeyframe(NumberOf<int>("keyframe", keyframe), k);
+    }
   }
   new (self) PythonIdentification{std::move(engine)};
 }
 
-std::vector<std::string> HeadingsOf(const PythonIdentification& self,
+std::vector<std::string> HeadingsOf(const PythonIdentification& self, int model,
                                     int field) {
-  return tools::Headings(self.engine->model(), static_cast<tools::Field>(field))
+  return tools::Headings(self.engine->model(model),
+                         static_cast<tools::Field>(field))
       .NotTaken();
 }
 
 // `columns` has a row for each heading.
 std::vector<std::string> AddLog(
     PythonIdentification& self, const std::string& name, bool held_out,
-    const std::vector<double>& times,
+    int model, const std::vector<double>& times,
     const std::vector<std::pair<int, std::string>>& headings,
     nb::handle columns) {
   const Array values = Array::Input("columns", columns,
@@ -120,7 +127,7 @@ std::vector<std::string> AddLog(
                              heading,
                              {column.begin(), column.end()}});
   }
-  return self.engine->AddLog(std::move(table), name, held_out);
+  return self.engine->AddLog(std::move(table), name, held_out, model);
 }
 
 // These lists are in the order of the fields in _identify.py.
@@ -159,11 +166,12 @@ nb::tuple RunFit(PythonIdentification& self, nb::handle progress) {
   return nb::make_tuple(estimates, Array::CopyOf(fit.covariance).object(),
                         ScoreFields(fit.fitted), ScoreFields(fit.held_out),
                         fit.ok(), fit.converged, fit.interrupted,
-                        fit.iterations, tools::DescribeFit(fit));
+                        fit.iterations, tools::DescribeFit(fit),
+                        tools::ReportFit(fit));
 }
 
-void WriteFit(const PythonIdentification& self, nb::handle spec) {
-  self.engine->WriteTo(SpecOf(spec));
+void WriteFit(const PythonIdentification& self, nb::handle spec, int model) {
+  self.engine->WriteTo(SpecOf(spec), model);
 }
 
 }  // namespace

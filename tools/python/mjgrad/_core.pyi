@@ -90,7 +90,7 @@ class Batch:
 class Identification:
     def __init__(
         self,
-        spec: MjSpec,
+        specs: list[MjSpec],
         names: _Names,
         start: str,
         bounds: list[tuple[str, float, float]],
@@ -99,11 +99,12 @@ class Identification:
         scalars: dict[str, Any],
         /,
     ) -> None: ...
-    def headings(self, field: int, /) -> list[str]: ...
+    def headings(self, model: int, field: int, /) -> list[str]: ...
     def add_log(
         self,
         name: str,
         held_out: bool,
+        model: int,
         times: list[float],
         headings: list[tuple[int, str]],
         columns: Array,
@@ -112,7 +113,7 @@ class Identification:
     def run(
         self, progress: Callable[[str, int, float], object] | None, /
     ) -> tuple[Any, ...]: ...
-    def write_to(self, spec: MjSpec, /) -> None: ...
+    def write_to(self, spec: MjSpec, model: int, /) -> None: ...
 
 def row_sizes(data: MjData, /) -> tuple[tuple[int, ...], bool]: ...
 def last_reports() -> list[tuple[bool, float, list[Any], list[Any]]]: ...

@@ -70,15 +70,17 @@ class Fit:
       covariance: Of the values, in their order. A value that the logs cannot
         show has an infinite variance.
       doubts: For each value that the logs do not determine, the reason.
-      spec: A copy of the spec, with the fitted values.
+      specs: Copies with the fitted values: of the spec, and then of each other one
+        in the order of the logs.
       ok: It converged, is no worse than it began, and no log contradicts its start.
       notes: What was assumed about the logs.
+      report: An HTML page with the tables, the correlations and plots.
     """
 
     values: dict[str, float]
     covariance: Array
     doubts: dict[str, str]
-    spec: MjSpec
+    specs: list[MjSpec]
     fitted: Score
     held_out: Score
     ok: bool
@@ -86,7 +88,13 @@ class Fit:
     interrupted: bool
     iterations: int
     notes: list[str]
+    report: str = dataclasses.field(repr=False)
     _summary: str = dataclasses.field(repr=False)
+
+    @property
+    def spec(self) -> MjSpec:
+        """A copy of the spec, with the fitted values."""
+        return self.specs[0]
 
     @property
     def uncertainties(self) -> dict[str, float]:
@@ -100,10 +108,10 @@ class Fit:
 
 def identify(
     spec: MjSpec,
-    logs: Sequence[Log],
+    logs: Sequence[Log | tuple[MjSpec, Log]],
     names: Sequence[str],
     *,
-    holdout: Sequence[Log] = (),
+    holdout: Sequence[Log | tuple[MjSpec, Log]] = (),
     start: Literal["keyframe", "log", "estimate"] = "keyframe",
     keyframe: int | str | None = None,
     window: float | None = None,
@@ -127,15 +135,26 @@ def identify(
         and may be a pandas DataFrame. A key is one column ("ctrl.push"), an
         element's columns ("sensor.imu"), or all columns of an array of MjData
         ("ctrl", "sensor", "qpos", "mocap_pos"). NaN is a gap. "qpos", "qvel" and
-        "act" may also be one vector, for the first row.
+        "act" may also be one vector, for the first row. A pair (spec, log) is a log
+        of another model, which shares the parameters that it has.
       progress: Called with the stage, the iteration and the RMS of the errors
         over their sensors' spreads.
     """
     for name, strings in [("names", names), *(("each tie", tie) for tie in ties)]:
         if isinstance(strings, str) or not all(isinstance(s, str) for s in strings):
             raise TypeError(f"{name} must be a list of strings")
+    specs = [spec]
+    entries: list[tuple[str, bool, int, Log]] = []
+    for kind, group in (("logs", logs), ("holdout", holdout)):
+        if hasattr(group, "keys"):
+            raise TypeError(f"{kind} must be a list of logs")
+        for i, entry in enumerate(group):
+            own, log = entry if isinstance(entry, tuple) else (spec, entry)
+            if own not in specs:
+                specs.append(own)
+            entries.append((f"{kind}[{i}]", kind == "holdout", specs.index(own), log))
     engine = _core.Identification(
-        spec,
+        specs,
         list(names),
         start,
         [
@@ -159,24 +178,21 @@ def identify(
         },
     )
     notes: list[str] = []
-    for kind, group in (("logs", logs), ("holdout", holdout)):
-        if hasattr(group, "keys"):
-            raise TypeError(f"{kind} must be a list of logs")
-        for i, log in enumerate(group):
-            name = f"{kind}[{i}]"
-            table = _tabulate(engine, name, log)
-            added = engine.add_log(name, kind == "holdout", *table)
-            notes += [f"{name}: {note}" for note in added]
+    for name, is_held_out, model, log in entries:
+        table = _tabulate(engine, model, name, log)
+        added = engine.add_log(name, is_held_out, model, *table)
+        notes += [f"{name}: {note}" for note in added]
 
-    estimates, covariance, fitted, held_out, *outcome, summary = engine.run(progress)
-    ok, converged, interrupted, steps = outcome
-    fitted_spec = spec.copy()
-    engine.write_to(fitted_spec)
+    estimates, covariance, fitted, held_out, *outcome = engine.run(progress)
+    ok, converged, interrupted, steps, summary, report = outcome
+    specs = [own.copy() for own in specs]
+    for model, own in enumerate(specs):
+        engine.write_to(own, model)
     return Fit(
         values={label: value for label, value, _ in estimates},
         covariance=covariance.reshape(len(estimates), -1),
         doubts={label: doubt for label, _, doubt in estimates if doubt},
-        spec=fitted_spec,
+        specs=specs,
         fitted=_score(*fitted),
         held_out=_score(*held_out),
         ok=ok,
@@ -184,6 +200,7 @@ def identify(
         interrupted=interrupted,
         iterations=steps,
         notes=notes,
+        report=report,
         _summary=summary,
     )
 
@@ -197,7 +214,7 @@ def _score(channels: dict[str, Any], logs: list[Any], worse: bool) -> Score:
 
 
 def _tabulate(
-    engine: _core.Identification, name: str, log: Log
+    engine: _core.Identification, model: int, name: str, log: Log
 ) -> tuple[list[float], list[tuple[int, str]], Array]:
     """The times, each column's field and heading, and the columns as rows."""
     if not hasattr(log, "keys") or "time" not in log:
@@ -221,7 +238,7 @@ def _tabulate(
         if np.any(np.abs(values) > _LARGEST):
             raise ValueError(f"{name}[{key!r}] is too large; mark a gap with NaN")
         if not dot:
-            names = engine.headings(field)
+            names = engine.headings(model, field)
         elif values.ndim > 1:
             names = [f"{key}.{k}" for k in range(values.shape[-1])]
         else:

@@ -1,0 +1,105 @@
+#include "tools/identification/uncertainty.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tools/identification/estimates.h"
+#include "tools/identification/least_squares.h"
+#include "tools/identification/noise.h"
+#include "tools/support/error.h"
+
+namespace mjgrad::tools {
+namespace {
+
+// The scatter is that of so many stretches of the logs, or of whole logs if
+// there are more. Short ones measure it well. Long ones are also used if the
+// errors are the model's own, since those last.
+constexpr int kShortBlocks = 16;
+constexpr std::size_t kLongBlocks = 4;
+
+// Returns nothing if the candidate cannot be linearised.
+std::vector<Estimate> Assess(Objective& objective, Candidate& candidate,
+                             const Fit& fit, bool lasting,
+                             std::vector<double>& covariance) {
+  int rows = 0;
+  for (const Window& window : candidate.windows) rows += window.rows;
+  const std::optional<Linearized> linearized = objective.Linearize(
+      candidate, 1,
+      {.trend = fit.rough, .block_rows = std::max(1, rows / kShortBlocks)});
+  if (!linearized) return {};
+  const std::vector<LinearProblem>& blocks = linearized->blocks;
+  std::vector<std::vector<LinearProblem>> partitions = {blocks};
+  const std::size_t count = std::max(kLongBlocks, fit.fitted.logs.size());
+  if (lasting && count < blocks.size()) {
+    auto& joined =
+        partitions.emplace_back(count, LinearProblem(blocks[0].unknowns()));
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      joined[i * count / blocks.size()].Add(blocks[i]);
+    }
+  }
+  Noise noise = objective.noise();
+  noise.Estimate(candidate.windows);
+  return MakeEstimates(
+      objective.unknowns(), partitions,
+      noise.Inflation(candidate.windows, objective.CountUnknowns(candidate)),
+      covariance);
+}
+
+// A model's own errors disturb the state, so a long motion says less than its
+// slopes promise. Returns the seconds of windows too short for that, or nothing
+// if they would be little shorter than those of `best`.
+std::optional<double> ShortWindow(const Candidate& best, const Score& score) {
+  constexpr double kMostWindows = 8 * kShortBlocks;
+  constexpr double kReadings = 30;  // For each unknown of a window's start.
+  constexpr double kWorthwhile = 3;
+  double readings = 0, seconds = 0, states = 0;
+  for (const ChannelScore& channel : score.channels) readings += channel.count;
+  for (const LogScore& log : score.logs) {
+    seconds += log.times.back() - log.times.front();
+    states = std::max<double>(states, log.start.size());
+  }
+  const double count = std::min(kMostWindows, readings / (kReadings * states));
+  if (count < kWorthwhile * best.windows.size()) return std::nullopt;
+  return seconds / count;
+}
+
+// Raises each uncertainty to the other's, and keeps the correlations.
+void Widen(std::span<const Estimate> others, Fit& fit) {
+  const std::size_t count = others.size();
+  for (std::size_t i = 0; i < count; ++i) {
+    Estimate& estimate = fit.estimates[i];
+    const double factor = others[i].sigma / estimate.sigma;
+    if (!(factor > 1 && std::isfinite(factor))) continue;
+    estimate.sigma = others[i].sigma;
+    estimate.verdict = others[i].verdict;
+    for (std::size_t j = 0; j < count; ++j) {
+      fit.covariance[i * count + j] *= factor;
+      fit.covariance[j * count + i] *= factor;
+    }
+  }
+}
+
+}  // namespace
+
+void AddUncertainties(Objective& objective,
+                      std::span<const Recording> recordings, Candidate& best,
+                      Fit& fit) {
+  const bool unexplained =
+      std::ranges::any_of(fit.fitted.channels, &ChannelScore::unexplained);
+  fit.estimates =
+      Assess(objective, best, fit, unexplained || fit.rough, fit.covariance);
+  if (fit.estimates.empty()) throw Error(objective.failure());
+  const std::optional<double> window = ShortWindow(best, fit.fitted);
+  if (!unexplained || !window || fit.interrupted) return;
+  Candidate cut =
+      objective.Predict(objective.Begin(recordings, window), best.x);
+  if (std::isinf(cut.cost)) return;
+  std::vector<double> covariance;
+  Widen(Assess(objective, cut, fit, /*lasting=*/true, covariance), fit);
+}
+
+}  // namespace mjgrad::tools
