@@ -9,7 +9,7 @@ shac = runpy.run_path(str(scenes.ROOT / "tools/python/examples/shac.py"))
 
 def test_a_few_iterations_set_the_cheetah_running_on_stock_mujoco():
     torch.set_num_threads(1)
-    task = shac["Task"](str(scenes.ROOT / "models/cheetah.xml"))
+    task = shac["Task"](str(scenes.ROOT / "models/cheetah.xml"), speed=5)
     learner = shac["Learner"](task, "exact", 0)
     assert abs(shac["evaluate"](task, learner.actor).distance) < 0.5
     ((_, _, score),) = shac["train"](learner, 25, 1)

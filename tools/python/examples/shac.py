@@ -1,4 +1,4 @@
-"""Teaches a planar robot to run, by short-horizon actor-critic (SHAC).
+"""Teaches a planar robot to run or hop, by short-horizon actor-critic (SHAC).
 
 The method is from Xu et al., "Accelerated Policy Learning with Parallel
 Differentiable Simulation", ICLR 2022. The actor climbs the gradient of a few
@@ -28,18 +28,21 @@ ENVIRONMENTS = 16
 HORIZON = 16  # Actions that a gradient passes through.
 DISCOUNT = 0.98
 TD_LAMBDA = 0.95
-LEARNING_RATE = 4e-3
+LEARNING_RATE = 3e-3
 CRITIC_UPDATES = 8  # For each of the actor's.
 TARGET_RATE = 0.5  # The share by which the target moves to the critic each time.
-CLIP = 3.0  # An environment's largest gradient, in medians of the batch's.
-NOISE = 0.4  # Of the actions, before they are squashed.
+CLIP = 30.0  # An environment's largest gradient by its state: about the critic's.
+NOISE = 0.3  # Of the actions, before they are squashed.
+FLIGHT = 0.095  # s. Even the shortest lifts a body by 1 cm.
+SPEED = 1.5  # m/s. Asked for more, a hopper dives forward and falls.
 GRADIENTS = "exact", "smooth", "toi"
 
 
 class Task:
-    """Move forward, and stay upright."""
+    """Move forward at `speed`, bounce, and stay upright."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, speed: float = SPEED) -> None:
+        self.speed = speed
         self.model = m = mujoco.MjModel.from_xml_path(path)
         slide, hinge = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE
         if m.nq != m.nv or list(m.jnt_type[:3]) != [slide, slide, hinge] or m.nu == 0:
@@ -63,10 +66,12 @@ class Task:
         return ((state - self.rest) * self.scale)[..., 1:]
 
     def reward(self, before: Tensor, action: Tensor, after: Tensor) -> Tensor:
-        speed = (after[..., 0] - before[..., 0]) / self.period
-        crouch = torch.relu((self.rest[1] - after[..., 1]) / self.height - 0.15)
+        speed = ((after[..., 0] - before[..., 0]) / self.period).clamp(max=self.speed)
+        crouch = torch.relu((self.rest[1] - after[..., 1]) / self.height - 0.2)
         upright = 1 - (after[..., 2] / 0.5) ** 2 - (crouch / 0.2) ** 2
-        reward: torch.Tensor = speed + upright - 0.1 * action.square().sum(-1)
+        # Without this a hopper may shuffle.
+        bounce = after[..., self.model.nq + 1].abs().clamp(max=1)
+        reward: Tensor = speed + upright + 0.5 * bounce - 0.1 * action.square().sum(-1)
         return reward
 
     def fell(self, state: Tensor) -> Tensor:
@@ -83,9 +88,7 @@ def network(inputs: int, outputs: int) -> nn.Module:
 
 def clip_each(gradient: Tensor) -> Tensor:
     """Keeps one environment's hard landing from drowning the others' gradients."""
-    norm = gradient.norm(dim=1, keepdim=True)
-    limit = CLIP * norm.median()
-    return torch.where(norm > limit, gradient * (limit / norm), gradient)
+    return gradient.renorm(2, 0, CLIP)
 
 
 class Learner:
@@ -178,7 +181,8 @@ class Score:
 
     distance: float = 0  # m
     duration: float = 0  # s
-    airborne: float = 0  # The share of that time with no contact.
+    flights: float = 0  # Spells with no contact that last at least FLIGHT.
+    airborne: float = 0  # Their share of the time.
 
 
 @torch.no_grad()
@@ -188,15 +192,21 @@ def evaluate(task: Task, actor: nn.Module, episodes: int = 4) -> Score:
         mujoco.mj_resetData(m, d)
         d.qpos, d.qvel, d.act = np.split(state.numpy(), [m.nq, m.nq + m.nv])
         origin = d.qpos[0]
-        flying: list[bool] = []
-        while len(flying) < EPISODE and not task.fell(state):
+        touches = []  # The times of contact.
+        for _ in range(EPISODE):
             d.ctrl = torch.tanh(actor(task.observe(state))).numpy()
-            mujoco.mj_step(m, d, task.substeps)
+            for _ in range(task.substeps):
+                mujoco.mj_step(m, d)
+                if d.ncon > 0:
+                    touches.append(d.time)
             state = torch.from_numpy(np.concatenate([d.qpos, d.qvel, d.act]))
-            flying.append(d.ncon == 0)
+            if task.fell(state):
+                break
+        gaps = np.diff(touches) - m.opt.timestep
         score.distance += (d.qpos[0] - origin) / episodes
         score.duration += d.time / episodes
-        score.airborne += float(np.mean(flying)) / episodes
+        score.flights += (gaps >= FLIGHT).sum() / episodes
+        score.airborne += gaps[gaps >= FLIGHT].sum() / d.time / episodes
     return score
 
 
@@ -216,20 +226,22 @@ def train(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="an MJCF file")
+    parser.add_argument("--speed", type=float, default=SPEED, help="in m/s")
     parser.add_argument("--gradient", choices=GRADIENTS, default="smooth")
     parser.add_argument("--iterations", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     try:
-        task = Task(arguments.model)
+        task = Task(arguments.model, arguments.speed)
     except ValueError as error:
         parser.error(str(error))
     learner = Learner(task, arguments.gradient, arguments.seed)
     for done, spent, score in train(learner, arguments.iterations):
         print(
             f"iteration {done:4} ({spent:3.0f} CPU-s): {score.distance:5.1f} m in "
-            f"{score.duration:4.1f} s, {score.airborne:4.0%} airborne"
+            f"{score.duration:4.1f} s, with {score.flights:2.0f} flights that take "
+            f"{score.airborne:3.0%} of it"
         )
 
 
