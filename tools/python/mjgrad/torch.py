@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from mujoco import MjData, MjModel
 from torch import Tensor
+from torch._compile import _disable_dynamo
 
 from mjgrad import _autograd
 from mjgrad._batch import Problem, Sensors
@@ -200,4 +201,4 @@ def _run(
 
 
 # torch.compiler.disable, without the second that it takes to import the compiler.
-_run_uncompiled = torch._disable_dynamo(_run)
+_run_uncompiled = _disable_dynamo(_run)
