@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <optional>
@@ -76,6 +77,20 @@ bool CallsBackBeforeSolve(const mjModel* m, int first_sensed) {
 }
 
 }  // namespace
+
+bool SensesOnlyMotion(const mjModel* m) {
+  static constexpr std::array kTypes = {
+      mjSENS_JOINTPOS,     mjSENS_JOINTVEL,    mjSENS_BALLQUAT,
+      mjSENS_BALLANGVEL,   mjSENS_FRAMEPOS,    mjSENS_FRAMEQUAT,
+      mjSENS_FRAMEXAXIS,   mjSENS_FRAMEYAXIS,  mjSENS_FRAMEZAXIS,
+      mjSENS_FRAMELINVEL,  mjSENS_FRAMEANGVEL, mjSENS_VELOCIMETER,
+      mjSENS_GYRO,         mjSENS_SUBTREECOM,  mjSENS_SUBTREELINVEL,
+      mjSENS_SUBTREEANGMOM};
+  return m->nplugin == 0 && m->nflex == 0 &&
+         std::all_of(m->sensor_type, m->sensor_type + m->nsensor, [](int type) {
+           return std::ranges::count(kTypes, type) > 0;
+         });
+}
 
 bool MayUseFlexMetric(const mjModel* m) {
   return m->nflex > 0 && m->opt.solver == mjSOL_CG &&
@@ -401,6 +416,21 @@ absl::Status Simulator::ForwardAtAcceleration(bool sensors) {
   MJGRAD_RETURN_IF_ERROR(SmoothForces(mjSTAGE_NONE, sensors));
   MJGRAD_RETURN_IF_ERROR(UpdateRows());
   return sensors ? SenseAcceleration() : absl::OkStatus();
+}
+
+absl::Status Simulator::SenseMotion() {
+  ++evaluation_;
+  mjData* data = d();
+  data->ncon = data->nefc = data->ne = data->nf = data->nl = 0;
+  data->flg_subtreevel = false;
+  ForgetFeatures();
+  MJGRAD_RETURN_IF_ERROR(PlaceBodies(model_, data));
+  return TrapErrors(data, [&] {
+    mj_camlight(model_, data);
+    mj_comVel(model_, data);
+    mj_sensorPos(model_, data);
+    mj_sensorVel(model_, data);
+  });
 }
 
 }  // namespace mjgrad

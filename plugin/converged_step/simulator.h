@@ -85,6 +85,10 @@ class Simulator {
   // The same with d()->qacc given instead of solved for, as in mj_inverse.
   absl::Status ForwardAtAcceleration(bool sensors);
 
+  // The sensors of a model for which SensesOnlyMotion holds. Besides them, d()
+  // then has only poses and the bodies' velocities, and no constraints.
+  absl::Status SenseMotion();
+
   // The parts of Forward, for callers that find qacc in their own way. The
   // first skips the stages up to `kept`, whose inputs must not have changed.
   absl::Status SmoothForces(mjtStage kept, bool sensors);
@@ -190,6 +194,9 @@ class Simulator {
   std::vector<double> saved_;
   State act_end_;
 };
+
+// Whether all sensors read nothing but the motion of joints and bodies.
+bool SensesOnlyMotion(const mjModel* m);
 
 // With flexes, the CG solver and an implicit integrator, MuJoCo puts the step
 // length into the solver's metric. Nothing can be held then.

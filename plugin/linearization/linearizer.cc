@@ -119,8 +119,16 @@ absl::Status Linearizer::Trace(const mjData* d, const ModelInputs* model_inputs,
   ResetResult(d, result);
   std::copy_n(d->qacc, simulator.m()->nv, simulator.d()->qacc);
   tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
-  MJGRAD_RETURN_IF_ERROR(simulator.Forward(request_.sensors));
-  const auto trace_dynamics = [this] { return tracer_.TraceDynamics(); };
+  const bool only_motion = request_.function == Function::kStep &&
+                           request_.sensors && !request_.outputs &&
+                           SensesOnlyMotion(simulator.m());
+  MJGRAD_RETURN_IF_ERROR(only_motion ? simulator.SenseMotion()
+                                     : simulator.Forward(request_.sensors));
+  const auto trace_dynamics = [&] {
+    return only_motion ? absl::UnimplementedError(
+                             "a sensor's formula missed MuJoCo's value")
+                       : tracer_.TraceDynamics();
+  };
   if (request_.function == Function::kForward) {
     MJGRAD_RETURN_IF_ERROR(trace_dynamics());
   } else if (request_.sensors) {
@@ -220,7 +228,11 @@ absl::Status Linearizer::Sense(const mjModel* m, const mjData* d,
   MJGRAD_RETURN_IF_ERROR(CheckDelays(m, !sensordata.empty()));
   if (const absl::Status distrust = Distrust(m, d, reporter); !distrust.ok())
     return stock_.Take(distrust, m, stepper_, nullptr, sensordata);
-  return stepper_.Forward(sensordata);
+  if (!SensesOnlyMotion(m)) return stepper_.Forward(sensordata);
+  Simulator& simulator = stepper_.simulator();
+  MJGRAD_RETURN_IF_ERROR(simulator.SenseMotion());
+  std::copy_n(simulator.d()->sensordata, sensordata.size(), sensordata.begin());
+  return absl::OkStatus();
 }
 
 }  // namespace mjgrad

@@ -204,6 +204,56 @@ def evaluations():
     mujoco.set_mjcb_contactfilter(None)
 
 
+def test_sensors_of_motion_alone_are_right_without_the_dynamics(evaluations):
+    frames = "pos", "quat", "xaxis", "yaxis", "zaxis", "linvel", "angvel"
+    seen = 'objtype="site" objname="tip" reftype="camera" refname="eye"'
+    sensors = [
+        *(f"<frame{kind} {seen}/>" for kind in frames),
+        *(f'<subtree{kind} body="base"/>' for kind in ("com", "linvel", "angmom")),
+        '<gyro site="tip"/><velocimeter site="tip"/><jointpos joint="wrist"/>',
+        '<ballquat joint="ball"/><ballangvel joint="ball"/>',
+    ]
+    spec = mujoco.MjSpec.from_string(
+        scenes.WALKER.replace("<sensor>", "<sensor>" + "".join(sensors))
+        .replace('type="ball"', 'name="ball" type="ball"')
+        .replace("<freejoint/>", '<freejoint/><camera name="eye" pos="1 0 0"/>')
+    )
+    model, parameters = spec.compile(), mjgrad.Parameters(spec, scenes.NAMES)
+    data, start = mujoco.MjData(model), scenes.state_of(scenes.walker()[1])
+    inputs = leaf(start), leaf(np.array([0.3, -0.4])), leaf(np.zeros(2))
+
+    def step(state, action, coordinates):
+        return mjgrad.torch.env_step(
+            parameters,
+            data,
+            state,
+            action,
+            coordinates=coordinates,
+            uses_sensors=True,
+        ).sensors
+
+    assert torch.autograd.gradcheck(step, inputs, atol=1e-6, rtol=1e-5)
+    assert mjgrad.last_report().analytic
+    readings = step(*inputs).detach().numpy()
+    data.qpos, data.qvel, data.act = np.split(start, [model.nq, model.nq + model.nv])
+    data.ctrl = 0.3, -0.4
+    mujoco.mj_step(model, data)
+    mujoco.mj_forward(model, data)
+    scenes.assert_close(readings, data.sensordata)
+
+    def count_evaluations(m):
+        own, evaluations.value = mujoco.MjData(m), 0
+        mjgrad.torch.env_step(m, own, *inputs[:2], uses_sensors=True)
+        return evaluations.value
+
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_ACCELEROMETER,
+        objtype=mujoco.mjtObj.mjOBJ_SITE,
+        objname="tip",
+    )
+    assert count_evaluations(model) < count_evaluations(spec.compile())
+
+
 def test_backward_reuses_the_steps_that_fit_the_budget_of_all_calls(evaluations):
     model, data = scenes.walker()
 
