@@ -1,6 +1,6 @@
 // Steps models under random controls and pushes with mjgrad.impact, and takes
-// derivatives on the way. Fails on a crash, a hang, a leak, or a non-finite
-// result that passes as a success.
+// exact and smoothed derivatives on the way. Fails on a crash, a hang, a leak,
+// a step that costs too much, or a non-finite result that passes as a success.
 
 #include <malloc.h>
 #include <mujoco/mujoco.h>
@@ -25,6 +25,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/plugins.h"
+#include "mjgrad/report.h"
 #include "mjgrad/status.h"
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
@@ -42,6 +43,8 @@ constexpr int kStepsPerPush = 100;
 constexpr int kStepsPerDerivative = 50;
 constexpr unsigned kHangSeconds = 60;  // For one step and its derivative.
 constexpr std::int64_t kLeakBytes = 64 << 10;  // Allocators cache some blocks.
+constexpr double kMaxCost = 50;  // Of a step, in plain ones from its state.
+constexpr int kTimings = 5;      // Of a step that may be the costliest.
 
 // One model under one contact law.
 struct Subject {
@@ -53,7 +56,8 @@ struct Subject {
   std::mt19937 random{0};  // Its own, so that its motion repeats in any run.
   int steps = 0;
   int derivatives = 0;
-  int with_events = 0;  // Of the derivatives.
+  int with_events = 0;  // Of the derivatives, as is the next.
+  int smoothed = 0;
   double seconds = 0;
   double costliest = 0;  // Of the steps, in plain steps from the same state.
   std::map<std::string, int> refusals;  // Warnings and errors, counted.
@@ -154,8 +158,8 @@ class Soak {
     }
   }
 
-  // A step that sets a record is timed again, since the first may have been
-  // interrupted, or have allocated.
+  // Other processes slow a run down even in CPU time, and a first run may
+  // allocate. So a step near the record is repeated, and its least time counts.
   void Step(Subject& subject) {
     const mjModel* m = subject.model.get();
     state_.resize(mj_stateSize(m, mjSTATE_INTEGRATION));
@@ -164,24 +168,36 @@ class Soak {
       mj_setState(model.get(), data.get(), state_.data(), mjSTATE_INTEGRATION);
       const double start = CpuSeconds();
       mj_step(model.get(), data.get());
-      return CpuSeconds() - start;
+      return CpuSeconds() - start - clock_seconds_;
     };
-    double plain = INFINITY;
-    double ours = INFINITY;
-    double cost = INFINITY;
-    for (int tries = 0; tries < 3 && cost > subject.costliest; ++tries) {
-      current = nullptr;  // Its warnings would count twice.
+    double ours = time(subject.model, subject.data);
+    current = nullptr;  // Its warnings would count twice.
+    double plain = time(subject.plain, subject.plain_data);
+    for (int k = 1; k < kTimings && 2 * ours > subject.costliest * plain; ++k) {
       plain = std::min(plain, time(subject.plain, subject.plain_data));
-      current = tries == 0 ? &subject : nullptr;
       ours = std::min(ours, time(subject.model, subject.data));
-      cost = ours / plain;
     }
     current = &subject;
-    subject.costliest = std::max(subject.costliest, cost);
+    subject.costliest = std::max(subject.costliest, ours / plain);
   }
 
+  // What reading the clock adds to a time. It rivals a small model's step.
+  static double ClockSeconds() {
+    double least = INFINITY;
+    for (int k = 0; k < 100; ++k) {
+      const double start = CpuSeconds();
+      least = std::min(least, CpuSeconds() - start);
+    }
+    return least;
+  }
+
+  // In turn: the split step's derivative, that smoothed, and mj_step's smoothed.
   void Differentiate(Subject& subject) {
-    const mjModel* m = subject.model.get();
+    const int turn = subject.derivatives++ % 3;
+    const mjModel* m = (turn == 2 ? subject.plain : subject.model).get();
+    mjData* data = (turn == 2 ? subject.plain_data : subject.data).get();
+    if (turn == 2)
+      mj_copyState(m, subject.data.get(), data, mjSTATE_INTEGRATION);
     const mjtSize nx = 2 * m->nv + m->na;
     // NaN also shows up an entry that was never written.
     const auto blank = [](mjtSize size) {
@@ -192,27 +208,28 @@ class Soak {
     std::vector c = blank(m->nsensordata * nx);
     std::vector d = blank(m->nsensordata * m->nu);
     const Status status =
-        Transition(m, subject.data.get(), {}, {a, b, c, d}, workspace_);
-    ++subject.derivatives;
+        Transition(m, data, {.smooth = turn > 0}, {a, b, c, d}, workspace_);
     if (!status.ok()) {
       CountRefusal(absl::StrCat("Transition: ", status.message()).c_str());
       return;
     }
     subject.with_events += workspace_.report().events().empty() ? 0 : 1;
+    subject.smoothed += workspace_.report().Has(Note::Kind::kSmoothed) ? 1 : 0;
     for (const std::vector<double>* matrix : {&a, &b, &c, &d})
       RequireFinite("a derivative", *matrix);
   }
 
+  double clock_seconds_ = ClockSeconds();
   std::vector<double> state_;
   Workspace workspace_;  // One for all models, so that it changes shape often.
 };
 
 void Print(std::span<const Subject> subjects) {
-  absl::PrintF("%8s %11s %11s %6s %9s  model\n", "steps", "derivatives",
-               "with events", "CPU s", "costliest");
+  absl::PrintF("%8s %11s %11s %8s %6s %9s  model\n", "steps", "derivatives",
+               "with events", "smoothed", "CPU s", "costliest");
   for (const Subject& subject : subjects) {
-    absl::PrintF("%8d %11d %11d %6.1f %9.1f  %s\n", subject.steps,
-                 subject.derivatives, subject.with_events, subject.seconds,
+    absl::PrintF("%8d %11d %11d %8d %6.1f %9.1f  %s\n", subject.steps,
+                 subject.derivatives, subject.with_events, subject.smoothed, subject.seconds,
                  subject.costliest, subject.name);
     for (const auto& [message, count] : subject.refusals)
       absl::PrintF("    %d x %s\n", count, message);
@@ -228,6 +245,12 @@ void Run(const std::filesystem::path& index, int steps) {
                     std::min(steps, kEpisodeSteps));
   }
   Print(subjects);
+  const Subject& worst =
+      *std::ranges::max_element(subjects, {}, &Subject::costliest);
+  if (worst.costliest > kMaxCost) {
+    throw Error(absl::StrFormat("%s: a step cost %.0f plain ones, over %.0f",
+                                worst.name, worst.costliest, kMaxCost));
+  }
 }
 
 // Allocates whatever lasts as long as the process.
