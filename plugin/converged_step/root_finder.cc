@@ -1,5 +1,6 @@
 #include "plugin/converged_step/root_finder.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "plugin/laws/impact_tolerances.h"
@@ -12,6 +13,9 @@ RootFinder::RootFinder(double time, double gap, double slope, double end)
   const bool ahead = gap > toi::kRounding || slope >= 0;
   (ahead ? early_ : late_) = time;
   (ahead ? sampled_early_ : sampled_late_) = true;
+  // The root on its way up is no crossing, so the bracket begins beyond that.
+  if (slope > 0 && gap < toi::kAtRoot)
+    early_ += std::min((toi::kAtRoot - gap) / slope, (end - time) / 2);
   done_ = !ahead && (time == 0 || gap >= -toi::kRounding);
   Aim();
 }

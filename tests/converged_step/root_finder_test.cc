@@ -27,6 +27,22 @@ TEST(RootFinder, FreeFlightNeedsOneSampleEvenIfItStartsOnTheSurface) {
   }
 }
 
+// A parabola through such a hop's samples can fall where the hop began.
+TEST(RootFinder, AShortHopIsNotMistakenForItsStart) {
+  for (const double rounding : {-1e-16, 0.0, 1e-16}) {
+    for (int k = 0; k < 15; ++k) {
+      const double landing = 0.01 * std::pow(1.3, k);
+      const auto gap = [=](double t) {
+        return rounding + t * (landing - t) * (1.1 - t) / (landing + 3 * t);
+      };
+      RootFinder root(0, rounding, 1.1, 1);
+      root.Add(1, gap(1));
+      SampleUntilDone(root, gap);
+      EXPECT_NEAR(root.time(), landing, 1e-9);
+    }
+  }
+}
+
 TEST(RootFinder, ASmoothGapConvergesToRoundingFromOneSide) {
   const auto gap = [](double t) { return std::cos(2 * t) - 0.5; };
   RootFinder root(1, gap(1), -2 * std::sin(2.0), 1);
