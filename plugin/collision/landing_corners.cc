@@ -7,13 +7,23 @@
 #include <cmath>
 #include <optional>
 
+#include "plugin/collision/field_corners.h"
 #include "plugin/collision/polytope_face.h"
 #include "plugin/collision/solid.h"
 
 namespace mjgrad {
 namespace {
 
-// The surface that a mesh lands on, in its own geom's frame.
+// Edges that cross at a smaller sine give no sound normal. The corners of their
+// faces then serve.
+constexpr double kLeastCrossing = 1e-3;
+
+using FeatureVisitor = absl::FunctionRef<void(const ContactFeature&)>;
+// The point is in the world frame.
+using CornerVisitor =
+    absl::FunctionRef<void(const Vec3d& point, const ContactFeature&)>;
+
+// The surface that one geom turns to the other, in its own frame.
 class Ground {
  public:
   Ground(const Solid<double>& solid, const Vec3d& outward) : solid_(solid) {
@@ -28,7 +38,7 @@ class Ground {
   }
 
   const Part& part() const { return part_; }
-  const Vec3d& normal() const { return normal_; }
+  const Face& face() const { return *face_; }
 
   // Whether `point` is under the face, or less than `margin` over it.
   bool Holds(const Vec3d& point, double margin) const {
@@ -49,83 +59,174 @@ class Ground {
   Vec3d origin_;
 };
 
-void VisitCorners(const mjModel* m, const mjData* d, const mjContact& contact,
-                  int side,
-                  absl::FunctionRef<void(const ContactFeature&)> visit) {
-  const int geom = contact.geom[side];
-  const int other = contact.geom[1 - side];
-  const Solid<double> mesh(m, geom, GeomStateOf(m, d, geom));
-  const Solid<double> base(m, other, GeomStateOf(m, d, other));
-  const Vec3d up = (side == 1 ? 1.0 : -1.0) * LoadVec3(contact.frame);
-  const Ground ground(base, Unrotate(base.state.pose.rotation, up));
-  const Vec3d center = LoadVec3(d->subtree_com + 3 * m->geom_bodyid[geom]);
+// Where a mesh and a plane, a box or another mesh lie in each other.
+class Overlap {
+ public:
+  Overlap(const mjModel* m, const mjData* d, const mjContact& contact)
+      : margin_(contact.includemargin),
+        up_(LoadVec3(contact.frame)),
+        solids_{Solid<double>(m, contact.geom[0],
+                              GeomStateOf(m, d, contact.geom[0])),
+                Solid<double>(m, contact.geom[1],
+                              GeomStateOf(m, d, contact.geom[1]))},
+        feature_{
+            .geom = std::to_array(contact.geom),
+            .kind = ContactKind::kConvex,
+            .touch = {.local = Unrotate(solids_[0].state.pose.rotation, up_)}} {
+    grounds_[0].emplace(solids_[0], feature_.touch.local);
+    if (solids_[0].type == mjGEOM_PLANE) return;
+    grounds_[1].emplace(solids_[1],
+                        Unrotate(solids_[1].state.pose.rotation, -up_));
+  }
 
-  // Each slot keeps the corner with the best score. Four are the farthest along
-  // the tangents. Two are the nearest in angle, on each side, to the ray from
-  // the first slot's corner through the centre: that triangle holds the centre.
-  std::array<int, 6> corners;
-  std::array<double, 6> scores;
-  corners.fill(-1);
-  const auto offer = [&](int slot, int vertex, double score) {
-    if (corners[slot] >= 0 && score <= scores[slot]) return;
-    corners[slot] = vertex;
-    scores[slot] = score;
-  };
-  const auto arm = [&](int vertex) {
-    const Vec3d offset = mesh.state.pose.ToWorld(mesh.Vertex(vertex)) - center;
-    return AddScaled(offset, -Dot(offset, up), up);
-  };
-  const auto for_each_sunken = [&](const auto& take) {
-    const MeshHull hull(m, geom);
-    for (int i = 0; i < hull.num_vertices; ++i) {
-      const Vec3d point = mesh.state.pose.ToWorld(hull.HullVertex(i));
-      if (ground.Holds(base.state.pose.ToLocal(point), contact.includemargin))
-        take(hull.MeshIndex(i));
+  void ForEachCorner(CornerVisitor visit) const {
+    ForEachSunkenVertex(1, visit);
+    if (solids_[0].type == mjGEOM_PLANE) return;
+    ForEachSunkenVertex(0, visit);
+    ForEachCrossing(visit);
+  }
+
+ private:
+  Vec3d Point(int side, int vertex) const {
+    return solids_[side].state.pose.ToWorld(solids_[side].Vertex(vertex));
+  }
+
+  void ForEachSunkenVertex(int side, CornerVisitor visit) const {
+    const Solid<double>& solid = solids_[side];
+    const Solid<double>& base = solids_[1 - side];
+    const Ground& ground = *grounds_[1 - side];
+    const auto consider = [&](int vertex) {
+      const Vec3d point = Point(side, vertex);
+      if (!ground.Holds(base.state.pose.ToLocal(point), margin_)) return;
+      ContactFeature feature = feature_;
+      if (base.type == mjGEOM_PLANE) {
+        feature.kind = ContactKind::kPlanePin;
+        feature.touch.local = solid.Vertex(vertex);
+      } else {
+        feature.touch.part[side] = {.vertex = {vertex, -1, -1, -1}};
+        feature.touch.part[1 - side] = ground.part();
+      }
+      visit(point, feature);
+    };
+    if (solid.type == mjGEOM_BOX) {
+      for (int corner = 0; corner < 8; ++corner) consider(corner);
+      return;
     }
+    const MeshHull hull(solid.m, solid.geom);
+    for (int i = 0; i < hull.num_vertices; ++i) consider(hull.MeshIndex(i));
+  }
+
+  // Of the two faces' edges, seen along the normal.
+  void ForEachCrossing(CornerVisitor visit) const {
+    const Face& lower = grounds_[0]->face();
+    const Face& upper = grounds_[1]->face();
+    const auto edge = [](const Face& face, int k) {
+      return Part{.shape = PartShape::kLine,
+                  .vertex = {face.Corner(k), face.Corner(k + 1), -1, -1}};
+    };
+    for (int i = 0; i < lower.size(); ++i) {
+      const Vec3d a = Point(0, lower.Corner(i));
+      const Vec3d along_a = Point(0, lower.Corner(i + 1)) - a;
+      for (int j = 0; j < upper.size(); ++j) {
+        const Vec3d b = Point(1, upper.Corner(j));
+        const Vec3d along_b = Point(1, upper.Corner(j + 1)) - b;
+        const double area = Dot(up_, Cross(along_a, along_b));
+        if (Abs(area) < kLeastCrossing * Norm(along_a) * Norm(along_b))
+          continue;
+        const double s = Dot(up_, Cross(b - a, along_b)) / area;
+        const double t = Dot(up_, Cross(b - a, along_a)) / area;
+        const Vec3d point = AddScaled(a, s, along_a);
+        if (std::min(s, t) < 0 || std::max(s, t) > 1 ||
+            Dot(up_, AddScaled(b, t, along_b) - point) >= margin_)
+          continue;
+        ContactFeature feature = feature_;
+        feature.touch.part = {edge(lower, i), edge(upper, j)};
+        visit(point, feature);
+      }
+    }
+  }
+
+  double margin_;
+  Vec3d up_;
+  std::array<Solid<double>, 2> solids_;
+  ContactFeature feature_;
+  std::array<std::optional<Ground>, 2> grounds_;
+};
+
+// Each slot keeps the corner with the best score. Four are the farthest along
+// the tangents. Two are the nearest in angle, on each side, to the ray from the
+// first slot's corner through the centre: that triangle holds the centre.
+void VisitAround(const Vec3d& center, const Vec3d& up,
+                 absl::FunctionRef<void(CornerVisitor)> for_each_corner,
+                 FeatureVisitor visit) {
+  struct Slot {
+    double score;
+    Vec3d arm;
+    ContactFeature feature;
+  };
+  std::array<std::optional<Slot>, 6> slots;
+  const auto offer = [&](int k, double score, const Vec3d& arm,
+                         const ContactFeature& feature) {
+    if (!slots[k].has_value() || score > slots[k]->score)
+      slots[k] = {score, arm, feature};
+  };
+  const auto arm_to = [&](const Vec3d& point) {
+    return AddScaled(point - center, -Dot(point - center, up), up);
   };
   // Skewed, so that a shape that lies along the axes has no ties.
-  const Vec3d along =
-      0.8 * LoadVec3(contact.frame + 3) + 0.57 * LoadVec3(contact.frame + 6);
-  for_each_sunken([&](int vertex) {
+  const auto frame = ContactFrame<double>({.normal = up});
+  const Vec3d along = 0.8 * frame[1] + 0.57 * frame[2];
+  for_each_corner([&](const Vec3d& point, const ContactFeature& feature) {
+    const Vec3d arm = arm_to(point);
     Vec3d direction = along;
-    for (int slot = 0; slot < 4; ++slot, direction = Cross(up, direction))
-      offer(slot, vertex, Dot(direction, arm(vertex)));
+    for (int k = 0; k < 4; ++k, direction = Cross(up, direction))
+      offer(k, Dot(direction, arm), arm, feature);
   });
-  if (corners[0] < 0) return;
-  for_each_sunken([&](int vertex) {
-    const double sine = Dot(up, Cross(arm(corners[0]), arm(vertex)));
-    offer(sine >= 0 ? 4 : 5, vertex,
-          std::abs(std::atan2(sine, Dot(arm(corners[0]), arm(vertex)))));
+  if (!slots[0].has_value()) return;
+  const Vec3d first = slots[0]->arm;
+  for_each_corner([&](const Vec3d& point, const ContactFeature& feature) {
+    const Vec3d arm = arm_to(point);
+    const double sine = Dot(up, Cross(first, arm));
+    offer(sine >= 0 ? 4 : 5, std::abs(std::atan2(sine, Dot(first, arm))), arm,
+          feature);
   });
-
-  ContactFeature feature = {.geom = std::to_array(contact.geom)};
-  for (const int vertex : corners) {
-    if (vertex < 0) continue;
-    if (base.type == mjGEOM_PLANE) {
-      feature.kind = ContactKind::kPlanePin;
-      feature.touch.local = mesh.Vertex(vertex);
-    } else {
-      feature.kind = ContactKind::kConvex;
-      feature.touch.part[side] = {.vertex = {vertex, -1, -1, -1}};
-      feature.touch.part[1 - side] = ground.part();
-      feature.touch.local =
-          Unrotate(GeomStateOf(m, d, contact.geom[0]).pose.rotation,
-                   LoadVec3(contact.frame));
-    }
-    visit(feature);
+  for (const std::optional<Slot>& slot : slots) {
+    if (slot.has_value()) visit(slot->feature);
   }
 }
 
 }  // namespace
 
-void ForEachLandingCorner(
-    const mjModel* m, const mjData* d, const mjContact& contact,
-    absl::FunctionRef<void(const ContactFeature&)> visit) {
-  for (const int side : {0, 1}) {
-    const int base = m->geom_type[contact.geom[1 - side]];
-    if (m->geom_type[contact.geom[side]] == mjGEOM_MESH &&
-        (base == mjGEOM_PLANE || base == mjGEOM_BOX || base == mjGEOM_MESH))
-      VisitCorners(m, d, contact, side, visit);
+void ForEachLandingCorner(const mjModel* m, const mjData* d,
+                          const mjContact& contact, const ContactFeature& found,
+                          FeatureVisitor visit) {
+  const auto [first, second] = contact.geom;
+  const auto center = [&](int geom) {
+    return LoadVec3(d->subtree_com + 3 * m->geom_bodyid[geom]);
+  };
+  // MuJoCo puts a mesh second.
+  const int base = m->geom_type[first];
+  if (m->geom_type[second] != mjGEOM_MESH) {
+    ForEachSunkenCorner(m, d, found, visit);
+  } else if (base == mjGEOM_HFIELD) {
+    const Solid<double> mesh(m, second, GeomStateOf(m, d, second));
+    const auto sunken = [&](CornerVisitor take) {
+      ForEachSunkenCorner(m, d, found, [&](const ContactFeature& corner) {
+        const Vec3d local = mesh.Vertex(corner.touch.part[1].vertex[0]);
+        take(mesh.state.pose.ToWorld(local), corner);
+      });
+    };
+    VisitAround(center(second), GeomStateOf(m, d, first).pose.Axis(2), sunken,
+                visit);
+  } else if (base == mjGEOM_PLANE || base == mjGEOM_BOX ||
+             base == mjGEOM_MESH) {
+    const Overlap overlap(m, d, contact);
+    for (const int geom : contact.geom) {
+      if (m->body_treeid[m->geom_bodyid[geom]] < 0) continue;
+      VisitAround(
+          center(geom), LoadVec3(contact.frame),
+          [&](CornerVisitor take) { overlap.ForEachCorner(take); }, visit);
+    }
   }
 }
 

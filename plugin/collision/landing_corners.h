@@ -13,11 +13,12 @@
 
 namespace mjgrad {
 
-// Where one geom of `contact` is a mesh, and the other a plane, a box or a
-// mesh, visits up to six of the corners that lie in the other's face. They
-// surround the mesh's centre of mass whenever all such corners do.
+// Where one geom of `contact` is a mesh, and the other is not curved, visits up
+// to six corners of their overlap for each geom that moves. They surround its
+// centre of mass whenever the overlap does. A box on a height field gets all
+// its sunken corners. `found` is the contact's feature.
 void ForEachLandingCorner(const mjModel* m, const mjData* d,
-                          const mjContact& contact,
+                          const mjContact& contact, const ContactFeature& found,
                           absl::FunctionRef<void(const ContactFeature&)> visit);
 
 }  // namespace mjgrad

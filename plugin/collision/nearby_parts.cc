@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "plugin/collision/touch_measurement.h"
+#include "plugin/laws/effort.h"
 #include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad {
@@ -139,6 +140,7 @@ void NearbyParts::AddPrism() {
 void NearbyParts::AddMesh() {
   const MeshHull hull(solid_.m, solid_.geom);
   const double depth = radius_.length + (1 + radius_.angle) * solid_.skin;
+  Effort::Add(Effort::kTriangle * std::ssize(hull.triangles) / 3);
   for (std::size_t i = 0; i < hull.triangles.size(); i += 3) {
     const int* corner = &hull.triangles[i];
     const auto apart = [&](int k) {
@@ -160,6 +162,7 @@ void NearbyParts::AddMesh() {
 }
 
 void NearbyParts::AddFace(std::array<int, 4> corners) {
+  Effort::Add(Effort::kFace);
   const int count = CornerCount(corners);
   for (int k = 0; k < count; ++k) AddEdge(corners[k], corners[(k + 1) % count]);
   const Vec3d origin = solid_.Vertex(corners[0]);
@@ -188,6 +191,10 @@ void NearbyParts::Add(const Part& part) {
   const double rounding = solid_.Radius(part);
   const Vec3d point = WitnessUnder(part);
   const Vec3d origin = solid_.Vertex(part.vertex[0]);
+  // Depth below the witness rules a part out sooner than distance beside it.
+  const double depth = kDepthWeight * Abs(Dot(outward_, point - origin));
+  const bool full = count_ == kCapacity;
+  if (full && depth >= remoteness_[remotest_]) return;
   double gap = Norm(point - origin);
   if (part.shape == PartShape::kLine) {
     gap = SegmentDistance(point, origin, solid_.Vertex(part.vertex[1]));
@@ -195,22 +202,17 @@ void NearbyParts::Add(const Part& part) {
     gap = Abs(Dot(solid_.Direction(part), point - origin)) +
           Overhang(solid_, part, point);
   }
-  if (gap > radius_.length + radius_.angle * rounding) return;
+  if (gap > radius_.length + radius_.angle * rounding ||
+      (full && gap + depth >= remoteness_[remotest_]))
+    return;
   for (const Part& known : parts()) {
     if (known.shape == part.shape && known.vertex == part.vertex) return;
   }
-  // Depth below the witness rules a part out sooner than distance beside it.
-  const double remoteness =
-      gap + kDepthWeight * Abs(Dot(outward_, point - origin));
-  std::size_t slot = count_;
-  if (count_ < kCapacity) {
-    ++count_;
-  } else {
-    slot = std::ranges::max_element(remoteness_) - remoteness_.begin();
-    if (remoteness_[slot] <= remoteness) return;
-  }
+  const std::size_t slot = full ? remotest_ : count_++;
   parts_[slot] = part;
-  remoteness_[slot] = remoteness;
+  remoteness_[slot] = gap + depth;
+  if (count_ == kCapacity)
+    remotest_ = std::ranges::max_element(remoteness_) - remoteness_.begin();
 }
 
 double Clearance(const Solid<double>& solid, const Part& part,

@@ -49,6 +49,7 @@ class NearbyParts {
   Vec3d witness_;
   SearchRadius radius_;
   std::size_t count_ = 0;
+  std::size_t remotest_ = 0;  // Once they are full.
   std::array<Part, kCapacity> parts_;
   std::array<double, kCapacity> remoteness_;
 };

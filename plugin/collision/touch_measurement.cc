@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "plugin/collision/tolerances.h"
+#include "plugin/laws/effort.h"
 
 namespace mjgrad {
 namespace {
@@ -221,6 +222,7 @@ Root SolveCurved(const SolidPair<double>& solids, const Touch& touch) {
   z[3] = Dot(NormalOf(z), at[1].point - at[0].point);
 
   for (int i = 0; i < kNewtonSteps && !root.converged; ++i) {
+    Effort::Add(Effort::kCurvedStep);
     at = points();
     root.jacobian.compute(Jacobian(solids, touch, at, z));
     const Unknowns<double> residual = Residual(at, z);
@@ -283,6 +285,7 @@ void MeasureCurved(const SolidPair<T>& solids, const Touch& touch,
 template <typename T>
 TouchMeasurement<T> MeasureTouch(const SolidPair<T>& solids,
                                  const Touch& touch) {
+  Effort::Add(Effort::kTouch);
   TouchMeasurement<T> out;
   if (touch.part[0].shape == PartShape::kPlane) {
     MeasureFromPlane(solids, touch, 0, out);

@@ -10,18 +10,17 @@
 
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/converged_step/simulator.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/vec3.h"
-#include "plugin/mujoco_data/flags.h"
 #include "plugin/tree/point_jacobian.h"
 
 namespace mjgrad {
 namespace {
 
-// MuJoCo keeps a pair's points at least 1e-3 of its size apart.
 bool AreClose(const mjModel* m, const ContactFeature& feature, const Vec3d& a,
               const Vec3d& b) {
-  return Norm(a - b) < 5e-4 * PairSize(m, feature);
+  return Norm(a - b) < toi::kSamePoint * PairSize(m, feature);
 }
 
 }  // namespace
@@ -44,25 +43,6 @@ double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
   const double angle =
       2 * std::atan2(mju_norm3(position + 1), std::abs(position[0]));
   return std::max(m->jnt_range[2 * id], m->jnt_range[2 * id + 1]) - angle;
-}
-
-void ForEachClosedLimit(const mjModel* m, const mjData* d,
-                        absl::FunctionRef<void(const Boundary&)> visit) {
-  if (Disabled(m, mjDSBL_LIMIT) || Disabled(m, mjDSBL_CONSTRAINT)) return;
-  const auto check = [&](Boundary::Kind kind, int id, int side, double margin) {
-    if (LimitDistance(m, d, kind, id, side) < margin)
-      visit({.kind = kind, .id = id, .side = side});
-  };
-  for (const int side : {-1, 1}) {
-    for (int id = 0; id < m->njnt; ++id) {
-      if (m->jnt_limited[id] && (side > 0 || m->jnt_type[id] != mjJNT_BALL))
-        check(Boundary::Kind::kJointLimit, id, side, m->jnt_margin[id]);
-    }
-    for (int id = 0; id < m->ntendon; ++id) {
-      if (m->tendon_limited[id])
-        check(Boundary::Kind::kTendonLimit, id, side, m->tendon_margin[id]);
-    }
-  }
 }
 
 std::array<int, 2> TreesOfLimit(const mjModel* m, Boundary::Kind kind, int id) {
@@ -96,7 +76,7 @@ double Margin(const mjModel* m, const Boundary& boundary) {
     case Boundary::Kind::kContact:
       break;
   }
-  return boundary.contact.includemargin;
+  return Margin(m, boundary.contact);
 }
 
 double Gap(const mjModel* m, const mjData* d, const Boundary& boundary) {

@@ -10,7 +10,6 @@
 #include <optional>
 #include <span>
 
-#include "absl/functional/function_ref.h"
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/math/vec3.h"
 #include "plugin/reporting/element_name.h"
@@ -53,11 +52,6 @@ inline double Orientation(const Boundary& boundary) {
 double LimitDistance(const mjModel* m, const mjData* d, Boundary::Kind kind,
                      int id, int side);
 
-// Visits each limit whose constraint would act at the pose in `d`, as an open
-// boundary.
-void ForEachClosedLimit(const mjModel* m, const mjData* d,
-                        absl::FunctionRef<void(const Boundary&)> visit);
-
 // The trees at a boundary's two ends, or −1 for one that never moves.
 std::array<int, 2> TreesOf(const mjModel* m, const Boundary& boundary);
 std::array<int, 2> TreesOfLimit(const mjModel* m, Boundary::Kind kind, int id);
@@ -82,6 +76,21 @@ double PartingSpeed(const mjModel* m, const mjData* d,
 
 // The distance at which a boundary's constraint starts.
 double Margin(const mjModel* m, const Boundary& boundary);
+
+// A height field's collider swells the shapes by their margin, and reports only
+// what then overlaps.
+inline double Margin(const mjModel* m, const mjContact& contact) {
+  const bool on_field =
+      contact.geom[0] >= 0 && m->geom_type[contact.geom[0]] == mjGEOM_HFIELD;
+  return on_field ? 0 : contact.includemargin;
+}
+
+// Of the contact or limit that has this row in `d`.
+inline double GapOfRow(const mjModel* m, const mjData* d, int row) {
+  if (row < d->ne + d->nf + d->nl) return d->efc_pos[row] - d->efc_margin[row];
+  const mjContact& contact = d->contact[d->efc_id[row]];
+  return contact.dist - Margin(m, contact);
+}
 
 // Overwrites a contact's distance, position and frame.
 void SetGeometry(const ContactGeometry<double>& geometry, mjContact& contact);

@@ -9,9 +9,7 @@
 #include <utility>
 
 namespace mjgrad {
-namespace {
 
-// Their forces may read any body's state, or the time.
 bool HasCustomForces(const mjModel* m) {
   const auto is_foreign = [](int slot) {
     return std::string_view(mjp_getPluginAtSlot(slot)->name) != "mjgrad.impact";
@@ -21,9 +19,7 @@ bool HasCustomForces(const mjModel* m) {
          std::ranges::any_of(std::span(m->plugin, m->nplugin), is_foreign);
 }
 
-}  // namespace
-
-void Islands::Reset(const mjModel* m, bool whole) {
+void Islands::Reset(const mjModel* m) {
   m_ = m;
   count_ = NumClocks(m);
   parent_.resize(count_);
@@ -31,7 +27,7 @@ void Islands::Reset(const mjModel* m, bool whole) {
   trees_.assign(count_, 1);
   trees_.back() = 0;
   largest_ = 1;
-  if (whole || m->ntree == 1 || m->nflex > 0 || HasCustomForces(m)) {
+  if (m->ntree == 1 || m->nflex > 0 || HasCustomForces(m)) {
     for (int tree = 0; tree < m->ntree; ++tree) Join(tree, -1);
   }
   for (int id = 0; count_ > 1 && id < m->ntendon; ++id) {

@@ -17,11 +17,14 @@ inline int NumClocks(const mjModel* m) {
   return static_cast<int>(m->ntree) + 1;
 }
 
+// Callbacks or plugins, whose forces may read any body's state, or the time.
+bool HasCustomForces(const mjModel* m);
+
 class Islands {
  public:
-  // Starts with the trees that tendons join. With flexes or custom forces, or
-  // if `whole`, there is one island.
-  void Reset(const mjModel* m, bool whole);
+  // Starts with the trees that tendons join. With flexes or custom forces there
+  // is one island.
+  void Reset(const mjModel* m);
 
   // Joins what the actuators and the equalities in `d` couple.
   void JoinForces(const mjData* d);

@@ -8,6 +8,7 @@
 
 #include <vector>
 
+#include "plugin/math/rotation.h"
 #include "plugin/reporting/report_writer.h"
 
 namespace mjgrad {
@@ -21,7 +22,7 @@ class MocapWatch {
  private:
   struct Sight {
     double time = 0;
-    std::vector<double> positions;  // Of every geom.
+    std::vector<Pose<double>> poses;  // Of every geom.
   };
 
   Sight latest_;

@@ -3,7 +3,6 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,13 +18,6 @@
 #include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {
-
-void NearbyContacts::AddTravel(const mjModel* m, const mjData* d,
-                               std::span<const double> move) {
-  twists_.Reset(m, d, move);
-  for (int geom = 0; geom < m->ngeom; ++geom)
-    travel_[geom] += twists_.Travel(geom);
-}
 
 void NearbyContacts::WidenGaps(const mjModel* m) {
   geom_gap_.resize(m->ngeom);
@@ -79,16 +71,16 @@ absl::Status NearbyContacts::FilterAgain(const mjModel* m) {
   });
 }
 
-absl::Status NearbyContacts::Find(
-    const mjModel* m, const mjData* d,
-    std::initializer_list<std::span<const double>> moves, double reach) {
+absl::Status NearbyContacts::Find(const mjModel* m, const mjData* d,
+                                  const NearbyBoundaries& nearby,
+                                  double reach) {
   open_.clear();
   if (m->ngeom < 2 || Disabled(m, mjDSBL_CONTACT) ||
       Disabled(m, mjDSBL_CONSTRAINT)) {
     return absl::OkStatus();
   }
-  travel_.assign(m->ngeom, reach / 2);
-  for (const std::span<const double> move : moves) AddTravel(m, d, move);
+  travel_.assign(nearby.geom_travel().begin(), nearby.geom_travel().end());
+  for (double& travel : travel_) travel += reach / 2;
   WidenGaps(m);
 
   MJGRAD_RETURN_IF_ERROR(probe_.Fit(m));

@@ -9,14 +9,13 @@
 
 #include <mujoco/mujoco.h>
 
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "plugin/collision/contact_geometry.h"
-#include "plugin/converged_step/body_twists.h"
+#include "plugin/converged_step/nearby_boundaries.h"
 #include "plugin/mujoco_data/scratch_data.h"
 
 namespace mjgrad {
@@ -28,12 +27,10 @@ struct OpenContact {
 
 class NearbyContacts {
  public:
-  // Finds those that `moves` together could close, or bring within `reach`
-  // metres of closing, and perhaps more. Each move is a tangent of qpos. `d`
-  // needs mj_fwdKinematics.
+  // Finds those that the motion of `nearby` could close, or bring within
+  // `reach` metres of closing, and perhaps more. `d` needs mj_fwdKinematics.
   absl::Status Find(const mjModel* m, const mjData* d,
-                    std::initializer_list<std::span<const double>> moves,
-                    double reach);
+                    const NearbyBoundaries& nearby, double reach);
 
   // A pair's points are adjacent. They last until the next Find.
   std::span<const OpenContact> open() const { return open_; }
@@ -42,8 +39,6 @@ class NearbyContacts {
   std::optional<ContactFeature> Identify(const mjContact& contact) const;
 
  private:
-  void AddTravel(const mjModel* m, const mjData* d,
-                 std::span<const double> move);
   void WidenGaps(const mjModel* m);
   absl::Status FilterAgain(const mjModel* m);
   double StockGap(const mjModel* m, const mjContact& contact) const;
@@ -54,7 +49,6 @@ class NearbyContacts {
   std::vector<double> body_margin_;
 
   ScratchData probe_;
-  BodyTwists twists_;
   std::vector<double> travel_;  // By geom, in m.
   std::vector<OpenContact> open_;
 };

@@ -392,8 +392,8 @@ absl::Status Simulator::SenseAcceleration() {
   return Caller::Run(model_, d(), mj_sensorAcc);
 }
 
-absl::Status Simulator::Forward(bool sensors) {
-  MJGRAD_RETURN_IF_ERROR(SmoothForces(mjSTAGE_NONE, sensors));
+absl::Status Simulator::Forward(bool sensors, mjtStage kept) {
+  MJGRAD_RETURN_IF_ERROR(SmoothForces(kept, sensors));
   MJGRAD_RETURN_IF_ERROR(Solve());
   MJGRAD_RETURN_IF_ERROR(RemoveSlip());
   if (sensors) MJGRAD_RETURN_IF_ERROR(SenseAcceleration());

@@ -79,8 +79,8 @@ class Simulator {
   // mj_fwdPosition.
   absl::Status Position();
 
-  // mj_forward, without mjcb_control.
-  absl::Status Forward(bool sensors);
+  // mj_forward, without mjcb_control. `kept` is as for SmoothForces.
+  absl::Status Forward(bool sensors, mjtStage kept = mjSTAGE_NONE);
 
   // The same with d()->qacc given instead of solved for, as in mj_inverse.
   absl::Status ForwardAtAcceleration(bool sensors);

@@ -16,7 +16,7 @@ absl::Status StepPath::Bind(const mjModel* m, const mjData* source) {
   const auto any = [](const auto* values, mjtSize count) {
     return std::any_of(values, values + count, [](auto x) { return x != 0; });
   };
-  collides_ = !Disabled(m, mjDSBL_CONTACT) &&
+  collides_ = !Disabled(m, mjDSBL_CONTACT) && !Disabled(m, mjDSBL_CONSTRAINT) &&
               (m->npair > 0 || m->nflex > 0 || any(m->geom_contype, m->ngeom) ||
                any(m->geom_conaffinity, m->ngeom));
   limits_tendons_ = any(m->tendon_limited, m->ntendon);
@@ -40,7 +40,6 @@ absl::Status StepPath::Place(const State& state,
 
 absl::Status StepPath::MoveTo(Simulator& simulator,
                               std::span<const double> times) {
-  if (std::ranges::equal(times, times_)) return absl::OkStatus();
   MJGRAD_RETURN_IF_ERROR(simulator.Advance(times, state_));
   MJGRAD_RETURN_IF_ERROR(simulator.ReturnToStart());
   return Place(state_, times);

@@ -6,6 +6,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -29,8 +30,15 @@ class StepPath {
   // start, and is left so.
   absl::Status MoveTo(Simulator& simulator, std::span<const double> times);
 
+  bool IsAt(std::span<const double> times) const {
+    return std::ranges::equal(times, times_);
+  }
+
   // MuJoCo's contacts at this pose.
   absl::Status Collide();
+
+  // Whether any geoms can collide. If not, they are not posed.
+  bool collides() const { return collides_; }
 
   mjData* d() const { return scratch_.get(); }
 

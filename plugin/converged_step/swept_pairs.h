@@ -10,20 +10,13 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "plugin/converged_step/body_twists.h"
+#include "plugin/converged_step/nearby_boundaries.h"
 
 namespace mjgrad {
-
-// Half the least width of a geom's box, or zero for a plane or a height field.
-double HalfThickness(const mjModel* m, int geom);
-
-// The margin if MuJoCo may collide these geoms. It errs towards yes.
-std::optional<double> PairMargin(const mjModel* m, int first, int second);
 
 struct SweptPair {
   std::array<int, 2> geom;
@@ -42,35 +35,30 @@ bool MeasureSweptPairs(const mjModel* m, mjData* d, double time,
 class SweptPairs {
  public:
   // Finds the fast pairs that come near each other in a step of `duration` from
-  // `start_qvel` to the state posed in `end`.
+  // `start_qvel` to the state posed in `end`. Unless it `collides`, it has
+  // none.
   absl::Status Select(const mjModel* m, const double* start_qvel, mjData* end,
-                      double duration);
+                      double duration, bool collides);
 
   std::span<const SweptPair> pairs() const { return pairs_; }
+
+  // After Select: what that step's motion can reach, from its end.
+  NearbyBoundaries& nearby() { return nearby_; }
 
   // After Select, for a contact in `d`: a bound on how fast its gap changes
   // within `time` of that pose. It needs no features.
   double GapSpeed(const mjData* d, const mjContact& contact, double time) const;
 
  private:
-  struct Extent {
-    int geom;
-    bool fast;
-    double low;  // Along x.
-    double high;
-  };
-
-  // A bound on how fast two geoms move against each other. Without `sliding`, a
-  // shift against a plane does not count.
+  // A bound on how fast two geoms move against each other.
   double Speed(std::span<const int, 2> geom, bool sliding = true) const;
-  void Consider(int first, int second);
+  void Consider(mjData* end, SweptPair pair);
 
   const mjModel* m_ = nullptr;
-  mjData* end_ = nullptr;
   double duration_ = 0;
-  std::array<std::vector<double>, 2> rates_;  // At the two ends of the path.
-  std::array<BodyTwists, 2> twists_;
-  std::vector<Extent> extents_;
+  std::vector<double> stride_;
+  std::vector<double> bend_;
+  NearbyBoundaries nearby_;
   std::vector<SweptPair> pairs_;
 };
 

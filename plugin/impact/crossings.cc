@@ -10,7 +10,6 @@
 #include "plugin/collision/contact_geometry.h"
 #include "plugin/collision/field_corners.h"
 #include "plugin/collision/landing_corners.h"
-#include "plugin/collision/solid.h"
 #include "plugin/impact/advice.h"
 #include "plugin/laws/impact_tolerances.h"
 
@@ -34,21 +33,10 @@ void Crossings::Hold(const Boundary& boundary) {
   ++num_held_;
 }
 
-void Crossings::CountIdentification(const mjContact& contact) const {
-  const mjModel* m = context_->m;
-  if (m->geom_type[contact.geom[0]] == mjGEOM_PLANE) return;
-  for (const int geom : contact.geom) {
-    if (m->geom_type[geom] != mjGEOM_MESH) continue;
-    *context_->work += toi::kCostOfVertex * MeshHull(m, geom).num_vertices /
-                       static_cast<double>(m->nv);
-  }
-}
-
 void Crossings::TrackRow(int row) {
   const mjData* d = context_->start;
   const bool limit = row < d->ne + d->nf + d->nl;
   if (!limit && IsTracked(d->contact[d->efc_id[row]])) return;
-  if (!limit) CountIdentification(d->contact[d->efc_id[row]]);
   const std::optional<Boundary> boundary = BoundaryOfRow(context_->m, d, row);
   if (boundary.has_value() && FindSame(context_->m, d, held(), *boundary) < 0)
     tracked_.push_back(*boundary);
@@ -92,7 +80,6 @@ void Crossings::AddContact(int index, bool swept, bool all_corners) {
   if ((!adds_corners && IsTracked(contact)) ||
       std::ranges::count(ignored_, std::to_array(contact.geom)) > 0)
     return;
-  CountIdentification(contact);
   const std::optional<ContactFeature> feature = IdentifyContact(m, d, index);
   if (!feature.has_value()) {
     NoteUntimedContact(m, contact, *context_->reporter);
@@ -110,18 +97,16 @@ void Crossings::AddContact(int index, bool swept, bool all_corners) {
   };
   add(*feature);
   if (!adds_corners) return;
-  ForEachSunkenCorner(m, d, *feature, add);
-  if (all_corners && context_->IsImpact({.feature = *feature}))
-    ForEachLandingCorner(m, d, contact, add);
+  if (all_corners && context_->IsImpact({.feature = *feature})) {
+    ForEachLandingCorner(m, d, contact, *feature, add);
+  } else {
+    ForEachSunkenCorner(m, d, *feature, add);
+  }
 }
 
 void Crossings::AddLimit(const Boundary& limit) {
   if (FindSame(context_->m, context_->posed, tracked_, limit) < 0)
     Consider(limit, /*swept=*/false);
-}
-
-bool Crossings::Lasts(std::array<int, 2> geom) const {
-  return std::ranges::find(lasting_, geom) != lasting_.end();
 }
 
 bool Crossings::IsAlone(std::array<int, 2> geom) const {

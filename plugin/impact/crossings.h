@@ -10,6 +10,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -47,7 +48,6 @@ struct SearchContext {
   TracedModel model;  // Constant.
   TieOrder order = TieOrder::kFirst;
   ReportWriter* reporter = nullptr;
-  double* work = nullptr;  // Done so far, in mj_steps.
 };
 
 struct Crossing {
@@ -68,7 +68,9 @@ class Crossings {
   void AddLasting(const mjContact& contact) {
     lasting_.push_back(std::to_array(contact.geom));
   }
-  bool Lasts(std::array<int, 2> geom) const;
+  bool Lasts(std::array<int, 2> geom) const {
+    return std::ranges::count(lasting_, geom) > 0;
+  }
 
   // Looks at the island at `time`: call Begin, then the others for each contact
   // and each limit that MuJoCo finds closed there. A fast pair's features say
@@ -95,7 +97,6 @@ class Crossings {
 
  private:
   bool IsTracked(const mjContact& contact) const;
-  void CountIdentification(const mjContact& contact) const;
   void Consider(const Boundary& boundary, bool swept);
 
   const SearchContext* context_ = nullptr;

@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "plugin/impact/advice.h"
 #include "plugin/laws/impact_tolerances.h"
 #include "plugin/reporting/error_trap.h"
@@ -25,9 +24,22 @@ absl::Status EventSearch::Bind(const mjModel* m, const mjData* source,
   context_.model.Reset(m);
   context_.order = order;
   context_.reporter = &reporter;
-  context_.work = &work_;
   searches_.resize(std::max<mjtSize>(std::ssize(searches_), NumClocks(m)));
   return absl::OkStatus();
+}
+
+void EventSearch::Begin(const mjData* start) {
+  islands_.Reset(context_.m);
+  budget_.Begin(context_.m, start);
+}
+
+// What is struck leaves at up to twice the speed of what strikes it.
+void EventSearch::JoinReachable() {
+  if (!path_.collides()) return;
+  NearbyBoundaries& nearby = swept_.nearby();
+  const double reach = 2 * std::ranges::max(nearby.geom_travel());
+  nearby.ForEachPair([reach](int) { return reach; }, [](int) { return true; },
+                     [this](auto geom, double) { islands_.JoinGeoms(geom); });
 }
 
 IslandSearch& EventSearch::SearchOf(const Boundary& boundary) {
@@ -41,7 +53,7 @@ bool EventSearch::MaySwitch(const mjData* d, const mjContact& contact,
                             double time, bool alone) const {
   const double speed = swept_.GapSpeed(d, contact, time);
   return speed > toi::kSlow * context_.settings.min_speed &&
-         (alone || contact.includemargin - contact.dist <
+         (alone || Margin(context_.m, contact) - contact.dist <
                        speed * time + toi::kUndecided);
 }
 
@@ -73,6 +85,7 @@ void EventSearch::Probe() {
     if (search.phase() == Phase::kProbe)
       search.crossings().Begin(search.time());
   }
+  budget_.AddProbe(d);
   for (int i = 0; i < d->ncon; ++i) {
     const mjContact& contact = d->contact[i];
     if (contact.exclude != 0) continue;
@@ -92,7 +105,7 @@ void EventSearch::Probe() {
         });
     search.crossings().AddContact(i, swept, search.confirming());
   }
-  ForEachClosedLimit(m, d, [&](const Boundary& limit) {
+  ForEachNearbyLimit(m, d, {}, [&](const Boundary& limit, double) {
     IslandSearch& search = SearchOf(limit);
     if (search.phase() == Phase::kProbe) search.crossings().AddLimit(limit);
   });
@@ -115,10 +128,12 @@ absl::Status EventSearch::Screen(const mjData* start,
                                  std::span<const double> durations,
                                  const State& end) {
   context_.start = start;
+  budget_.AddMove(start);
   MJGRAD_RETURN_IF_ERROR(path_.Place(end, durations));
   MJGRAD_RETURN_IF_ERROR(path_.Collide());
   MJGRAD_RETURN_IF_ERROR(swept_.Select(context_.m, start->qvel, path_.d(),
-                                       std::ranges::max(durations)));
+                                       std::ranges::max(durations),
+                                       path_.collides()));
   islands_.JoinForces(start);
   islands_.JoinContacts(start);
   islands_.JoinContacts(path_.d());
@@ -143,23 +158,17 @@ absl::Status EventSearch::Find(Simulator& simulator, Schedule& schedule) {
     schedule.durations.resize(clocks);
     for (int clock = 0; clock < clocks; ++clock)
       schedule.durations[clock] = searches_[islands_.Of(clock)].time();
+    if (path_.IsAt(schedule.durations)) return absl::OkStatus();
+    budget_.AddMove(context_.start);
     return path_.MoveTo(simulator, schedule.durations);
   };
-  const int further_trees = struck_hard_ ? islands_.largest() - 1 : 0;
-  const double budget = toi::kWork + toi::kWorkPerTree * further_trees;
-  while (!searching_.empty() && work_ < budget) {
+  while (!searching_.empty() && !budget_.exhausted()) {
     MJGRAD_RETURN_IF_ERROR(move());
-    work_ += context_.m->opt.integrator == mjINT_RK4
-                 ? toi::kCostOfRungeKuttaMove
-                 : toi::kCostOfMove;
     // Islands wait for each other, to share a collision pass.
     const bool probe = std::ranges::all_of(searching_, [&](int island) {
       return searches_[island].phase() == Phase::kProbe;
     });
-    if (probe) {
-      MJGRAD_RETURN_IF_ERROR(path_.Collide());
-      work_ += toi::kCostOfProbe;
-    }
+    if (probe) MJGRAD_RETURN_IF_ERROR(path_.Collide());
     MJGRAD_RETURN_IF_ERROR(UpdateIslands(probe));
   }
   if (!searching_.empty()) {
@@ -182,13 +191,12 @@ absl::Status EventSearch::Find(Simulator& simulator, Schedule& schedule) {
   }
   for (int clock = 0; clock < clocks; ++clock)
     schedule.event_of[clock] = schedule.event_of[islands_.Of(clock)];
-  work_ += toi::kCostOfPart;
-  if (std::ranges::any_of(schedule.events, &Schedule::Entry::impact))
-    work_ += toi::kCostOfImpact;
-  struck_hard_ =
-      std::ranges::any_of(schedule.events, [](const Schedule::Entry& event) {
-        return event.impact && event.speed > toi::kHardImpact;
-      });
+  const bool hard = std::ranges::any_of(schedule.events, [](const auto& event) {
+    return event.impact && event.speed > toi::kHardImpact;
+  });
+  // To stop between two tied events would break their symmetry.
+  if (std::ranges::none_of(schedule.events, &Schedule::Entry::tied))
+    budget_.NoteEvents(hard ? islands_.largest() : 1);
   return absl::OkStatus();
 }
 

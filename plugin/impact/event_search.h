@@ -20,6 +20,7 @@
 #include "plugin/impact/crossings.h"
 #include "plugin/impact/island_search.h"
 #include "plugin/impact/schedule.h"
+#include "plugin/impact/work_budget.h"
 
 namespace mjgrad {
 
@@ -32,17 +33,16 @@ class EventSearch {
 
   const SearchContext& context() const { return context_; }
 
-  // They only grow, as Screen sees trees touch. Reset them for each step.
-  Islands& islands() { return islands_; }
+  // Begins a step or sub-step, with the position stage at its start.
+  void Begin(const mjData* start);
 
-  // Allows the work of one step or sub-step.
-  void RenewBudget() {
-    work_ = 0;
-    struck_hard_ = false;
-  }
+  WorkBudget& budget() { return budget_; }
 
-  // Counts work done elsewhere, in mj_steps.
-  void Spend(double work) { work_ += work; }
+  // They only merge, as Screen sees trees touch.
+  const Islands& islands() const { return islands_; }
+
+  // After Screen: merges those that a blow in this part could join, too.
+  void JoinReachable();
 
   // Begins a part with one collision pass at its `end`, which `durations` reach
   // from `start`. That holds the position stage, and must outlive Find.
@@ -69,8 +69,7 @@ class EventSearch {
   SweptPairs swept_;
   std::vector<IslandSearch> searches_;  // By island.
   std::vector<int> searching_;
-  double work_ = 0;           // In mj_steps.
-  bool struck_hard_ = false;  // In the last part.
+  WorkBudget budget_;
 };
 
 }  // namespace mjgrad

@@ -7,6 +7,7 @@
 
 #include "plugin/converged_step/islands.h"
 #include "plugin/impact/advice.h"
+#include "plugin/laws/effort.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/smoothing/taut_springs.h"
 #include "plugin/traced_step/limit_row.h"
@@ -20,12 +21,12 @@ Stage& Follower::BeginStage() {
   return stage_;
 }
 
-void TracedFollower::Begin(double duration) {
+void TracedFollower::Begin(double duration, double min_speed) {
   duration_ = duration;
   first_state_.assign(tracer_->state().begin(), tracer_->state().end());
   remaining_.assign(NumClocks(simulator().m()), duration);
   if (tracer_->has_correction()) return;  // Smoothing covers these.
-  NoteSlowContacts(simulator(), duration, min_speed());
+  NoteSlowContacts(simulator(), duration, min_speed);
   NoteTautSprings(simulator(), duration);
 }
 
@@ -51,6 +52,7 @@ absl::Status TracedFollower::Advance(const Schedule& schedule, State& reached) {
 }
 
 absl::Status TracedFollower::Retime(const Schedule& schedule) {
+  const Effort::Pause pause;
   const mjModel* m = simulator().m();
   Stage& stage = tracer_->BeginStage();
   shifts_.clear();
@@ -81,14 +83,6 @@ absl::Status TracedFollower::Retime(const Schedule& schedule) {
                             : remaining_[clock] - durations_[clock];
   }
   return stage.status();
-}
-
-void TracedFollower::SetVelocity(std::span<const Var> qvel) {
-  std::ranges::copy(qvel, tracer_->qvel().begin());
-}
-
-absl::Status TracedFollower::Finish(State& end) {
-  return tracer_->Advance(remaining_, end);
 }
 
 }  // namespace mjgrad

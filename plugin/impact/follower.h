@@ -3,6 +3,7 @@
 #ifndef MJGRAD_PLUGIN_IMPACT_FOLLOWER_H_
 #define MJGRAD_PLUGIN_IMPACT_FOLLOWER_H_
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -19,15 +20,11 @@ class Follower {
  public:
   virtual ~Follower() = default;
 
-  void Bind(Simulator& simulator, double min_speed) {
-    simulator_ = &simulator;
-    min_speed_ = min_speed;
-  }
-
+  void Bind(Simulator& simulator) { simulator_ = &simulator; }
   virtual bool traces() const { return false; }
 
   // Begins a step or sub-step; or begins it again.
-  virtual void Begin(double /*duration*/) {}
+  virtual void Begin(double /*duration*/, double /*min_speed*/) {}
   virtual void Rewind() {}
 
   // Takes each island to its event, or to the step's end. Needs Forward.
@@ -47,11 +44,9 @@ class Follower {
 
  protected:
   Simulator& simulator() const { return *simulator_; }
-  double min_speed() const { return min_speed_; }
 
  private:
   Simulator* simulator_ = nullptr;
-  double min_speed_ = 0;
   TracedModel model_;
   TracedInputs inputs_;
   Stage stage_;
@@ -64,13 +59,17 @@ class TracedFollower final : public Follower {
   void set_tracer(StepTracer& tracer) { tracer_ = &tracer; }
 
   bool traces() const override { return true; }
-  void Begin(double duration) override;
+  void Begin(double duration, double min_speed) override;
   void Rewind() override;
   absl::Status Advance(const Schedule& schedule, State& reached) override;
   absl::Status Retime(const Schedule& schedule) override;
   Stage& BeginStage() override { return tracer_->BeginStage(); }
-  void SetVelocity(std::span<const Var> qvel) override;
-  absl::Status Finish(State& end) override;
+  void SetVelocity(std::span<const Var> qvel) override {
+    std::ranges::copy(qvel, tracer_->qvel().begin());
+  }
+  absl::Status Finish(State& end) override {
+    return tracer_->Advance(remaining_, end);
+  }
 
  private:
   StepTracer* tracer_ = nullptr;

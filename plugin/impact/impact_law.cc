@@ -5,24 +5,19 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "mjgrad/report.h"
-#include "plugin/converged_step/boundary.h"
-#include "plugin/impact/impact_settings.h"
+#include "plugin/laws/effort.h"
 #include "plugin/laws/impact_tolerances.h"
-#include "plugin/math/var.h"
-#include "plugin/math/vec3.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/traced_step/contact_forces.h"
 #include "plugin/traced_step/contact_parameters.h"
 #include "plugin/traced_step/limit_row.h"
-#include "plugin/traced_step/stage.h"
-#include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {
 namespace {
@@ -128,25 +123,22 @@ bool ImpactLaw::LimitEnergy() {
     scale += std::abs(impulses_[i].value * before_[i].value);
   }
   was_elastic_ |= std::abs(gain) <= toi::kNegligible * scale;
-  if (gain <= toi::kLeastGain * scale) return true;
+  if (gain <= toi::kNegligible * scale) return true;
 
+  // A moving surface may rightly add energy.
+  const bool driven = std::ranges::any_of(participants(), [](const auto& each) {
+    return Norm(Value(each.surface_velocity)) > 0;
+  });
   // An equality that keeps its slip can do work even in an inelastic impact. It
   // then gives up some of that slip too.
   for (const std::vector<Var>* offsets : {&inelastic_offsets_, &before_}) {
     if (!system_.Solve(*offsets, inelastic_impulses_)) return false;
     system_.Respond(inelastic_impulses_, inelastic_change_);
-    // A moving surface may rightly add energy.
-    if (BlendToNoGain() || HasMovingSurface()) break;
+    if (BlendToNoGain() || driven) break;
     impulses_ = inelastic_impulses_;
     change_.swap(inelastic_change_);
   }
   return true;
-}
-
-bool ImpactLaw::HasMovingSurface() {
-  return std::ranges::any_of(participants(), [](const Participant& each) {
-    return Norm(Value(each.surface_velocity)) > 0;
-  });
 }
 
 // Between the inelastic outcome (s = 0) and the present one (s = 1), the gain
@@ -214,8 +206,10 @@ bool ImpactLaw::SolveRound(bool inelastic, bool friction, std::span<Var> qvel) {
 }
 
 absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
-                              bool traced, std::span<const Boundary> struck,
-                              std::span<Var> qvel) {
+                              std::int64_t deadline, bool traced,
+                              std::span<const Boundary> struck,
+                              std::span<Var> qvel,
+                              std::vector<BodyImpulse>& impulses) {
   ReportWriter& reporter = stage.simulator().reporter();
   count_ = 0;
   was_elastic_ = false;
@@ -224,9 +218,10 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
         settings.Restitution(stage.model(), boundary);
   }
   AddNeighbours(stage, settings, qvel);
-  system_.Reset(stage, traced);
+  system_.Reset(stage, traced, deadline);
 
-  for (int round = 0; round <= toi::kMaxRounds; ++round) {
+  bool inelastic = false;
+  for (int round = 0; !inelastic; ++round) {
     bool any = false;
     for (Participant& each : participants()) {
       const bool is_struck =
@@ -238,12 +233,12 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
       any |= each.rebounds;
     }
     if (!any) break;
-    const bool inelastic = round == toi::kMaxRounds;
+    inelastic = round == toi::kMaxRounds || Effort::Now() > deadline;
     if (inelastic) {
       reporter.Add(
           Note::Kind::kInfo,
           "an impact reached its bound of %d rounds, and ended inelastically",
-          toi::kMaxRounds);
+          round);
     }
     if (SolveRound(inelastic, /*friction=*/true, qvel)) continue;
     reporter.Add(Note::Kind::kInfo,
@@ -269,18 +264,12 @@ absl::Status ImpactLaw::Apply(Stage& stage, const ImpactSettings& settings,
     if (each.ever_rebounded)
       outcomes_.push_back(
           {&each.boundary, Value(each.impulse), Speed(each.rows[0], qvel)});
-  }
-  return stage.status();
-}
-
-void ImpactLaw::AddImpulses(const mjModel* m,
-                            std::vector<BodyImpulse>& impulses) const {
-  for (const Participant& each : std::span(participants_).first(count_)) {
     if (each.bilateral || !IsContact(each.boundary)) continue;
     const auto [first, second] = each.boundary.feature.geom;
-    impulses.push_back({m->geom_bodyid[first], -each.impulse});
-    impulses.push_back({m->geom_bodyid[second], each.impulse});
+    impulses.push_back({stage.m()->geom_bodyid[first], -each.impulse});
+    impulses.push_back({stage.m()->geom_bodyid[second], each.impulse});
   }
+  return stage.status();
 }
 
 }  // namespace mjgrad

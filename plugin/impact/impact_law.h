@@ -12,6 +12,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -43,18 +44,16 @@ class ImpactLaw {
 
   // Changes `qvel` by the impact at `struck`, which the stage must hold open.
   // Unless `traced`, it finds values alone, at the cost of the trees involved.
-  absl::Status Apply(Stage& stage, const ImpactSettings& settings, bool traced,
-                     std::span<const Boundary> struck, std::span<Var> qvel);
-
-  // Appends what the contacts of that impact gave each body.
-  void AddImpulses(const mjModel* m, std::vector<BodyImpulse>& impulses) const;
+  // Once Effort passes `deadline`, it ends as soon as it can. What its contacts
+  // give each body is appended to `impulses`.
+  absl::Status Apply(Stage& stage, const ImpactSettings& settings,
+                     std::int64_t deadline, bool traced,
+                     std::span<const Boundary> struck, std::span<Var> qvel,
+                     std::vector<BodyImpulse>& impulses);
 
   // Those of `struck`, in order, then the other rigid boundaries that
   // rebounded.
   std::span<const Outcome> outcomes() const { return outcomes_; }
-
-  // See CoulombSolver's.
-  double TakeWork() { return system_.TakeWork(); }
 
  private:
   // One block of rows.
@@ -79,7 +78,6 @@ class ImpactLaw {
   bool SolveRound(bool inelastic, bool friction, std::span<Var> qvel);
   bool LimitEnergy();
   bool BlendToNoGain();
-  bool HasMovingSurface();
   std::span<Participant> participants() {
     return std::span(participants_).first(count_);
   }

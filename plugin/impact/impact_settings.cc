@@ -7,18 +7,15 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "plugin/converged_step/boundary.h"
-#include "plugin/math/var.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/traced_step/contact_parameters.h"
 #include "plugin/traced_step/coverage.h"
-#include "plugin/tree/traced_model.h"
 
 namespace mjgrad {
 namespace {
@@ -130,8 +127,7 @@ absl::StatusOr<ImpactSettings> ImpactSettings::OfInstance(const mjModel* m,
       ReadNumber(m, instance, "min_speed", 0, mjMAXVAL, min_speed));
   MJGRAD_RETURN_IF_ERROR(
       ReadNumber(m, instance, "substeps", 1, kMaxSubsteps, substeps));
-  // At zero, rounding errors would count as impacts.
-  settings.min_speed = std::max(*min_speed, 1e-6);
+  settings.min_speed = std::max(*min_speed, toi::kLeastSpeed);
   settings.substeps = static_cast<int>(*substeps);
   if (settings.substeps != *substeps) {
     return absl::InvalidArgumentError(
@@ -143,15 +139,14 @@ absl::StatusOr<ImpactSettings> ImpactSettings::OfInstance(const mjModel* m,
 
 absl::StatusOr<ImpactSettings> ImpactSettings::Of(const mjModel* m) {
   const int instance = FindImpactPlugin(m);
-  absl::StatusOr<ImpactSettings> settings = ImpactSettings();
-  if (instance >= 0) settings = OfInstance(m, instance);
-  MJGRAD_RETURN_IF_ERROR(settings.status());
-  for (int other = instance + 1; other < m->nplugin; ++other) {
+  ImpactSettings settings;
+  // Each attached copy of a model brings its own instance.
+  for (int other = 0; other < m->nplugin; ++other) {
     if (!IsImpactPlugin(m, other)) continue;
-    // Each attached copy of a model brings its own instance.
-    const absl::StatusOr<ImpactSettings> twin = OfInstance(m, other);
-    MJGRAD_RETURN_IF_ERROR(twin.status());
-    if (*twin == *settings) continue;
+    const absl::StatusOr<ImpactSettings> own = OfInstance(m, other);
+    MJGRAD_RETURN_IF_ERROR(own.status());
+    if (other == instance) settings = *own;
+    if (*own == settings) continue;
     return absl::InvalidArgumentError(absl::StrFormat(
         "%v and %v are both %s, which acts on the whole model, and their "
         "attributes differ; keep one, and refer to it by its instance name",

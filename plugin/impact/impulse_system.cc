@@ -5,22 +5,23 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "mjgrad/report.h"
+#include "plugin/laws/effort.h"
 #include "plugin/laws/impact_tolerances.h"
-#include "plugin/math/var.h"
-#include "plugin/traced_step/joint_space_inertia.h"
-#include "plugin/traced_step/stage.h"
-#include "plugin/tree/sparse_row.h"
 
 namespace mjgrad {
 
-void ImpulseSystem::Reset(Stage& stage, bool traced) {
+void ImpulseSystem::Reset(Stage& stage, bool traced, std::int64_t deadline) {
   stage_ = &stage;
   traced_ = traced;
+  deadline_ = deadline;
   response_.resize(stage.m()->nv);
 }
 
@@ -32,10 +33,6 @@ void ImpulseSystem::ClearRows() {
 void ImpulseSystem::AddBlock(std::span<const SparseRow> rows, bool bilateral) {
   blocks_.push_back({size(), static_cast<int>(rows.size()), bilateral});
   for (const SparseRow& added : rows) rows_.push_back(&added);
-}
-
-void ImpulseSystem::ClearResponse() {
-  for (const int dof : dofs_) response_[dof] = 0;
 }
 
 void ImpulseSystem::Assemble() {
@@ -53,7 +50,7 @@ void ImpulseSystem::Assemble() {
   const int n = size();
   w_.assign(static_cast<std::size_t>(n) * n, 0);
   for (int i = 0; i < n; ++i) {
-    ClearResponse();
+    for (const int dof : dofs_) response_[dof] = 0;
     for (const auto& entry : row(i).entries())
       response_[entry.dof] += entry.value.value;
     SolveInertia<double>(m, stage_->d(), dofs_, response_);
@@ -68,7 +65,7 @@ void ImpulseSystem::Assemble() {
 void ImpulseSystem::Respond(std::span<const Var> impulses,
                             std::vector<Var>& change) {
   const mjModel* m = stage_->m();
-  ClearResponse();
+  for (const int dof : dofs_) response_[dof] = 0;
   for (int i = 0; i < size(); ++i) {
     for (const auto& entry : row(i).entries())
       response_[entry.dof] += entry.value.value * impulses[i].value;
@@ -87,22 +84,31 @@ void ImpulseSystem::Respond(std::span<const Var> impulses,
   for (const int dof : dofs_) change[dof].value = response_[dof];
 }
 
-// δp = ∂p/∂b × δ(velocities at fixed p).
-void ImpulseSystem::TraceIteration(std::span<const Var> offsets, double epsilon,
-                                   std::vector<Var>& impulses) {
+// δp = ∂p/∂b × δ(velocities at fixed p). Values can be right from the start by
+// symmetry, as when a thin plate lands on its edge, while tangents are not. So
+// one trial tangent goes along, and this returns its relative error.
+double ImpulseSystem::TraceIteration(std::span<const Var> offsets,
+                                     double epsilon,
+                                     std::vector<Var>& impulses) {
   const int n = size();
   fixed_.assign(p_.begin(), p_.end());
   Respond(fixed_, change_);
-  velocities_.resize(n);
-  for (int i = 0; i < n; ++i)
-    velocities_[i] = row(i).Times(change_) + offsets[i] - epsilon * impulses[i];
   const std::span<const double> sensitivity = solver_.Sensitivity();
+  velocities_.resize(n);
+  for (int i = 0; i < n; ++i) {
+    velocities_[i] = row(i).Times(change_) + offsets[i] - epsilon * impulses[i];
+    b_[i] = trial_offsets_[i] - epsilon * trial_[i];
+  }
+  double moved = 0;
   for (int i = 0; i < n; ++i) {
     Sum impulse;
     for (int j = 0; j < n; ++j)
       impulse.AddTangent(sensitivity[i * n + j], velocities_[j]);
     impulses[i] = impulse.Total();
+    const double next = mju_dot(&sensitivity[i * n], b_.data(), n);
+    moved = std::max(moved, std::abs(next - std::exchange(trial_[i], next)));
   }
+  return epsilon * moved / mju_norm(trial_offsets_.data(), n);
 }
 
 // Redundant rows, like a box's four corners, make W singular. Proximal
@@ -124,14 +130,22 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
       n == 1 ? 0
              : std::ldexp(1.0, std::ilogb(toi::kRegularization * compliance));
   regularized_ = w_;
-  double speed = 0;
+  double speed = mjMINVAL;
   for (const Var& offset : offsets)
     speed = std::max(speed, std::abs(offset.value));
 
   impulses.assign(n, Var());
   p_.assign(n, 0);
   b_.resize(n);
-  double moved = 0;  // Also the most by which a velocity misses the law.
+  // W z, for a z without symmetry, are offsets that some motion can have.
+  for (int i = 0; traced_ && i < n; ++i) b_[i] = std::cos(i * i);
+  trial_offsets_.resize(n);
+  if (traced_) mju_mulMatVec(trial_offsets_.data(), w_.data(), b_.data(), n, n);
+  trial_.assign(n, 0);
+  // Relative errors of a velocity, and of its tangent.
+  double error = 0;
+  double tangent_error = 0;
+  std::optional<Effort::Pause> pause;  // Once the tangents alone need more.
   for (int iteration = 1; iteration <= toi::kMaxIterations; ++iteration) {
     // A still smaller ε amplifies rounding in the tangents of nearly redundant
     // rows, so only a large error is worth it.
@@ -139,30 +153,36 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
                                  ? toi::kNegligible
                                  : toi::kLarge;
     if (iteration >= toi::kPatience && iteration % toi::kShrinkEvery == 0 &&
-        moved > tolerable * speed)
+        std::max(error, tangent_error) > tolerable)
       epsilon /= toi::kShrink;
     for (int i = 0; i < n; ++i) {
       regularized_[i * (n + 1)] = w_[i * (n + 1)] + epsilon;
       b_[i] = offsets[i].value - epsilon * impulses[i].value;
     }
-    if (!solver_.Solve(blocks_, regularized_, b_, p_)) {
+    if (!solver_.Solve(blocks_, regularized_, b_, p_, deadline_)) {
       // Nearly redundant rows defeat a small ε, but are almost solved by then.
-      if (iteration >= toi::kPatience && moved <= toi::kLarge * speed) break;
+      if (pause.has_value() ||
+          (iteration >= toi::kPatience && error <= toi::kLarge))
+        break;
       return false;
     }
 
-    moved = 0;
-    for (int i = 0; i < n; ++i)
-      moved = std::max(moved, epsilon * std::abs(p_[i] - impulses[i].value));
-    if (traced_) TraceIteration(offsets, epsilon, impulses);
+    error = 0;
+    for (int i = 0; i < n; ++i) {
+      error = std::max(error,
+                       epsilon * std::abs(p_[i] - impulses[i].value) / speed);
+    }
+    if (traced_) tangent_error = TraceIteration(offsets, epsilon, impulses);
     for (int i = 0; i < n; ++i) impulses[i].value = p_[i];
-    if (n == 1 ||
-        (iteration >= toi::kMinIterations && moved <= toi::kConverged * speed))
+    if (error <= toi::kConverged && !pause.has_value()) pause.emplace();
+    if (pause.has_value()
+            ? tangent_error <= toi::kTangentConverged
+            : iteration >= toi::kShrinkEvery && Effort::Now() > deadline_)
       break;
   }
   // In a wedge that friction locks, no impulse can give the rebound.
-  if (moved > toi::kJammed * speed && n > std::ssize(blocks_)) return false;
-  if (moved > toi::kRough * speed) {
+  if (error > toi::kJammed && n > std::ssize(blocks_)) return false;
+  if (std::max(error, tangent_error) > toi::kRough) {
     stage_->simulator().reporter().Add(
         Note::Kind::kInfo,
         "an impact obeys its law only roughly; look for jammed bodies or an "

@@ -4,6 +4,7 @@
 #ifndef MJGRAD_PLUGIN_IMPACT_IMPULSE_SYSTEM_H_
 #define MJGRAD_PLUGIN_IMPACT_IMPULSE_SYSTEM_H_
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -23,7 +24,7 @@ class ImpulseSystem {
 
   // Starts with no rows, at the stage's pose. Unless `traced`, the results have
   // no tangents.
-  void Reset(Stage& stage, bool traced);
+  void Reset(Stage& stage, bool traced, std::int64_t deadline);
 
   void ClearRows();
 
@@ -46,17 +47,15 @@ class ImpulseSystem {
   // Δv, on dofs() alone.
   void Respond(std::span<const Var> impulses, std::vector<Var>& change);
 
-  double TakeWork() { return solver_.TakeWork(); }
-
  private:
-  void ClearResponse();
-  void TraceIteration(std::span<const Var> offsets, double epsilon,
-                      std::vector<Var>& impulses);
+  double TraceIteration(std::span<const Var> offsets, double epsilon,
+                        std::vector<Var>& impulses);
 
   Stage* stage_ = nullptr;
   JointSpaceInertia inertia_;
   ForceSum forces_;
   bool traced_ = false;
+  std::int64_t deadline_ = 0;  // A tick of Effort.
   DofRange dofs_;
   CoulombSolver solver_;
   std::vector<const SparseRow*> rows_;
@@ -66,6 +65,9 @@ class ImpulseSystem {
   std::vector<double> b_;
   std::vector<double> p_;
   std::vector<double> response_;
+  // A tangent of the offsets, and the impulses' for it so far.
+  std::vector<double> trial_offsets_;
+  std::vector<double> trial_;
   std::vector<Var> fixed_;
   std::vector<Var> change_;
   std::vector<Var> velocities_;

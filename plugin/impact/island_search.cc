@@ -139,7 +139,8 @@ void IslandSearch::Confirm(double speed) {
   // An impact must also see the crossings just after it.
   const auto is_sure = [&](const Crossing& crossing) {
     return HasFixedFeatures(context_->m, crossing.boundary) &&
-           !context_->IsImpact(crossing.boundary);
+           (probed_ >= time_ + window ||
+            !context_->IsImpact(crossing.boundary));
   };
   const bool sure =
       confirming_ ? std::abs(time_ - suspect_->root) < toi::kSameRoot * window

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "plugin/impact/advice.h"
+#include "plugin/laws/effort.h"
 #include "plugin/laws/impact_tolerances.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
@@ -28,14 +29,20 @@ absl::Status SplitStep::Begin(const mjModel* m, const mjData* d,
   return search_.Bind(m, d, settings, order, reporter);
 }
 
+void SplitStep::Drive(Simulator& simulator, Follower& follower) {
+  simulator_ = &simulator;
+  follower_ = &follower;
+  simulator.PinDelays();
+  follower.Bind(simulator);
+}
+
 void SplitStep::BeginInterval(const mjData* d, double duration) {
   first_.ReadFrom(m_, d);
   start_ = first_;
   duration_ = duration;
   remaining_.assign(NumClocks(m_), duration);
   finished_.clear();
-  search_.islands().Reset(m_, /*whole=*/false);
-  search_.RenewBudget();
+  search_.Begin(d);
   OpenFreshImpacts(d);
 }
 
@@ -46,7 +53,7 @@ void SplitStep::OpenFreshImpacts(const mjData* d) {
   held_.clear();
   if (!context.settings.restitution.has_value() && m_->ntuple == 0) return;
   for (int row = d->ne + d->nf; row < d->nefc; ++row) {
-    if (d->efc_pos[row] - d->efc_margin[row] <= -toi::kWindow) continue;
+    if (GapOfRow(m_, d, row) <= -toi::kWindow) continue;
     std::optional<Boundary> boundary = BoundaryOfRow(m_, d, row);
     if (!boundary.has_value()) continue;
     boundary->closed = false;
@@ -56,23 +63,12 @@ void SplitStep::OpenFreshImpacts(const mjData* d) {
   }
 }
 
-absl::Status SplitStep::Evaluate() {
+absl::Status SplitStep::Evaluate(mjtStage kept) {
   start_.WriteTo(simulator_->d());
   simulator_->Hold(held_, finished_);
-  return simulator_->Forward(/*sensors=*/false);
-}
-
-// RK4's inner stages would switch boundaries by themselves. Instead, what acts
-// at a part's start acts throughout, and nothing else.
-absl::Status SplitStep::Freeze() {
-  const mjData* d = simulator_->d();
-  for (int row = d->ne + d->nf; row < d->nefc; ++row) {
-    const auto boundary = BoundaryOfRow(m_, d, row, simulator_);
-    if (boundary.has_value() && FindSame(m_, d, held_, *boundary) < 0)
-      held_.push_back(*boundary);
-  }
-  simulator_->Hold(held_, finished_, /*only=*/true);
-  return simulator_->Forward(/*sensors=*/false);
+  MJGRAD_RETURN_IF_ERROR(simulator_->Forward(/*sensors=*/false, kept));
+  search_.budget().AddForward(simulator_->d());
+  return absl::OkStatus();
 }
 
 absl::Status SplitStep::Screen(State& end) {
@@ -86,7 +82,17 @@ absl::Status SplitStep::Screen(State& end) {
     MJGRAD_RETURN_IF_ERROR(look());
     if (!search_.suspects()) return absl::OkStatus();
   }
-  MJGRAD_RETURN_IF_ERROR(Freeze());
+  // RK4's inner stages would switch boundaries by themselves. Instead, what
+  // acts at a part's start acts throughout, and nothing else.
+  const mjData* d = simulator_->d();
+  for (int row = d->ne + d->nf; row < d->nefc; ++row) {
+    const auto boundary = BoundaryOfRow(m_, d, row, simulator_);
+    if (boundary.has_value() && FindSame(m_, d, held_, *boundary) < 0)
+      held_.push_back(*boundary);
+  }
+  simulator_->Hold(held_, finished_, /*only=*/true);
+  search_.budget().AddForward(d);
+  MJGRAD_RETURN_IF_ERROR(simulator_->Forward(/*sensors=*/false));
   return look();
 }
 
@@ -108,29 +114,32 @@ void SplitStep::AddEvent(const Boundary& boundary, Event::Kind kind,
   event.impulse = impulse.entries;
 }
 
-absl::Status SplitStep::Strike() {
+// Leaves the boundaries to hold next in the schedule. If they differ, the
+// position stage is no longer `kept`.
+absl::Status SplitStep::Strike(mjtStage& kept) {
   const mjData* d = simulator_->d();
   const ImpactSettings& settings = search_.context().settings;
   Stage& stage = follower_->BeginStage();
   qvel_.assign(stage.qvel().begin(), stage.qvel().end());
-  held_ = schedule_.held;  // The simulator has done with the old list.
+  std::vector<Boundary>& held = schedule_.held;
   for (const Schedule::Entry& event : schedule_.events) {
     if (!event.impact) continue;
-    MJGRAD_RETURN_IF_ERROR(law_.Apply(stage, settings, follower_->traces(),
-                                      schedule_.MembersOf(event), qvel_));
-    law_.AddImpulses(m_, impulses_);
+    MJGRAD_RETURN_IF_ERROR(law_.Apply(
+        stage, settings, search_.budget().ImpactDeadline(), follower_->traces(),
+        schedule_.MembersOf(event), qvel_, impulses_));
     for (const ImpactLaw::Outcome& outcome : law_.outcomes()) {
       const Boundary& boundary = *outcome.boundary;
       AddEvent(boundary, Event::Kind::kImpact, outcome.impulse);
       if (std::abs(Gap(m_, d, boundary)) > toi::kUndecided) continue;
       // What barely rebounds goes on as a soft contact.
-      const int same = FindSame(m_, d, held_, boundary);
-      (same >= 0 ? held_[same] : held_.emplace_back(boundary)).closed =
-          outcome.speed < settings.min_speed;
+      const bool closed = outcome.speed < settings.min_speed;
+      const int same = FindSame(m_, d, held, boundary);
+      if (same < 0 || held[same].closed != closed) kept = mjSTAGE_NONE;
+      (same >= 0 ? held[same] : held.emplace_back(boundary)).closed = closed;
     }
   }
-  search_.Spend(toi::kCostOfProduct * law_.TakeWork() /
-                static_cast<double>(m_->nv));
+  search_.budget().AddImpacts();
+  held_ = held;
   follower_->SetVelocity(qvel_);
   std::ranges::transform(qvel_, start_.qvel.begin(), &Var::value);
   return absl::OkStatus();
@@ -138,7 +147,14 @@ absl::Status SplitStep::Strike() {
 
 // Replays the schedule, and leaves the simulator ready for the next part.
 absl::Status SplitStep::TakeEvents() {
-  MJGRAD_RETURN_IF_ERROR(follower_->Advance(schedule_, start_));
+  search_.budget().AddMove(simulator_->d());
+  {
+    const Effort::Pause pause;  // The tape must not shorten the step.
+    MJGRAD_RETURN_IF_ERROR(follower_->Advance(schedule_, start_));
+  }
+  // Forces see the time of the step's start, as they do in MuJoCo's integrators
+  // of one stage. Otherwise an event's delay would change them, unseen.
+  if (m_->opt.integrator != mjINT_RK4) start_.time = first_.time;
   finished_.resize(remaining_.size());
   for (std::size_t clock = 0; clock < remaining_.size(); ++clock) {
     finished_[clock] = schedule_.event_of[clock] < 0 ? 1 : 0;
@@ -151,29 +167,27 @@ absl::Status SplitStep::TakeEvents() {
     AddEvent(member,
              member.closed ? Event::Kind::kOpening : Event::Kind::kClosing, {});
   }
-  if (std::ranges::none_of(schedule_.events, &Schedule::Entry::impact)) {
-    held_ = schedule_.held;
-    MJGRAD_RETURN_IF_ERROR(Evaluate());
-    return follower_->Retime(schedule_);
-  }
+  held_ = schedule_.held;
   start_.WriteTo(simulator_->d());
-  simulator_->Hold(schedule_.held, finished_);
+  simulator_->Hold(held_, finished_);
   MJGRAD_RETURN_IF_ERROR(simulator_->Position());
   MJGRAD_RETURN_IF_ERROR(follower_->Retime(schedule_));
-  MJGRAD_RETURN_IF_ERROR(Strike());
-  return Evaluate();
+  mjtStage kept = mjSTAGE_POS;
+  if (std::ranges::any_of(schedule_.events, &Schedule::Entry::impact))
+    MJGRAD_RETURN_IF_ERROR(Strike(kept));
+  return Evaluate(kept);
 }
 
-// Goes back to the start, and keeps the islands unless `whole` makes them one.
-absl::Status SplitStep::Rewind(bool whole) {
+// Goes back to the start, with the islands and the budget as they are now.
+absl::Status SplitStep::Rewind() {
+  search_.JoinReachable();
+  search_.budget().ForgetEvents();
   follower_->Rewind();
   start_ = first_;
   std::ranges::fill(remaining_, duration_);
   finished_.clear();
   held_.clear();
   MJGRAD_RETURN_IF_ERROR(Evaluate());
-  if (whole) search_.islands().Reset(m_, whole);
-  search_.RenewBudget();
   OpenFreshImpacts(simulator_->d());
   return held_.empty() ? absl::OkStatus() : Evaluate();
 }
@@ -181,9 +195,9 @@ absl::Status SplitStep::Rewind(bool whole) {
 absl::Status SplitStep::RunParts(bool screened, State& end) {
   const std::size_t num_events = events_.size();
   const std::size_t num_impulses = impulses_.size();
-  follower_->Begin(duration_);
+  follower_->Begin(duration_, search_.context().settings.min_speed);
   if (!held_.empty()) MJGRAD_RETURN_IF_ERROR(Evaluate());
-  for (int rewinds = 0;; screened = false) {
+  for (;; screened = false) {
     const int islands = search_.islands().count();
     if (!screened) MJGRAD_RETURN_IF_ERROR(Screen(end));
     // An event has sent two islands into each other. They must share a clock
@@ -191,7 +205,7 @@ absl::Status SplitStep::RunParts(bool screened, State& end) {
     if (search_.islands().count() < islands && events_.size() > num_events) {
       events_.resize(num_events);
       impulses_.resize(num_impulses);
-      MJGRAD_RETURN_IF_ERROR(Rewind(/*whole=*/rewinds++ > 0));
+      MJGRAD_RETURN_IF_ERROR(Rewind());
       continue;
     }
     if (!search_.suspects()) break;
@@ -217,18 +231,15 @@ absl::Status SplitStep::Run(Simulator& simulator,
                             TieOrder order, State& end) {
   const mjModel* m = simulator.m();
   ReportWriter& reporter = simulator.reporter();
-  simulator_ = &simulator;
-  simulator.PinDelays();
   if (tracer != nullptr) traced_.set_tracer(*tracer);
-  follower_ = tracer != nullptr ? &traced_ : &plain_;
-  follower_->Bind(simulator, settings.min_speed);
+  Drive(simulator, tracer != nullptr ? traced_ : plain_);
   MJGRAD_RETURN_IF_ERROR(Begin(m, simulator.d(), settings, order, reporter));
   if (MayUseFlexMetric(m)) {
     was_split_ = false;
     reporter.Add(
         Note::Kind::kStockTiming,
         "implicit flexes with the CG solver keep MuJoCo's timing throughout");
-    follower_->Begin(m->opt.timestep);
+    follower_->Begin(m->opt.timestep, settings.min_speed);
     MJGRAD_RETURN_IF_ERROR(simulator.Advance(m->opt.timestep, end));
     return follower_->Finish(end);
   }
@@ -257,18 +268,20 @@ absl::Status SplitStep::Redo(const mjModel* m, const mjData* d,
   };
   // RK4 leaves its last stage in `d`, and sleeping trees have no contacts
   // there. Otherwise `d` has the start's dynamics.
-  const bool reusable = settings.substeps == 1 && !MayUseFlexMetric(m) &&
-                        m->opt.integrator != mjINT_RK4 &&
-                        !Enabled(m, mjENBL_SLEEP);
+  const bool one_part = settings.substeps == 1 && !MayUseFlexMetric(m);
+  const bool reusable =
+      one_part && m->opt.integrator != mjINT_RK4 && !Enabled(m, mjENBL_SLEEP);
   if (!reusable) MJGRAD_RETURN_IF_ERROR(bind());
-  if (settings.substeps == 1 && !MayUseFlexMetric(m)) {
+  if (one_part) {
     if (!reusable) MJGRAD_RETURN_IF_ERROR(simulator.Position());
     const mjData* start = reusable ? d : simulator.d();
     MJGRAD_RETURN_IF_ERROR(Begin(reusable ? m : simulator.m(), d, settings,
                                  TieOrder::kFirst, reporter));
     BeginInterval(start, m->opt.timestep);
-    MJGRAD_RETURN_IF_ERROR(search_.Screen(start, {}, remaining_, end));
-    if (held_.empty() && !search_.suspects()) return absl::OkStatus();
+    if (held_.empty()) {
+      MJGRAD_RETURN_IF_ERROR(search_.Screen(start, {}, remaining_, end));
+      if (!search_.suspects()) return absl::OkStatus();
+    }
   }
   if (!reusable) {
     MJGRAD_RETURN_IF_ERROR(simulator.Forward(/*sensors=*/false));
@@ -276,10 +289,7 @@ absl::Status SplitStep::Redo(const mjModel* m, const mjData* d,
   }
   MJGRAD_RETURN_IF_ERROR(bind());
   simulator.Adopt(d);
-  simulator.PinDelays();
-  simulator_ = &simulator;
-  follower_ = &plain_;
-  follower_->Bind(simulator, settings.min_speed);
+  Drive(simulator, plain_);
   MJGRAD_RETURN_IF_ERROR(RunParts(/*screened=*/held_.empty(), end));
   ReportEvents(m, events_, reporter);
   return absl::OkStatus();

@@ -52,15 +52,15 @@ class SplitStep {
   absl::Status Begin(const mjModel* m, const mjData* d,
                      const ImpactSettings& settings, TieOrder order,
                      ReportWriter& reporter);
+  void Drive(Simulator& simulator, Follower& follower);
   void BeginInterval(const mjData* d, double duration);
   void OpenFreshImpacts(const mjData* d);
-  absl::Status Evaluate();
-  absl::Status Freeze();
+  absl::Status Evaluate(mjtStage kept = mjSTAGE_NONE);
   absl::Status Screen(State& end);
   absl::Status RunParts(bool screened, State& end);
-  absl::Status Rewind(bool whole);
+  absl::Status Rewind();
   absl::Status TakeEvents();
-  absl::Status Strike();
+  absl::Status Strike(mjtStage& kept);
   void AddEvent(const Boundary& boundary, Event::Kind kind,
                 const Vec3d& impulse);
 

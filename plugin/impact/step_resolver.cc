@@ -11,15 +11,12 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "plugin/impact/impact_settings.h"
-#include "plugin/impact/split_step.h"
+#include "plugin/laws/impact_tolerances.h"
 #include "plugin/mujoco_data/flags.h"
-#include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/reporting/event_notes.h"
-#include "plugin/reporting/report_writer.h"
 
 namespace mjgrad {
 
@@ -30,7 +27,7 @@ void StepResolver::KeepSleepers(const mjModel* m, const mjData* d) {
     bool disturbed = d->tree_asleep[tree] < 0;
     for (int dof = first; dof <= last; ++dof) {
       disturbed |= std::abs(end_.qvel[dof]) * m->dof_length[dof] >
-                   10 * m->opt.sleep_tolerance;
+                   toi::kWakingSpeed * m->opt.sleep_tolerance;
     }
     if (disturbed) continue;
     const int next_joint = m->dof_jntid[last] + 1;

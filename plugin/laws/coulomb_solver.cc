@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <span>
 
+#include "plugin/laws/effort.h"
 #include "plugin/laws/impact_tolerances.h"
 
 namespace mjgrad {
@@ -84,7 +86,7 @@ double CoulombSolver::Linearize(std::span<const double> p) {
 bool CoulombSolver::Polish(std::span<double> p, double tolerance) {
   for (int step = 0; step < toi::kMaxNewtonSteps; ++step) {
     const double error = Linearize(p);
-    work_ += n_ * n_ * (2 + n_ / 3.0);
+    Effort::Add(Effort::kProduct * std::ssize(w_) * (2 + n_ / 6));
     if (!dense_.Solve(n_, by_impulse_, residual_)) return false;
     mju_subFrom(p.data(), residual_.data(), n_);
     if (error <= tolerance) return true;
@@ -101,19 +103,20 @@ std::span<const double> CoulombSolver::Sensitivity() {
 
 bool CoulombSolver::Solve(std::span<const Block> blocks,
                           std::span<const double> w, std::span<const double> b,
-                          std::span<double> impulses) {
+                          std::span<double> impulses, std::int64_t deadline) {
   blocks_ = blocks;
   w_ = w;
   b_ = b;
   n_ = static_cast<int>(b.size());
   for (int attempt = 0; attempt < toi::kMaxRestarts; ++attempt) {
     for (int sweep = 0; sweep < 4 << attempt; ++sweep) Relax(impulses);
-    work_ += std::ldexp(n_ * n_, attempt + 2);
+    Effort::Add(Effort::kProduct * std::ssize(w_) * (4 << attempt));
     trial_.assign(impulses.begin(), impulses.end());
     if (Polish(trial_, toi::kNewtonResidual * mju_norm(impulses.data(), n_))) {
       std::ranges::copy(trial_, impulses.begin());
       return true;
     }
+    if (Effort::Now() > deadline) break;
   }
   return false;
 }

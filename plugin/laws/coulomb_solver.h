@@ -10,8 +10,8 @@
 #ifndef MJGRAD_PLUGIN_LAWS_COULOMB_SOLVER_H_
 #define MJGRAD_PLUGIN_LAWS_COULOMB_SOLVER_H_
 
+#include <cstdint>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "plugin/math/dense_solver.h"
@@ -27,16 +27,15 @@ class CoulombSolver {
   };
 
   // `w` is n × n and positive definite. `impulses` holds a first guess. False
-  // if the iteration does not converge.
+  // if the iteration does not converge. It does not start over once Effort has
+  // passed `deadline`.
   [[nodiscard]] bool Solve(std::span<const Block> blocks,
                            std::span<const double> w, std::span<const double> b,
-                           std::span<double> impulses);
+                           std::span<double> impulses,
+                           std::int64_t deadline = INT64_MAX);
 
   // ∂p/∂b at the solution, n × n. Ask once for each Solve.
   std::span<const double> Sensitivity();
-
-  // About how many products it has formed since this was last called.
-  double TakeWork() { return std::exchange(work_, 0); }
 
  private:
   double Velocity(int row, std::span<const double> p) const;
@@ -52,7 +51,6 @@ class CoulombSolver {
   std::span<const double> w_;
   std::span<const double> b_;
   int n_ = 0;
-  double work_ = 0;
   std::vector<double> residual_;
   std::vector<double> by_impulse_;
   std::vector<double> by_velocity_;

@@ -24,6 +24,8 @@ inline constexpr double kLateWindows = 8;
 
 // The search.
 
+// The least min_speed, in m/s. At zero, rounding would count as impacts.
+inline constexpr double kLeastSpeed = 1e-6;
 // Share of a window by which a root may move and still be the same root.
 inline constexpr double kSameRoot = 0.1;
 // Share of min_speed for a bound on a speed, or for a gap's slope along the
@@ -32,6 +34,9 @@ inline constexpr double kSlow = 0.5;
 // Implicit damping bends a speed away from a straight line, by up to this share
 // of its change, in the middle of a step.
 inline constexpr double kBend = 0.05;
+// Share of a pair's size within which two points are one. MuJoCo keeps its own
+// twice as far apart.
+inline constexpr double kSamePoint = 5e-4;
 // Share of a pair's size within which MultiCCD's extra points are one point.
 inline constexpr double kCrowded = 0.02;
 // Share of its half-thickness that a geom may move unseen.
@@ -43,22 +48,40 @@ inline constexpr int kMaxRootSamples = 16;
 // Collision passes spent on one contact before it is left to MuJoCo.
 inline constexpr int kMaxProbes = 8;
 
-// The work allowed in a step or sub-step, and rough costs, in mj_steps.
-
+// The bound on work, in mj_steps. The part that reaches it is finished, and the
+// costs are estimates: this leaves room for both below 50.
 inline constexpr double kWork = 28;
 // A blow through a rack of balls needs impacts for each. So while they are
-// harder than this, in m/s, each further tree of an island adds to the work.
+// harder than this, in m/s, the bound grows with an island's trees.
 inline constexpr double kHardImpact = 0.5;
 inline constexpr double kWorkPerTree = 8;
-inline constexpr double kCostOfMove = 0.15;  // Integration and kinematics.
-inline constexpr double kCostOfRungeKuttaMove = 1;
-inline constexpr double kCostOfProbe = 0.35;  // A collision pass.
-inline constexpr double kCostOfPart = 1.5;    // The dynamics after an event.
-inline constexpr double kCostOfImpact = 1;
-// These two are divided by nv, since a step's own cost grows with it: a hull's
-// vertex, when a mesh contact's features are sought; and a product in the law.
-inline constexpr double kCostOfVertex = 0.04;
-inline constexpr double kCostOfProduct = 1e-3;
+// One impact's own share, which is at least this many ticks of Effort. Beyond
+// it the solver starts no more attempts, and the next round is the last.
+inline constexpr double kImpactWork = 10;
+inline constexpr double kLeastImpactWork = 8e5;
+
+// Costs in the ticks of Effort, fitted to timings of robots: an mj_step of
+// nothing, and what a dof, a convex contact and a constraint row add to it. A
+// contact's row adds more under elliptic cones or noslip.
+inline constexpr double kEmptyStep = 1000;
+inline constexpr double kDof = 450;
+inline constexpr int kConvexContact = 2000;
+inline constexpr double kRow = 400;
+inline constexpr double kConeRow = 2000;
+// Our own overhead: of any pass over the model, and of a part's impacts.
+inline constexpr double kPass = 300;
+inline constexpr double kImpacts = 3500;
+// Kinematics or collision, as a share of a step without constraints.
+inline constexpr double kPassShare = 0.25;
+// Against a cheaper step, a tumbling solid would get one event in each.
+inline constexpr double kLeastStep = 12000;
+
+// Notes and sleep.
+
+// Inertias within this share are a sphere's, which has no gyroscopic force.
+inline constexpr double kRoundInertia = 1e-6;
+// A sleeper that ends below this many sleep tolerances was left undisturbed.
+inline constexpr double kWakingSpeed = 10;
 
 // The impact law. Speeds and energies are relative to the impact's own.
 
@@ -66,12 +89,9 @@ inline constexpr double kCostOfProduct = 1e-3;
 inline constexpr int kMaxRounds = 64;
 // Zero but for rounding: a gain of energy, or the coupling of two impacts.
 inline constexpr double kNegligible = 1e-9;
-// A smaller gain of energy is not worth cutting off.
-inline constexpr double kLeastGain = 1e-12;
 // The proximal weight ε, as a share of the least compliance.
 inline constexpr double kRegularization = 1e-3;
-// Proximal iterations: enough for the tangents to converge, and the most.
-inline constexpr int kMinIterations = 4;
+// The most proximal iterations.
 inline constexpr int kMaxIterations = 48;
 // A heavy body on a light one converges only once ε is below its compliance. So
 // from kPatience iterations on, ε shrinks by kShrink every kShrinkEvery.
@@ -80,6 +100,7 @@ inline constexpr int kShrinkEvery = 8;
 inline constexpr double kShrink = 16;
 // Errors in a velocity: converged, noted, worth a noisier ε, and a failure.
 inline constexpr double kConverged = 1e-14;
+inline constexpr double kTangentConverged = 1e-11;  // Its rounding is larger.
 inline constexpr double kRough = 1e-6;
 inline constexpr double kLarge = 1e-4;
 inline constexpr double kJammed = 1e-3;

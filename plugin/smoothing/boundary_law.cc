@@ -10,11 +10,15 @@
 #include "plugin/traced_step/contact_forces.h"
 
 namespace mjgrad {
+namespace {
 
+// The sum of the two bodies' inverse weights for translation, in 1/kg.
 double ContactInverseWeight(const mjModel* m, const mjContact& contact) {
   return m->body_invweight0[2 * m->geom_bodyid[contact.geom[0]]] +
          m->body_invweight0[2 * m->geom_bodyid[contact.geom[1]]];
 }
+
+}  // namespace
 
 BoundaryLaw::BoundaryLaw(const mjModel* m, const double* solref,
                          const double* solimp, double inverse_weight)

@@ -81,9 +81,6 @@ class BoundaryLaw {
   double mu_squared_ = 0;      // Of mjContact's mu.
 };
 
-// The sum of the two bodies' inverse weights for translation, in 1/kg.
-double ContactInverseWeight(const mjModel* m, const mjContact& contact);
-
 }  // namespace mjgrad
 
 #endif  // MJGRAD_PLUGIN_SMOOTHING_BOUNDARY_LAW_H_

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <optional>
 #include <span>
 
@@ -16,7 +15,6 @@
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
-#include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
 #include "plugin/smoothing/boundary_law.h"
@@ -153,41 +151,12 @@ void BoundarySet::AddLimits(Stage& stage, const StepMotion& motion) {
     AddLimit(stage, motion, LimitKind(d, row), d->efc_id[row],
              LimitSide(m, d, row), /*closed=*/true);
   }
-  if (Disabled(m, mjDSBL_LIMIT) || Disabled(m, mjDSBL_CONSTRAINT)) return;
-
-  const auto span_of = [this](int dof) {
-    return std::abs(stride_[dof]) + std::abs(bend_[dof]);
-  };
-  const auto add_if_near = [&](Boundary::Kind kind, int id, int side,
-                               double margin, double span) {
-    const double gap = LimitDistance(m, d, kind, id, side) - margin;
-    if (gap < 0 || gap > span) return;
-    AddLimit(stage, motion, kind, id, side, /*closed=*/false);
-  };
-  for (int id = 0; id < m->njnt; ++id) {
-    if (!m->jnt_limited[id]) continue;
-    const bool ball = m->jnt_type[id] == mjJNT_BALL;
-    double span = 0;
-    for (int k = 0; k < (ball ? 3 : 1); ++k) {
-      span += span_of(m->jnt_dofadr[id] + k);
-    }
-    for (int side = ball ? 1 : -1; side <= 1; side += 2) {
-      add_if_near(Boundary::Kind::kJointLimit, id, side, m->jnt_margin[id],
-                  span);
-    }
-  }
-  for (int id = 0; id < m->ntendon; ++id) {
-    if (!m->tendon_limited[id]) continue;
-    double span = 0;
-    for (int k = 0; k < m->ten_J_rownnz[id]; ++k) {
-      const int index = m->ten_J_rowadr[id] + k;
-      span += std::abs(d->ten_J[index]) * span_of(m->ten_J_colind[index]);
-    }
-    for (const int side : {-1, 1}) {
-      add_if_near(Boundary::Kind::kTendonLimit, id, side, m->tendon_margin[id],
-                  span);
-    }
-  }
+  ForEachNearbyLimit(m, d, nearby_.dof_travel(),
+                     [&](const Boundary& limit, double gap) {
+                       if (gap < 0) return;
+                       AddLimit(stage, motion, limit.kind, limit.id, limit.side,
+                                /*closed=*/false);
+                     });
 }
 
 absl::Status BoundarySet::Find(Stage& stage, const StepMotion& motion,
@@ -201,7 +170,8 @@ absl::Status BoundarySet::Find(Stage& stage, const StepMotion& motion,
         kStridesAhead * timestep * (d->qvel[dof] + motion.velocity_change[dof]);
     bend_[dof] = timestep * timestep * d->qacc[dof];
   }
-  MJGRAD_RETURN_IF_ERROR(nearby_.Find(m, d, {stride_, bend_}, reach));
+  nearby_.Reset(m, d, stride_, bend_);
+  MJGRAD_RETURN_IF_ERROR(contacts_.Find(m, d, nearby_, reach));
 
   boundaries_.clear();
   jacobian_.Clear();
@@ -210,7 +180,7 @@ absl::Status BoundarySet::Find(Stage& stage, const StepMotion& motion,
     AddContact(stage, motion, contact, /*closed=*/true,
                contact.dist - contact.includemargin);
   }
-  for (const auto& [contact, gap] : nearby_.open()) {
+  for (const auto& [contact, gap] : contacts_.open()) {
     AddContact(stage, motion, *contact, /*closed=*/false, gap);
   }
   AddLimits(stage, motion);
@@ -228,7 +198,7 @@ Var BoundarySet::TraceGap(Stage& stage, const NearBoundary& boundary) {
         .distance;
   }
   if (const std::optional<ContactFeature> feature =
-          nearby_.Identify(*contact)) {
+          contacts_.Identify(*contact)) {
     return stage.TraceContact(*feature).distance;
   }
   // To first order, the distance between any two shapes follows their nearest

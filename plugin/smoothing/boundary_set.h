@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "plugin/converged_step/boundary.h"
+#include "plugin/converged_step/nearby_boundaries.h"
 #include "plugin/converged_step/nearby_contacts.h"
 #include "plugin/math/var.h"
 #include "plugin/smoothing/boundary_law.h"
@@ -78,7 +79,8 @@ class BoundarySet {
   void Measure(const Stage& stage, const StepMotion& motion, bool closed,
                NearBoundary& boundary) const;
 
-  NearbyContacts nearby_;
+  NearbyBoundaries nearby_;
+  NearbyContacts contacts_;
   std::vector<NearBoundary> boundaries_;
   DofRows jacobian_;
   SparseRow limit_row_;

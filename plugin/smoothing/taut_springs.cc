@@ -59,6 +59,7 @@ bool SmoothTautSprings(Stage& stage, double timestep, std::span<Sum> forces) {
 }
 
 void NoteTautSprings(const Simulator& simulator, double timestep) {
+  if (simulator.m()->ntendon == 0) return;
   TracedModel model;
   model.Reset(simulator.m());
   ForEachTautSpring(model, simulator.d(), timestep, [&](int id, int, double) {

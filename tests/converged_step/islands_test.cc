@@ -34,7 +34,7 @@ TEST(Islands, EachKindOfForceJoinsItsTreesAndNoOthers) {
     scene.m()->opt.jacobian = jacobian;
     mj_forward(scene.m(), scene.d());
     Islands islands;
-    islands.Reset(scene.m(), /*whole=*/false);
+    islands.Reset(scene.m());
     islands.JoinForces(scene.d());
     islands.JoinContacts(scene.d());
     // The last tree's partner is the clock of the activations.
@@ -44,7 +44,7 @@ TEST(Islands, EachKindOfForceJoinsItsTreesAndNoOthers) {
     EXPECT_EQ(islands.largest(), 2);
 
     mjcb_passive = [](const mjModel*, mjData*) {};
-    islands.Reset(scene.m(), /*whole=*/false);
+    islands.Reset(scene.m());
     mjcb_passive = nullptr;
     EXPECT_EQ(islands.count(), 1);
   }

@@ -38,7 +38,7 @@ Schedule FirstSchedule(const Scene& scene, TieOrder order = TieOrder::kFirst) {
   EXPECT_TRUE(simulator.Advance(durations, end).ok());
   EXPECT_TRUE(
       search.Bind(m, scene.d(), *ImpactSettings::Of(m), order, reporter).ok());
-  search.islands().Reset(m, /*whole=*/false);
+  search.Begin(simulator.d());
   EXPECT_TRUE(search.Screen(simulator.d(), {}, durations, end).ok());
   EXPECT_TRUE(search.Find(simulator, schedule).ok());
   EXPECT_FALSE(simulator.holds_boundaries());

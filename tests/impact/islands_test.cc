@@ -86,6 +86,21 @@ TEST(SeparateIslands, AnyNumberLandWithinTheBoundOnWork) {
     EXPECT_NEAR(scene.d()->qvel[6 * k + 2], 0.5, 1e-12);
 }
 
+TEST(SeparateIslands, ABlowThroughARowLeavesTheOthersTheirOwnClocks) {
+  constexpr int kRow = 4;
+  constexpr int kOthers = 40;
+  std::string balls = kIcyFloor;
+  for (int k = 0; k < kRow; ++k)
+    balls += Ball(absl::StrFormat("%.17g 0 1", 0.2001 * k));
+  for (int k = 0; k < kOthers; ++k)
+    balls += Ball(absl::StrFormat("%d 0 %.17g", k, 0.1001 + 1e-6 * k));
+  const Scene scene = MakeScene(balls, {"1", R"(gravity="0 0 0")"});
+  scene.d()->qvel[0] = 0.4;
+  for (int k = 0; k < kOthers; ++k) scene.d()->qvel[6 * (kRow + k) + 2] = -0.4;
+  EXPECT_EQ(Step(scene).size(), kRow - 1 + kOthers);
+  EXPECT_NEAR(scene.d()->qvel[6 * (kRow - 1)], 0.4, 1e-9);
+}
+
 TEST(SeparateIslands, AHardBlowPassesThroughALongRowInOneStep) {
   constexpr int kBalls = 24;
   std::string balls;

@@ -43,6 +43,23 @@ TEST(ManyImpacts, ABoxLandingFlatStaysFlat) {
   }
 }
 
+// Its impulses are right at once, by symmetry. Their slopes by a rocking speed
+// converge slowly, since the two sides of the edge are nearly one row.
+TEST(ManyImpacts, APlateLandingOnItsEdgeHasTheRightSlopeByItsRocking) {
+  for (const double half_width : {0.01, 0.003, 0.001}) {
+    const Scene scene =
+        MakeScene(absl::StrFormat(R"(%s<body pos="0 0 .101"><freejoint/>
+                           <geom type="box" size="%g .1 .1" condim="1"/></body>)",
+                                  kIcyFloor, half_width),
+                  {"0.8", kWeightless});
+    SetVelocity(scene, {0, 0, -1});
+    const Jacobians slopes = Differentiate(scene, true);
+    EXPECT_EQ(slopes.report.events().size(), 4);
+    // Each corner's normal speed is reversed, and so is the rocking.
+    EXPECT_NEAR(slopes.a(10, 10), -0.8, 1e-6) << half_width;
+  }
+}
+
 constexpr const char* kBiped = R"(
   <body pos="0 0 0.5513"><freejoint/><geom size="0.1"/>
     <body pos="0 0.15 0"><joint axis="0 1 0" stiffness="20" damping="1"/>

@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <random>
 #include <set>
@@ -250,6 +251,28 @@ TEST(Shapes, FlexContactsKeepStockTimingAndSaySo) {
   EXPECT_TRUE(workspace.report().Has(Note::Kind::kStockTiming));
   EXPECT_THAT(workspace.report().ToString(),
               ::testing::HasSubstr("flex 'cloth'"));
+}
+
+// MuJoCo swells the shapes by the margin, and then reports only overlaps.
+TEST(Shapes, ASlopingHeightFieldWithAMarginHasEvents) {
+  for (const std::string restitution : {"", "0.5"}) {
+    const Scene scene = MakeScene(
+        R"(<geom type="hfield" hfield="field" condim="1"/><body pos=".3 .1 .2">
+           <freejoint/><geom size=".05" margin=".002" condim="1"/></body>)",
+        {restitution, R"(gravity="0 0 0")",
+         R"(<asset><hfield name="field" nrow="2" ncol="2" size="1 1 .2 .3"
+                           elevation="0 1 0 1"/></asset>)"});
+    SetVelocity(scene, {0, 0, -1});
+    const std::vector<Event> events = StopBeforeEvents(scene, 50);
+    ASSERT_EQ(events.size(), 1);
+    // The field rises by the margin, and the ball swells by half of it.
+    const double secant = std::hypot(1, 0.1);
+    EXPECT_NEAR(events[0].time, 0.2 - 0.132 - 0.051 * secant, 1e-7);
+    EXPECT_TRUE(MatchesDifferences(scene, true, 1e-7));
+    if (restitution.empty()) continue;
+    Step(scene);
+    EXPECT_NEAR(scene.d()->qvel[2], 1.5 / (secant * secant) - 1, 1e-7);
+  }
 }
 
 }  // namespace

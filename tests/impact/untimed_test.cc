@@ -1,11 +1,16 @@
-// Switches that are no events: a rope that goes taut, and a mocap body's jump.
+// Switches that are no events: a rope that goes taut, a mocap body's jump, and
+// a force that changes with time.
 
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mjgrad/report.h"
@@ -89,6 +94,52 @@ TEST(Untimed, AMocapBodyIsNotedOnlyIfItCanJumpOverAGeom) {
                 speed == 8 && side == 0)
           << reports;
     }
+  }
+}
+
+TEST(Untimed, AMocapPaddleThatTurnsOverAGeomIsNoted) {
+  for (const double spin : {2.0, 40.0}) {
+    const Scene scene = MakeScene(
+        R"(<body name="paddle" mocap="true"><geom type="box" size=".5 .001 .05"/></body>
+           <body pos=".4 .05 0"><freejoint/><geom size=".005"/></body>)",
+        {"0.3", R"(gravity="0 0 0")"});
+    Workspace workspace;
+    bool noted = false;
+    for (int step = 0; step < 40; ++step) {
+      scene.d()->mocap_quat[0] = std::cos(spin * scene.d()->time / 2);
+      scene.d()->mocap_quat[3] = std::sin(spin * scene.d()->time / 2);
+      ASSERT_TRUE(StepToi(scene.m(), scene.d(), workspace).ok());
+      noted |=
+          absl::StrContains(workspace.report().ToString(), "'paddle' jumps");
+    }
+    EXPECT_EQ(noted, spin == 40);
+  }
+}
+
+TEST(Untimed, AForceThatReadsTheTimeHasTheRightSlopeOrANote) {
+  for (const std::string integrator : {"Euler", "implicitfast", "RK4"}) {
+    const Scene scene =
+        MakeScene(kIcyFloor + Ball("0 0 .101"),
+                  {"0.8", absl::StrCat("integrator='", integrator, "'")});
+    SetVelocity(scene, {0, 0, -1});
+    mjcb_passive = [](const mjModel*, mjData* d) {
+      d->qfrc_passive[0] += 100 * std::sin(300 * d->time);
+    };
+    const absl::Cleanup reset = [] { mjcb_passive = nullptr; };
+    const Jacobians slopes = Differentiate(scene, true);
+    ASSERT_EQ(slopes.report.events().size(), 1);
+    const bool noted =
+        absl::StrContains(slopes.report.ToString(), "reads the time");
+    EXPECT_EQ(noted, integrator == "RK4");
+    if (noted) continue;
+    const auto final_speed = [&](double lift) {
+      const Scene lifted = scene.Copy();
+      lifted.d()->qpos[2] += lift;
+      Step(lifted);
+      return lifted.d()->qvel[0];
+    };
+    EXPECT_NEAR(slopes.a(6, 2), (final_speed(5e-4) - final_speed(0)) / 5e-4,
+                1e-6);
   }
 }
 

@@ -3,9 +3,12 @@
 #include <benchmark/benchmark.h>
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -40,6 +43,29 @@ void DrivenHumanoid(benchmark::State& state, bool derivative) {
 }
 BENCHMARK_CAPTURE(DrivenHumanoid, step, false)->Iterations(15);
 BENCHMARK_CAPTURE(DrivenHumanoid, transition, true)->Iterations(5);
+
+// models/quadruped.xml at 10 ms, on bumps of 5 cm that are 10 cm apart.
+void DrivenOnTerrain(benchmark::State& state) {
+  constexpr int kNodes = 40;
+  std::mt19937 random(1);
+  std::vector<float> heights(kNodes * kNodes);
+  for (float& height : heights) height = static_cast<float>(random() % 1000);
+  const SpecPtr spec = ParseProjectModel("quadruped.xml");
+  spec->option.timestep = 0.01;
+  mjsHField* field = mjs_addHField(spec.get());
+  mjs_setName(field->element, "terrain");
+  field->nrow = field->ncol = kNodes;
+  std::ranges::copy(std::array{2.0, 2.0, 0.05, 0.5}, field->size);
+  mjs_setFloat(field->userdata, heights.data(), kNodes * kNodes);
+  mjsGeom* floor = mjs_asGeom(mjs_findElement(spec.get(), mjOBJ_GEOM, "floor"));
+  floor->type = mjGEOM_HFIELD;
+  mjs_setString(floor->hfieldname, "terrain");
+  const ModelPtr m = Compile(spec.get());
+  StepWorkloads work(m.get(), {.time_of_impact = true}, 100);
+  Compare(state, {work.Analytic("toi", false, true),
+                  work.Differences("differences", false)});
+}
+BENCHMARK(DrivenOnTerrain)->Iterations(5);
 
 // Prints a row for each model listed in MJGRAD_CORPUS/index.txt.
 void DrivenWithEvents(benchmark::State& state) {

@@ -174,7 +174,8 @@ class Soak {
     current = nullptr;  // Its warnings would count twice.
     double plain = time(subject.plain, subject.plain_data);
     for (int k = 1; k < kTimings && 2 * ours > subject.costliest * plain; ++k) {
-      plain = std::min(plain, time(subject.plain, subject.plain_data));
+      for (int run = 0; run < 2; ++run)  // The first warms the caches.
+        plain = std::min(plain, time(subject.plain, subject.plain_data));
       ours = std::min(ours, time(subject.model, subject.data));
     }
     current = &subject;
@@ -191,7 +192,8 @@ class Soak {
     return least;
   }
 
-  // In turn: the split step's derivative, that smoothed, and mj_step's smoothed.
+  // In turn: the split step's derivative, that smoothed, and mj_step's
+  // smoothed.
   void Differentiate(Subject& subject) {
     const int turn = subject.derivatives++ % 3;
     const mjModel* m = (turn == 2 ? subject.plain : subject.model).get();
@@ -229,8 +231,8 @@ void Print(std::span<const Subject> subjects) {
                "with events", "smoothed", "CPU s", "costliest");
   for (const Subject& subject : subjects) {
     absl::PrintF("%8d %11d %11d %8d %6.1f %9.1f  %s\n", subject.steps,
-                 subject.derivatives, subject.with_events, subject.smoothed, subject.seconds,
-                 subject.costliest, subject.name);
+                 subject.derivatives, subject.with_events, subject.smoothed,
+                 subject.seconds, subject.costliest, subject.name);
     for (const auto& [message, count] : subject.refusals)
       absl::PrintF("    %d x %s\n", count, message);
   }
