@@ -7,18 +7,14 @@
 
 #include <memory>
 #include <span>
-#include <vector>
+
+#include "tools/benchmarks/pinocchio/peer_state.h"
 
 namespace mjgrad::tools {
 
-// Everything is in Pinocchio's coordinates: a free joint's linear terms are in
-// the body's frame, its quaternion is (x, y, z, w), and hinges count from
-// qpos0.
+// Everything is in Pinocchio's coordinates.
 class Aba {
  public:
-  struct Input {
-    std::vector<double> q, v, tau;
-  };
   // The acceleration, and its nv × nv column-major derivatives.
   struct Output {
     std::span<const double> a, by_q, by_v, by_tau;
@@ -29,7 +25,7 @@ class Aba {
   ~Aba();
 
   // computeABADerivatives. The result lasts until the next call.
-  Output Differentiate(const Input& input);
+  Output Differentiate(const PeerState& input);
 
  private:
   struct Impl;

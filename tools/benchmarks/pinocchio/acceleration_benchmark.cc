@@ -15,6 +15,7 @@
 #include "tools/benchmarks/comparison.h"
 #include "tools/benchmarks/models.h"
 #include "tools/benchmarks/pinocchio/aba.h"
+#include "tools/benchmarks/pinocchio/peer_state.h"
 #include "tools/support/error.h"
 #include "tools/support/model.h"
 #include "tools/support/random_motion.h"
@@ -33,26 +34,6 @@ constexpr int kStates = 10;
 constexpr int kStepsBetweenStates = 20;
 constexpr double kTolerance = 1e-9;
 
-// The two conversions are for a model like the humanoid: a free root, hinges
-// with linear springs and dampers, and one motor on each. `d` must have been
-// through mj_forward.
-
-Matrix3d RootRotation(const mjData* d) {
-  return Matrix3d::Map(d->xmat + 9).transpose();
-}
-
-Aba::Input ToPinocchio(const mjModel* m, const mjData* d) {
-  Aba::Input input = {{d->qpos, d->qpos + m->nq},
-                      {d->qvel, d->qvel + m->nv},
-                      std::vector<double>(m->nv)};
-  std::rotate(&input.q[3], &input.q[4], &input.q[7]);
-  mju_subFrom(&input.q[7], m->qpos0 + 7, m->nq - 7);
-  Vector3d::Map(input.v.data()) =
-      RootRotation(d).transpose() * Vector3d(d->qvel);
-  mju_add(input.tau.data(), d->qfrc_passive, d->qfrc_actuator, m->nv);
-  return input;
-}
-
 // The matrix of v ×.
 Matrix3d Cross(const Vector3d& v) {
   return Matrix3d{{0, -v.z(), v.y()}, {v.z(), 0, -v.x()}, {-v.y(), v.x(), 0}};
@@ -63,10 +44,12 @@ struct Dynamics {
   RowMatrix by_state, by_ctrl;
 };
 
+// For a model like the humanoid: a free root, hinges with linear springs and
+// dampers, and one motor on each. `d` must have been through mj_forward.
 Dynamics FromPinocchio(const mjModel* m, const mjData* d,
                        const Aba::Output& output) {
   const Eigen::Index nv = m->nv;
-  const Matrix3d rotation = RootRotation(d);
+  const Matrix3d rotation = Matrix3d::Map(d->xmat + 9).transpose();
   const Vector3d velocity = rotation.transpose() * Vector3d(d->qvel);
   const Vector3d spin(d->qvel + 3);
 
@@ -122,7 +105,7 @@ void HumanoidAcceleration(benchmark::State& state) {
                               workspace));
   };
 
-  std::vector<std::pair<std::vector<double>, Aba::Input>> states;
+  std::vector<std::pair<std::vector<double>, PeerState>> states;
   double worst = 0;
   RandomMotion motion(m, {});
   while (states.size() < kStates) {
@@ -131,7 +114,7 @@ void HumanoidAcceleration(benchmark::State& state) {
     mj_forward(m, d);
     auto& [ours, theirs] = states.emplace_back(
         std::vector<double>(mj_stateSize(m, mjSTATE_INTEGRATION)),
-        ToPinocchio(m, d));
+        PeerState(m, d));
     mj_getState(m, d, ours.data(), mjSTATE_INTEGRATION);
     const Dynamics peer = FromPinocchio(m, d, aba.Differentiate(theirs));
     differentiate();
