@@ -30,7 +30,7 @@ constexpr double kSlopeRounding = 16 * std::numeric_limits<double>::epsilon();
 void DenseNewton::Load(const mjModel* m, const mjData* d) {
   nv_ = static_cast<int>(m->nv);
   width_ = kLanes * CountLanes(nv_);
-  inertia_.assign(nv_ * width_, 0);
+  inertia_.assign(width_ * width_, 0);
   for (int i = 0; i < nv_; ++i) {
     for (int k = m->M_rowadr[i]; k < m->M_rowadr[i] + m->M_rownnz[i]; ++k) {
       const int j = m->M_colind[k];
@@ -46,8 +46,9 @@ void DenseNewton::Load(const mjModel* m, const mjData* d) {
   }
   for (std::vector<double>* by_row : {&residuals_, &row_rates_, &trial_})
     by_row->resize(d->nefc);
-  hessian_.resize(inertia_.size());
-  columns_.resize(nv_);
+  hessian_.assign(inertia_.size(), 0);
+  weighted_.resize(jacobian_.size());
+  nonzeros_.resize(std::max(nv_, d->nefc));
   factored_states_.assign(d->nefc, -1);
 }
 
@@ -62,39 +63,58 @@ void DenseNewton::Multiply(const std::vector<double>& matrix, int rows,
   }
 }
 
-void DenseNewton::AddOuterProduct(const double* x, int end, const double* y,
-                                  int lanes) {
-  int* columns = columns_.data();
-  int count = 0;
-  for (int j = 0; j < end; ++j) {
-    columns[count] = j;
-    count += x[j] != 0 ? 1 : 0;
-  }
-  AddToRows(hessian_.data(), width_, std::span<const int>(columns, count), 1, x,
-            y, lanes);
-}
-
-void DenseNewton::Factor(const mjData* d) {
+// H = M + Jᵀ G J, in square tiles up to the diagonal. A tile stays in registers
+// while the rows that reach it are added.
+void DenseNewton::Assemble(const mjData* d) {
   const int lanes = width_ / kLanes;
-  Lanes* y = AsLanes(scratch_.data());
-  std::ranges::copy(inertia_, hessian_.begin());
+  const Lanes* const jacobian = AsLanes(jacobian_.data());
+  Lanes* const weighted = AsLanes(weighted_.data());
+  active_.clear();
   ForEachWeightRow(d, [&](int i, int first, std::span<const double> weights) {
-    const Lanes* rows = AsLanes(&jacobian_[first * width_]);
     for (int k = 0; k < lanes; ++k) {
       Lanes sum = {};
       for (int j = 0; j < std::ssize(weights); ++j)
-        sum += weights[j] * rows[j * lanes + k];
-      y[k] = sum;
+        sum += weights[j] * jacobian[(first + j) * lanes + k];
+      weighted[i * lanes + k] = sum;
     }
-    AddOuterProduct(&jacobian_[i * width_], nv_, scratch_.data(), lanes);
+    active_.push_back(i * lanes);
   });
+  int* const rows = nonzeros_.data();
+  for (int band = 0; band < lanes; ++band) {
+    int count = 0;
+    for (const int row : active_) {
+      const auto used = jacobian[row + band] != 0;
+      rows[count] = row;
+      count += (used[0] | used[1] | used[2] | used[3]) != 0 ? 1 : 0;
+    }
+    const Lanes* const inertia = AsLanes(&inertia_[band * kLanes * width_]);
+    Lanes* const hessian = AsLanes(&hessian_[band * kLanes * width_]);
+    for (int k = 0; k <= band; ++k) {
+      Lanes tile[kLanes];
+      for (int c = 0; c < kLanes; ++c) tile[c] = inertia[c * lanes + k];
+      for (const int row : std::span(rows, count)) {
+        const double* x = &jacobian_[(row + band) * kLanes];
+        for (int c = 0; c < kLanes; ++c) tile[c] += x[c] * weighted[row + k];
+      }
+      for (int c = 0; c < kLanes; ++c) hessian[c * lanes + k] = tile[c];
+    }
+  }
+}
+
+void DenseNewton::Factor(const mjData* d) {
+  Assemble(d);
+  int* const columns = nonzeros_.data();
   // What this writes above the diagonal is never read.
   for (int pivot = nv_ - 1; pivot >= 0; --pivot) {
     const double* row = &hessian_[pivot * width_];
     const double inverse = inverse_pivots_[pivot] = 1 / row[pivot];
-    for (int k = 0; k < CountLanes(pivot); ++k)
-      y[k] = -inverse * AsLanes(row)[k];
-    AddOuterProduct(row, pivot, scratch_.data(), CountLanes(pivot));
+    int count = 0;
+    for (int j = 0; j < pivot; ++j) {
+      columns[count] = j;
+      count += row[j] != 0 ? 1 : 0;
+    }
+    AddToRows(hessian_.data(), width_, std::span<const int>(columns, count),
+              -inverse, row, row, CountLanes(pivot));
   }
   std::copy_n(d->efc_state, d->nefc, factored_states_.begin());
 }

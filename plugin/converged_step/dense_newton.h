@@ -32,6 +32,7 @@ class DenseNewton {
  private:
   void Load(const mjModel* m, const mjData* d);
   bool Iterate(const mjModel* m, mjData* d);
+  void Assemble(const mjData* d);
   void Factor(const mjData* d);
   double FindDirection();
   void SearchLine(const mjModel* m, mjData* d, double descent);
@@ -40,20 +41,18 @@ class DenseNewton {
   void Multiply(const std::vector<double>& matrix, int rows,
                 const double* vector, double* result) const;
 
-  // For each column j before `end` where x is not zero, row j of H += x[j] y,
-  // over its first `lanes` Lanes.
-  void AddOuterProduct(const double* x, int end, const double* y, int lanes);
-
   // Matrices and vectors over the dofs have rows of `width_`, padded with
   // zeros.
   int nv_ = 0;
   int width_ = 0;
   std::vector<double> inertia_;   // M
   std::vector<double> jacobian_;  // J
+  std::vector<double> weighted_;  // G J, in the rows that active_ lists.
   std::vector<double> hessian_;   // H = Lᵀ D L, as D L below the diagonal.
   std::vector<double> inverse_pivots_;
   std::vector<int> factored_states_;
-  std::vector<int> columns_;
+  std::vector<int> active_;
+  std::vector<int> nonzeros_;
 
   std::vector<double> imbalance_;  // r = τ + Jᵀ f − M a
   std::vector<double> direction_;  // x = H⁻¹ r

@@ -167,25 +167,31 @@ class BodyScreen {
     return true;
   }
 
-  BodySet FindNear() const {
-    BodySet near;
+  NearBodies FindNear() const {
+    NearBodies result;
+    auto& [near, only_floor] = result;
     const auto bodies = std::span(bodies_).first(num_bodies_);
     for (const int plane : std::span(planes_).first(num_planes_)) {
       const int ground = m_->geom_bodyid[plane];
       for (const BoundedBody& body : bodies) {
-        if (!IsAbovePlane(m_, d_, plane, body.box) && Interact(ground, body.id))
-          near[ground] = near[body.id] = true;
+        if (IsAbovePlane(m_, d_, plane, body.box) || !Interact(ground, body.id))
+          continue;
+        near[ground] = near[body.id] = true;
+        only_floor &= ground == 0;
       }
     }
     for (int i = 1; i < num_bodies_; ++i) {
       const BoundedBody& a = bodies[i];
       for (const BoundedBody& b : bodies.first(i)) {
-        if (a.box.Misses(b.box) || (near[a.id] && near[b.id])) continue;
-        if (Interact(a.id, b.id) && MayTouch(a, b))
-          near[a.id] = near[b.id] = true;
+        if (a.box.Misses(b.box) || (!only_floor && near[a.id] && near[b.id]) ||
+            !Interact(a.id, b.id) || !MayTouch(a, b)) {
+          continue;
+        }
+        near[a.id] = near[b.id] = true;
+        only_floor = false;
       }
     }
-    return near;
+    return result;
   }
 
  private:
@@ -236,12 +242,12 @@ bool BodiesMayCollide(const mjModel* m, int first, int second) {
              std::span(m->exclude_signature, m->nexclude), (low << 16) + high);
 }
 
-std::optional<BodySet> FindNearBodies(const mjModel* m, const mjData* d) {
+std::optional<NearBodies> FindNearBodies(const mjModel* m, const mjData* d) {
   if (m->nbody > kMaxScreenedBodies || m->nflex > 0 ||
       mjcb_contactfilter != nullptr) {
     return std::nullopt;
   }
-  std::optional<BodySet> near;
+  std::optional<NearBodies> near;
   RunWide([&] {
     BodyScreen screen(m, d);
     if (screen.Bound()) near = screen.FindNear();

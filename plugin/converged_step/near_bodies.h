@@ -17,12 +17,15 @@ namespace mjgrad {
 // Every pair of bodies is tested. With more, MuJoCo's sorting is quicker.
 inline constexpr int kMaxScreenedBodies = 64;
 
-using BodySet = std::bitset<kMaxScreenedBodies>;
+struct NearBodies {
+  std::bitset<kMaxScreenedBodies> bodies;
+  bool only_floor = true;  // They are near nothing but the world's planes.
+};
 
 // Every body that mj_collision gives a contact at the poses in `d`, explicit
 // pairs aside, and perhaps some others. Nothing if the model is large, or has a
 // flex, a height field, an SDF or a contact filter.
-std::optional<BodySet> FindNearBodies(const mjModel* m, const mjData* d);
+std::optional<NearBodies> FindNearBodies(const mjModel* m, const mjData* d);
 
 // False if MuJoCo never collides these bodies' geoms, whatever their contype,
 // except as explicit pairs.

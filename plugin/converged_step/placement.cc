@@ -2,10 +2,8 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
 #include <array>
 #include <optional>
-#include <span>
 #include <tuple>
 
 #include "absl/cleanup/cleanup.h"
@@ -19,16 +17,22 @@ namespace mjgrad {
 namespace {
 
 // Then MuJoCo's trees of bounding boxes cost more than the tests that they
-// save.
+// save. They also order the contacts of two bodies by shape, so all geoms that
+// share a body must have the same one.
 bool HasOnlyPlainBodies(const mjModel* m) {
   constexpr int kFewGeoms = 3;
-  const auto is_cheap = [](int type) {
-    return type == mjGEOM_PLANE || type == mjGEOM_SPHERE ||
-           type == mjGEOM_CAPSULE;
-  };
-  return m->nflex == 0 &&
-         std::ranges::max(std::span(m->body_geomnum, m->nbody)) <= kFewGeoms &&
-         std::ranges::all_of(std::span(m->geom_type, m->ngeom), is_cheap);
+  int shared_type = mjGEOM_NONE;
+  for (int geom = 0; geom < m->ngeom; ++geom) {
+    const int type = m->geom_type[geom];
+    const int count = m->body_geomnum[m->geom_bodyid[geom]];
+    if (count > 1 && shared_type == mjGEOM_NONE) shared_type = type;
+    if (count > kFewGeoms || (count > 1 && type != shared_type) ||
+        (type != mjGEOM_PLANE && type != mjGEOM_SPHERE &&
+         type != mjGEOM_CAPSULE)) {
+      return false;
+    }
+  }
+  return m->nflex == 0;
 }
 
 }  // namespace
@@ -52,29 +56,31 @@ absl::Status CollideGeoms(const mjModel* m, mjModel& view, mjData* d) {
     MJGRAD_RETURN_IF_ERROR(Caller::Run(m, d, mj_collision));
     return CheckArena(d);
   }
-  auto changed =
-      std::tie(view.opt.disableflags, view.body_contype, view.body_conaffinity);
-  const absl::Cleanup restore = [&changed, before = std::tuple<int, int*, int*>(
-                                               changed)] { changed = before; };
-  const std::optional<BodySet> near =
+  auto changed = std::tie(view.opt.disableflags, view.ngeom, view.body_contype,
+                          view.body_conaffinity);
+  const std::tuple<int, mjtSize, int*, int*> before = changed;
+  const absl::Cleanup restore = [&] { changed = before; };
+  const std::optional<NearBodies> near =
       Disabled(m, mjDSBL_CONTACT) || Disabled(m, mjDSBL_CONSTRAINT)
-          ? BodySet()
+          ? NearBodies()
           : FindNearBodies(m, d);
   std::array<int, kMaxScreenedBodies> types;
   std::array<int, kMaxScreenedBodies> affinities;
-  if (near.has_value() && near->none() && m->npair == 0) {
+  if (near.has_value() && near->bodies.none() && m->npair == 0) {
     view.opt.disableflags |= mjDSBL_CONTACT;
-  } else {
-    if (HasOnlyPlainBodies(m)) view.opt.disableflags |= mjDSBL_MIDPHASE;
-    if (near.has_value() && m->nbody <= kMaxScreenedBodies) {
-      for (int body = 0; body < m->nbody; ++body) {
-        types[body] = (*near)[body] ? m->body_contype[body] : 0;
-        affinities[body] = (*near)[body] ? m->body_conaffinity[body] : 0;
-      }
-      view.body_contype = types.data();
-      view.body_conaffinity = affinities.data();
+  } else if (near.has_value() && m->nbody <= kMaxScreenedBodies) {
+    for (int body = 0; body < m->nbody; ++body) {
+      types[body] = near->bodies[body] ? m->body_contype[body] : 0;
+      affinities[body] = near->bodies[body] ? m->body_conaffinity[body] : 0;
     }
+    view.body_contype = types.data();
+    view.body_conaffinity = affinities.data();
+    // The broad phase pairs the world with every body, and then sweeps the
+    // others only if it counts any geoms.
+    if (near->only_floor) view.ngeom = 0;
   }
+  if (view.ngeom == 0 || HasOnlyPlainBodies(m))
+    view.opt.disableflags |= mjDSBL_MIDPHASE;
   MJGRAD_RETURN_IF_ERROR(TrapErrors(d, [&] { mj_collision(&view, d); }));
   return CheckArena(d);
 }

@@ -3,9 +3,11 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -20,26 +22,31 @@ constexpr int kMarkIndex = mjNISLAND * mjNSOLVER - 1;
 constexpr int kMark = -0x6d6a67;
 
 template <typename T>
-void AppendBytes(const T* values, std::size_t count, std::string& bytes) {
-  if (count == 0) return;
-  bytes.append(reinterpret_cast<const char*>(values), count * sizeof(T));
+std::string_view BytesOf(const T* values, std::size_t count) {
+  return {reinterpret_cast<const char*>(values), count * sizeof(T)};
 }
 
 // Everything in a model that shapes its mjData.
-void DescribeLayout(const mjModel* m, std::string& layout) {
-  layout.clear();
-  AppendBytes(reinterpret_cast<const char*>(m),
-              offsetof(mjModel, nbuffer) + sizeof(m->nbuffer), layout);
-  AppendBytes(&m->signature, 1, layout);
-  AppendBytes(m->body_treeid, m->nbody, layout);
-  AppendBytes(m->plugin, m->nplugin, layout);
-  AppendBytes(m->plugin_attr, m->npluginattr, layout);
-  if (m->nplugin > 0) {
-    // A plugin's init may copy from the rest pose and the materials.
-    AppendBytes(m->body_pos, 3 * m->nbody, layout);
-    AppendBytes(m->body_quat, 4 * m->nbody, layout);
-    AppendBytes(m->geom_size, 3 * m->ngeom, layout);
+std::array<std::string_view, 8> LayoutOf(const mjModel* m) {
+  // A plugin's init may copy from the rest pose and the materials.
+  const mjtSize copied = m->nplugin > 0 ? 1 : 0;
+  return {BytesOf(reinterpret_cast<const char*>(m),
+                  offsetof(mjModel, nbuffer) + sizeof(m->nbuffer)),
+          BytesOf(&m->signature, 1),
+          BytesOf(m->body_treeid, m->nbody),
+          BytesOf(m->plugin, m->nplugin),
+          BytesOf(m->plugin_attr, m->npluginattr),
+          BytesOf(m->body_pos, copied * 3 * m->nbody),
+          BytesOf(m->body_quat, copied * 4 * m->nbody),
+          BytesOf(m->geom_size, copied * 3 * m->ngeom)};
+}
+
+bool HasLayout(const mjModel* m, std::string_view layout) {
+  for (const std::string_view part : LayoutOf(m)) {
+    if (!layout.starts_with(part)) return false;
+    layout.remove_prefix(part.size());
   }
+  return true;
 }
 
 }  // namespace
@@ -47,11 +54,11 @@ void DescribeLayout(const mjModel* m, std::string& layout) {
 ScratchData::~ScratchData() { mj_deleteData(data_); }
 
 absl::Status ScratchData::Fit(const mjModel* m) {
-  DescribeLayout(m, wanted_layout_);
-  if (data_ == nullptr || wanted_layout_ != layout_) {
+  if (data_ == nullptr || !HasLayout(m, layout_)) {
     mj_deleteData(data_);
     data_ = nullptr;
-    layout_ = wanted_layout_;
+    layout_.clear();
+    for (const std::string_view part : LayoutOf(m)) layout_ += part;
     mjModel awake = *m;
     awake.opt.enableflags &= ~mjENBL_SLEEP;
     const mjModel* model =

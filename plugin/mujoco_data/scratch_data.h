@@ -41,7 +41,6 @@ class ScratchData {
   mjData* data_ = nullptr;
   std::unique_ptr<mjData> idle_;  // A source, without its stack.
   std::string layout_;
-  std::string wanted_layout_;
 };
 
 }  // namespace mjgrad

@@ -25,6 +25,14 @@ class ReportWriter {
     Commit();
   }
 
+  // The same for the pieces joined, which is several times quicker.
+  template <typename... Pieces>
+  void AddJoined(Note::Kind kind, const Pieces&... pieces) {
+    std::string& text = Draft(kind);
+    (text.append(pieces), ...);
+    Commit();
+  }
+
   // A new event with default fields, for the caller to fill in.
   Event& AddEvent();
 

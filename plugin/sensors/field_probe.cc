@@ -107,7 +107,9 @@ void FieldProbe::ListRuns(const mjModel* m, const mjData* d) {
           first - runs_.back().end >= kAlignment) {
         runs_.push_back({group, first});
       }
-      runs_.back().end = first + size;
+      // Whole Lanes are quicker to disturb.
+      runs_.back().end = std::min<std::ptrdiff_t>(
+          first + kLanes * CountLanes(size), d->nbuffer / sizeof(double));
     }
   };
 #define X(type, name, rows, columns) \

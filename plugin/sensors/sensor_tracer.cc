@@ -107,8 +107,8 @@ void NoteDifferenced(const Stage& stage, int id) {
   ReportWriter& reporter = stage.simulator().reporter();
   // Each call notes every user sensor, and an Element is slow to format.
   if (const char* name = mj_id2name(stage.m(), mjOBJ_SENSOR, id)) {
-    reporter.Add(Note::Kind::kSensorFallback, "sensor '%s' was differenced",
-                 name);
+    reporter.AddJoined(Note::Kind::kSensorFallback, "sensor '", name,
+                       "' was differenced");
   } else {
     reporter.Add(Note::Kind::kSensorFallback, "sensor %d was differenced", id);
   }

@@ -48,7 +48,9 @@ Scene LooseShapes(std::mt19937& random, bool explicit_pair) {
   }
   return Scene::FromXml(absl::StrFormat(
       R"(<mujoco><asset><mesh name="wedge" vertex="0 0 0 .3 0 0 0 .1 0 0 0 .2"/>
-         </asset><worldbody><geom type="plane" size="9 9 1" euler="10 5 0"/>%s
+         </asset><worldbody><geom type="plane" size="9 9 1" euler="10 5 0"/>
+         <geom type="plane" size="9 9 1" pos="1 0 0" euler="0 -80 0"/>
+         <geom type="box" size=".1 .1 .1" pos="0 .8 0"/>%s
          </worldbody><contact><exclude body1="b0" body2="b1"/>%s</contact>
          </mujoco>)",
       bodies,
@@ -60,6 +62,7 @@ TEST(CollideGeoms, FindsMujocosContactsInItsOrder) {
   int contacts = 0;
   int screened_out = 0;
   int clear_scenes = 0;
+  int on_floor = 0;
   for (int trial = 0; trial < 24; ++trial) {
     const Scene scene = LooseShapes(random, trial % 3 == 0);
     mjModel* m = scene.m();
@@ -70,7 +73,7 @@ TEST(CollideGeoms, FindsMujocosContactsInItsOrder) {
     for (int pose = 0; pose < 100; ++pose) {
       mjData* d = scene.d();
       mj_resetData(m, d);
-      Randomize(scene, random, pose % 2 == 0 ? 0.5 : 1.5);
+      Randomize(scene, random, pose % 2 == 0 ? 0.5 : 2);
       mj_kinematics(m, d);
       mj_collision(m, d);
       mj_copyState(m, d, ours.d(), mjSTATE_QPOS);
@@ -82,7 +85,9 @@ TEST(CollideGeoms, FindsMujocosContactsInItsOrder) {
         ASSERT_TRUE(std::ranges::equal(contact.geom, d->contact[i].geom));
         ASSERT_EQ(contact.dist, d->contact[i].dist);
       }
-      const BodySet near = FindNearBodies(m, d).value_or(~BodySet());
+      const auto [near, only_floor] =
+          FindNearBodies(m, d).value_or(NearBodies());
+      on_floor += only_floor && d->ncon > 1 ? 1 : 0;
       contacts += d->ncon;
       screened_out += m->nbody > static_cast<int>(near.count()) ? 1 : 0;
       clear_scenes += near.none() ? 1 : 0;
@@ -91,6 +96,26 @@ TEST(CollideGeoms, FindsMujocosContactsInItsOrder) {
   EXPECT_GT(contacts, 5000);
   EXPECT_GT(screened_out, 1000);
   EXPECT_GT(clear_scenes, 10);
+  EXPECT_GT(on_floor, 50);
+}
+
+// A contact sensor with room for only some of them shows the order.
+TEST(CollideGeoms, KeepsMujocosOrderBetweenBodiesOfMixedShapes) {
+  const Scene scene = Scene::FromXml(R"(<mujoco><worldbody>
+    <body><freejoint/><geom type="capsule" size=".1 .1"/>
+      <geom type="capsule" size=".1 .1" pos="0 .02 0"/></body>
+    <body pos=".15 0 0"><freejoint/><geom size=".1"/>
+      <geom type="capsule" size=".1 .1" euler="80 0 0"/></body>
+    </worldbody></mujoco>)");
+  const Scene ours = scene.Copy();
+  mj_forward(scene.m(), scene.d());
+  ASSERT_TRUE(PlaceBodies(ours.m(), ours.d()).ok());
+  ASSERT_TRUE(CollideGeoms(ours.m(), ours.d()).ok());
+  ASSERT_EQ(ours.d()->ncon, 4);
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_TRUE(std::ranges::equal(ours.d()->contact[i].geom,
+                                   scene.d()->contact[i].geom));
+  }
 }
 
 }  // namespace
