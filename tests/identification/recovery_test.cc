@@ -279,6 +279,15 @@ TEST_F(UncertaintyTest, WindowsAgreeWithWholeLogsOnAWrongModel) {
   }
 }
 
+TEST_F(UncertaintyTest, CoversTheTruthWhenTheMotionTurnsChaotic) {
+  // Late in the log the crate tumbles, and no fit can follow it.
+  Log(ParseProjectModel("pushed_crate.xml"),
+      {.duration = 8, .stride = 5, .noise = 1e-3, .control = Push});
+  Identify({"body/crate/mass=3", "geom/crate/friction=0.3"});
+  ASSERT_GT(fit_.fitted.channels[2].after, 0.01);
+  EXPECT_LT(ErrorInSigmas(), 4);
+}
+
 TEST_F(RecoveryTest, SeveralLogsShowWhatOneCannot) {
   // A steady push gives one acceleration, which is (force − friction) / mass.
   const auto steady = [](double force) {

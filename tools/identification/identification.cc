@@ -154,7 +154,7 @@ Fit Identification::Run() {
   fit.converged =
       !fit.interrupted && (fit.rough || result.ending == Ending::kConverged);
   fit.fitted = MakeScore(objective.noise(), result.first, result.best);
-  AddUncertainties(objective, fitted, result.best, fit);
+  AddUncertainties(objective, fitted, result, fit);
   for (std::size_t i = 0; i < fit.estimates.size(); ++i) {
     fit.estimates[i].start = models_.values()[models_.distinct()[i]];
   }

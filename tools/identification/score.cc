@@ -150,11 +150,13 @@ Score MakeScore(const Noise& noise, const Candidate& before,
   for (const auto& [number, last] : SumErrors(after)) {
     const Channel& channel = *last.channel;
     const double spread = noise.spread(channel);
-    const ChannelScore& entry = score.channels.emplace_back(ChannelScore{
-        channel.name, static_cast<int>(last.count), spread,
-        first.at(number).Rms(), last.Rms(),
-        noise.share(channel) > 0 && last.Rms() > kPoorFit * spread &&
-            last.IsSystematic()});
+    const bool systematic = noise.share(channel) > 0 &&
+                            last.Rms() > kLeastNoise * spread &&
+                            last.IsSystematic();
+    const ChannelScore& entry = score.channels.emplace_back(
+        ChannelScore{channel.name, static_cast<int>(last.count), spread,
+                     first.at(number).Rms(), last.Rms(), systematic,
+                     systematic && last.Rms() > kPoorFit * spread});
     if (noise.share(channel) == 0) continue;
     for (const int k : {0, 1}) {
       squares[channel.group][k] +=

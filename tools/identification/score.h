@@ -19,8 +19,8 @@ struct ChannelScore {
   double spread = 0;  // See Noise.
   double before = 0;
   double after = 0;
-  // The errors after the fit are large, and too alike for noise.
-  bool unexplained = false;
+  bool systematic = false;   // The errors after it are too alike for noise.
+  bool unexplained = false;  // They are also large.
 };
 
 // A number for each row of a log, and NaN where there is no reading.

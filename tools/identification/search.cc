@@ -89,11 +89,13 @@ class Searcher {
       Candidate candidate = Prepare(guess);
       if (k == 0) result.first = guess;
       steps_ = 0;
+      halfway_.clear();
       const Ending ending = Fit(guess, candidate);
       if (k == 0) failure = objective_.failure();
       if (candidate.cost < result.best.cost) {
         result.best = std::move(candidate);
         result.ending = ending;
+        result.halfway = halfway_;
       }
     }
     if (std::isinf(result.best.cost)) throw Error(failure);
@@ -173,6 +175,7 @@ class Searcher {
       if (std::isinf(candidate.cost)) return Ending::kBlocked;
       ending =
           CutShort() ? Ending::kCutShort : Descend(stage, guess.x, candidate);
+      if (parts == 2) halfway_ = candidate.x;
     }
     return ending;
   }
@@ -248,8 +251,9 @@ class Searcher {
          .absolute_tolerance = 0.01,
          .relative_tolerance = stage.tolerance});
     // The last, small step needs no slopes after it.
-    if (ending == Ending::kConverged && !CutShort())
+    if (ending == Ending::kConverged && !CutShort()) {
       try_step(problem.Step(/*radius=*/1, room()));
+    }
     return ending;
   }
 
@@ -263,10 +267,10 @@ class Searcher {
   Objective& objective_;
   const FitOptions& options_;
   std::vector<Stage> stages_;
-  std::string label_;  // Of this guess.
-  int steps_ = 0;      // Likewise.
+  std::string label_;            // Of this guess.
+  int steps_ = 0;                // Likewise.
+  std::vector<double> halfway_;  // Likewise.
   bool interrupted_ = false;
-  std::mt19937 random_;
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ namespace mjgrad::tools {
 struct SearchResult {
   Candidate first;  // At the starting values. Its cost may be infinite.
   Candidate best;
+  // The unknowns that the first half of each log gave, if that was fitted.
+  std::vector<double> halfway;
   Ending ending = Ending::kCutShort;  // Of the search that found the best.
   bool interrupted = false;
 };

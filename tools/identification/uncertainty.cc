@@ -1,5 +1,7 @@
 #include "tools/identification/uncertainty.h"
 
+#include <mujoco/mujoco.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -67,18 +69,42 @@ std::optional<double> ShortWindow(const Candidate& best, const Score& score) {
   return seconds / count;
 }
 
-// Raises each uncertainty to the other's, and keeps the correlations.
-void Widen(std::span<const Estimate> others, Fit& fit) {
-  const std::size_t count = others.size();
-  for (std::size_t i = 0; i < count; ++i) {
-    Estimate& estimate = fit.estimates[i];
-    const double factor = others[i].sigma / estimate.sigma;
-    if (!(factor > 1 && std::isfinite(factor))) continue;
-    estimate.sigma = others[i].sigma;
-    estimate.verdict = others[i].verdict;
-    for (std::size_t j = 0; j < count; ++j) {
-      fit.covariance[i * count + j] *= factor;
-      fit.covariance[j * count + i] *= factor;
+// Raises one uncertainty to `sigma`, and keeps the correlations. False if it is
+// as large already.
+bool Widen(std::size_t i, double sigma, Fit& fit) {
+  const double factor = sigma / fit.estimates[i].sigma;
+  if (!(factor > 1 && std::isfinite(factor))) return false;
+  fit.estimates[i].sigma = sigma;
+  const std::size_t count = fit.estimates.size();
+  for (std::size_t j = 0; j < count; ++j) {
+    fit.covariance[i * count + j] *= factor;
+    fit.covariance[j * count + i] *= factor;
+  }
+  return true;
+}
+
+// No slope shows how far a shallow minimum is from the others. The first halves
+// of the logs gave another, and it must be within two uncertainties.
+void CoverHalfway(const Unknowns& unknowns, const SearchResult& result,
+                  Fit& fit) {
+  std::vector<double> shift = result.halfway;
+  mju_subFrom(shift.data(), result.best.x.data(), shift.size());
+  for (std::size_t i = 0; i < fit.estimates.size(); ++i) {
+    const std::vector<double> slopes =
+        unknowns.ValueByUnknowns(unknowns.models().distinct()[i]);
+    Widen(i, std::abs(mju_dot(slopes.data(), shift.data(), shift.size())) / 2,
+          fit);
+  }
+}
+
+void CoverWindows(Objective& objective, Candidate cut, Fit& fit) {
+  if (std::isinf(cut.cost)) return;
+  std::vector<double> covariance;
+  const std::vector<Estimate> others =
+      Assess(objective, cut, fit, /*lasting=*/true, covariance);
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    if (Widen(i, others[i].sigma, fit)) {
+      fit.estimates[i].verdict = others[i].verdict;
     }
   }
 }
@@ -86,20 +112,25 @@ void Widen(std::span<const Estimate> others, Fit& fit) {
 }  // namespace
 
 void AddUncertainties(Objective& objective,
-                      std::span<const Recording> recordings, Candidate& best,
-                      Fit& fit) {
-  const bool unexplained =
-      std::ranges::any_of(fit.fitted.channels, &ChannelScore::unexplained);
-  fit.estimates =
-      Assess(objective, best, fit, unexplained || fit.rough, fit.covariance);
+                      std::span<const Recording> recordings,
+                      SearchResult& result, Fit& fit) {
+  const auto any = [&](bool ChannelScore::* flag) {
+    return std::ranges::any_of(fit.fitted.channels, flag);
+  };
+  const bool unexplained = any(&ChannelScore::unexplained);
+  fit.estimates = Assess(objective, result.best, fit, unexplained || fit.rough,
+                         fit.covariance);
   if (fit.estimates.empty()) throw Error(objective.failure());
-  const std::optional<double> window = ShortWindow(best, fit.fitted);
-  if (!unexplained || !window || fit.interrupted) return;
-  Candidate cut =
-      objective.Predict(objective.Begin(recordings, window), best.x);
-  if (std::isinf(cut.cost)) return;
-  std::vector<double> covariance;
-  Widen(Assess(objective, cut, fit, /*lasting=*/true, covariance), fit);
+  if (const std::optional<double> window = ShortWindow(result.best, fit.fitted);
+      window && unexplained && !fit.interrupted) {
+    CoverWindows(
+        objective,
+        objective.Predict(objective.Begin(recordings, window), result.best.x),
+        fit);
+  }
+  if (fit.rough && any(&ChannelScore::systematic)) {
+    CoverHalfway(objective.unknowns(), result, fit);
+  }
 }
 
 }  // namespace mjgrad::tools

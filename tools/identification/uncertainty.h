@@ -8,14 +8,16 @@
 #include "tools/identification/identification.h"
 #include "tools/identification/objective.h"
 #include "tools/identification/recording.h"
+#include "tools/identification/search.h"
 
 namespace mjgrad::tools {
 
 // Sets the estimates and the covariance of a `fit` that has its scores, and
-// leaves the models at `best`. Throws Error if that has no derivative.
+// leaves the models at the best candidate. Throws Error if that has no
+// derivative.
 void AddUncertainties(Objective& objective,
-                      std::span<const Recording> recordings, Candidate& best,
-                      Fit& fit);
+                      std::span<const Recording> recordings,
+                      SearchResult& result, Fit& fit);
 
 }  // namespace mjgrad::tools
 
