@@ -199,21 +199,30 @@ class Case:
 
 
 def cube_cases(logs: list[Log]) -> Iterator[Case]:
-    def ours(names: list[str], impacts: bool = False) -> Callable[[Any], Any]:
-        def fit(spec: Any) -> Any:
-            if impacts:
-                mjgrad.attach_impact_plugin(spec, restitution=0.2)
-            return mjgrad.identify(spec, logs, names, start="log").spec
+    def shaped(spec: Any, *more: str) -> Any:
+        """Keeps the cube's three sides equal, and its axes principal."""
+        sides = [f"geom/cube/size.{k}" for k in range(3)]
+        products = [f"body/cube/inertia.{axes}" for axes in ("xy", "xz", "yz")]
+        return mjgrad.identify(
+            spec,
+            logs,
+            [*CONTACT, *sides, "body/cube/inertia", *more],
+            start="log",
+            ties=[sides],
+            bounds=dict.fromkeys(products, (-1e-6, 1e-6)),
+            robust=True,
+        ).spec
 
-        return fit
+    def bouncing(spec: Any) -> Any:
+        mjgrad.attach_impact_plugin(spec, restitution=0.2)
+        return shaped(spec, "impact/restitution")
 
-    shape = ["geom/cube/size", "body/cube/inertia"]
     yield Case("as given", lambda spec: spec)
-    yield Case("mjgrad", ours(CONTACT))
-    yield Case("mjgrad, size and inertia", ours(CONTACT + shape))
     yield Case(
-        "mjgrad, restitution too", ours([*CONTACT, *shape, "impact/restitution"], True)
+        "mjgrad", lambda spec: mjgrad.identify(spec, logs, CONTACT, start="log").spec
     )
+    yield Case("mjgrad, size and inertia", shaped)
+    yield Case("mjgrad, restitution too", bouncing)
     yield Case("sysid", lambda spec: fit_in_stages(spec, logs, set_cube, 3))
     yield Case(
         "sysid, 3% differences",
@@ -301,7 +310,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--robots", nargs="+", default=["cube", "pendulum"])
     parser.add_argument("--only", nargs="+", default=[], help="names of fits")
-    parser.add_argument("--first", type=int, default=0, help="of 20 fitted tosses")
+    parser.add_argument("--first", type=int, default=0, help="of the fitted tosses")
+    parser.add_argument("--count", type=int, default=20, help="of the fitted tosses")
     parser.add_argument("--pictures", type=Path, help="a folder for two SVG files")
     arguments = parser.parse_args()
     drawn = ("as given", "mjgrad", "sysid", "sysid, 3% differences")
@@ -309,7 +319,7 @@ def main() -> None:
     if "cube" in arguments.robots:
         folder = arguments.folder / "cube"
         rest = [read_log(path) for path in sorted(folder.glob("toss*.csv"))]
-        fitted = [rest.pop(arguments.first) for _ in range(20)]
+        fitted = [rest.pop(arguments.first) for _ in range(arguments.count)]
         print(f"Cube: position error on the {len(rest)} tosses that were not fitted")
         models = run_cases(
             folder / "cube.xml",
