@@ -146,8 +146,13 @@ void IslandSearch::Confirm(double speed) {
       confirming_ ? std::abs(time_ - suspect_->root) < toi::kSameRoot * window
                   : !crossings_.unexplained().has_value() &&
                         std::ranges::all_of(found, is_sure);
-  if (!sure) {
-    suspect_ = {found[leader_].boundary, probed_, time_, window,
+  // The next of several tied events was confirmed with the first.
+  const Boundary& leader = found[leader_].boundary;
+  const bool known =
+      time_ == 0 && !context_->IsImpact(leader) &&
+      FindSame(context_->m, context_->posed, crossings_.held(), leader) >= 0;
+  if (!sure && !known) {
+    suspect_ = {leader, probed_, time_, window,
                 suspect_ ? suspect_->probes : 0};
     Narrow();
     return;

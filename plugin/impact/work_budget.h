@@ -22,6 +22,8 @@ class WorkBudget {
     *this = {};
     m_ = m;
     first_tick_ = Effort::Now();
+    loose_ = std::ranges::all_of(std::span(m->tree_dofnum, m->ntree),
+                                 [](int dofs) { return dofs <= 6; });
     step_ = Stages() * (Forward(start) + Contacts(start));
   }
 
@@ -44,12 +46,12 @@ class WorkBudget {
   void NoteEvents(int trees) { trees_ = std::max(trees, 1); }
   void ForgetEvents() { trees_ = 0; }
 
-  // A convex contact's parts can cost more than a small model's whole bound. So
-  // that its first event is still found, Effort counts only after that.
+  // A convex contact's parts can cost more than a loose body's whole bound. So
+  // where no tree is larger, Effort counts only after the first event.
   bool exhausted() const {
     const auto ticks = static_cast<double>(Effort::Now() - first_tick_);
     const double effort = ticks / std::max(step_, toi::kLeastStep);
-    return work_ / step_ + (trees_ > 0 ? effort : 0) >
+    return work_ / step_ + (loose_ && trees_ == 0 ? 0 : effort) >
            std::max(toi::kWork, toi::kWorkPerTree * trees_);
   }
 
@@ -87,6 +89,7 @@ class WorkBudget {
   std::int64_t first_tick_ = 0;
   double step_ = 0;
   double work_ = 0;
+  bool loose_ = false;
   int trees_ = 0;  // Zero until the first event.
 };
 
