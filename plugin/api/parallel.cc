@@ -17,6 +17,7 @@
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
 #include "plugin/api/workspace_access.h"
+#include "plugin/mujoco_data/data_lock.h"
 #include "plugin/reporting/exception_trap.h"
 #include "plugin/reporting/report_writer.h"
 #include "plugin/soft/thread_pool.h"
@@ -120,6 +121,8 @@ Status RunBatch(const char* noun, std::size_t count,
   if (workspaces.empty()) return Status("a batch needs at least one Workspace");
   workspaces =
       workspaces.first(std::clamp<std::size_t>(count, 1, workspaces.size()));
+  // If a loss runs this batch, its threads may borrow the data that it reads.
+  const DataLock pause(nullptr, DataLock::Use::kRead);
   const absl::Status status =
       TrapExceptions([&] { return RunItems(noun, count, workspaces, run); });
   return status.ok() ? Status() : Status(std::string(status.message()));

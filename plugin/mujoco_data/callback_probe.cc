@@ -7,14 +7,15 @@
 #include <bit>
 #include <cmath>
 #include <cstddef>
-#include <mutex>
 #include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "plugin/mujoco_data/caller.h"
+#include "plugin/mujoco_data/data_lock.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/mujoco_data/version.h"
@@ -24,12 +25,6 @@ namespace mjgrad {
 namespace {
 
 thread_local CallbackProbe* current_probe = nullptr;
-
-// Recursive, because a callback may itself call mjgrad.
-std::recursive_mutex& LoanMutex() {
-  static std::recursive_mutex mutex;
-  return mutex;
-}
 
 bool AnyNonzero(const double* values, mjtSize count) {
   return std::any_of(values, values + count,
@@ -169,7 +164,7 @@ absl::Status CallbackProbe::Watch(const mjModel* m, const mjData*& d,
   idle_ = CallbacksThat(sensors ? ~0U : ~kSensorBit,
                         [m](const Callback& each) { return each.used(m); });
   if (idle_ == 0) return absl::OkStatus();
-  const std::scoped_lock lock(LoanMutex());
+  const DataLock lock(d, DataLock::Use::kRead);
   if (ScratchData::Owns(d)) return absl::OkStatus();
   MJGRAD_RETURN_IF_ERROR(CheckModelAndMotion(m, d));
   MJGRAD_RETURN_IF_ERROR(copy_.CopyWhole(m, d));
@@ -189,6 +184,12 @@ absl::Status CallbackProbe::CheckPoint(const mjModel* view, const mjData* point,
   current_probe = nullptr;
   const absl::Cleanup restore = [probe] { current_probe = probe; };
   return probe->Check(view, point, wanted, spare);
+}
+
+absl::Status CallbackProbe::RunUserCode(absl::FunctionRef<void()> code) {
+  if (current_probe == nullptr) return TrapErrors(nullptr, code);
+  const DataLock lock(current_probe->d_, DataLock::Use::kRead);
+  return TrapErrors(nullptr, code);
 }
 
 absl::Status CallbackProbe::Check(const mjModel* view, const mjData* point,
@@ -216,7 +217,7 @@ absl::Status CallbackProbe::Check(const mjModel* view, const mjData* point,
   wanted &= ~acting;
   if (wanted == 0) return absl::OkStatus();
 
-  const std::scoped_lock lock(LoanMutex());
+  const DataLock lock(d_, DataLock::Use::kBorrow);
   const Caller owner(m_, const_cast<mjData*>(d_));
   MJGRAD_RETURN_IF_ERROR(Caller::Run(m_, near, try_all));
   if (acting == 0) return absl::OkStatus();

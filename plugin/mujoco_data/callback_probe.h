@@ -3,7 +3,7 @@
 //
 // Until a callback has acted on a copy, it is also tried on the caller's data
 // at each point. That data is then on loan (caller.h), under a lock which such
-// calls also take to read it.
+// calls, and their losses and policies, also take to read it.
 
 #ifndef MJGRAD_PLUGIN_MUJOCO_DATA_CALLBACK_PROBE_H_
 #define MJGRAD_PLUGIN_MUJOCO_DATA_CALLBACK_PROBE_H_
@@ -12,6 +12,7 @@
 
 #include <atomic>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "plugin/mujoco_data/scratch_data.h"
 
@@ -40,6 +41,9 @@ class CallbackProbe {
   // `point`. The simulation uses `view`, which is the watched model or a copy.
   static absl::Status CheckPoint(const mjModel* view, const mjData* point,
                                  bool sensors, ScratchData& spare);
+
+  // Like TrapErrors, for a loss or a policy, which may read the watched data.
+  static absl::Status RunUserCode(absl::FunctionRef<void()> code);
 
  private:
   absl::Status Check(const mjModel* view, const mjData* point, unsigned wanted,

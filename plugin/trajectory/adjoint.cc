@@ -11,6 +11,7 @@
 #include "mjgrad/transition.h"
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/linearization/products.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/tangent_map.h"
 #include "plugin/reporting/error_trap.h"
@@ -120,7 +121,7 @@ absl::Status Adjoint::Pass(const Motion& motion, const LinearizedPoint& step,
   // The last point shares its inputs with the step before, which stores both.
   if (!motion.at_end()) {
     if (policy_->backward) {
-      MJGRAD_RETURN_IF_ERROR(TrapErrors(nullptr, [&] {
+      MJGRAD_RETURN_IF_ERROR(CallbackProbe::RunUserCode([&] {
         policy_->backward(motion.View(), By(step, InputGroup::kCtrl), by_state);
       }));
     }

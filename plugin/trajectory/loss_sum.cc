@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/rollout.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
@@ -47,8 +48,8 @@ absl::Status LossSum::Add(const Motion& motion) {
   const Loss& loss =
       motion.at_end() ? problem_->final_loss : problem_->running_loss;
   if (!loss) return absl::OkStatus();
-  MJGRAD_RETURN_IF_ERROR(
-      TrapErrors(nullptr, [&] { total_ += loss(motion.View(), gradient()); }));
+  MJGRAD_RETURN_IF_ERROR(CallbackProbe::RunUserCode(
+      [&] { total_ += loss(motion.View(), gradient()); }));
   if (!by_sensors_.empty())
     MJGRAD_RETURN_IF_ERROR(RefuseLossOnLastImpact(m, by_sensors_));
   largest_slope_ =

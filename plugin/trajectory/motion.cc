@@ -113,8 +113,8 @@ absl::Status Motion::Arrive(int point) {
   if (problem_->policy.control) {
     RolloutPoint seen = View();
     seen.sensordata = seen.impulse = {};
-    MJGRAD_RETURN_IF_ERROR(
-        TrapErrors(nullptr, [&] { problem_->policy.control(seen, ctrl); }));
+    MJGRAD_RETURN_IF_ERROR(CallbackProbe::RunUserCode(
+        [&] { problem_->policy.control(seen, ctrl); }));
   }
   return CheckModelAndData(m_, d());
 }

@@ -4,8 +4,11 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <atomic>
+#include <chrono>
 #include <cmath>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -175,6 +178,45 @@ TEST_F(KeyedCallback, ThatActsOnlyLaterIsRefusedThere) {
       refused);
   EXPECT_TRUE(std::string(buffer, scene.d()->nbuffer) == before);
   EXPECT_EQ(scene.d()->time, 0);
+}
+
+// The callback never acts, so each step of each thread borrows the start. It
+// lingers there, and so do the readers, for them to meet if they can.
+TEST_F(KeyedCallback, LossesAndPoliciesOfABatchSeeTheirSharedStart) {
+  const Scene scene = Slider();
+  static constexpr std::chrono::microseconds kLinger(200);
+  static std::atomic<int> loans;
+  loans = 0;
+  mjcb_passive = [](const mjModel*, mjData* d) {
+    if (d != own_data) return;
+    ++loans;
+    std::this_thread::sleep_for(kLinger);
+  };
+  std::atomic<int> misread = 0;
+  const auto read = [&](auto&&...) {
+    std::this_thread::sleep_for(kLinger);
+    if (scene.d()->qpos[0] != 0) ++misread;
+    return 0.0;
+  };
+  const auto roll = [&](const RolloutProblem& problem) {
+    std::array<Workspace, 3> workspaces;
+    std::array<std::array<double, 2>, 6> slopes;
+    std::vector<RolloutResult> results;
+    results.reserve(slopes.size());
+    for (auto& slope : slopes) results.push_back({.by_start = slope});
+    EXPECT_EQ(RolloutBatch(scene.m(), std::vector<const mjData*>(6, scene.d()),
+                           std::vector(6, problem), results, workspaces)
+                  .message(),
+              "");
+  };
+  roll({.steps = 10, .running_loss = read, .policy = {read, read}});
+  EXPECT_GE(loans, 60);
+  // A loss may run a batch of its own from the same start.
+  roll({.steps = 1, .final_loss = [&](auto&&...) {
+          roll({.steps = 1});
+          return read();
+        }});
+  EXPECT_EQ(misread, 0);
 }
 
 TEST_F(KeyedCallback, ThatDropsALaterContactIsRefusedThere) {
