@@ -94,14 +94,13 @@ void Differencer::Begin(std::span<const Var> outputs) {
 
 void Differencer::AddColumn(const Var& input) {
   // Most slopes are zero, so they are passed over several at a time.
-  const Var by = input;
   const double* slopes = slopes_.data();
   const std::size_t rows = slopes_.size();
   for (std::size_t first = 0; first < rows; first += kRowsAtOnce) {
     const std::size_t end = std::min(first + kRowsAtOnce, rows);
     if (end - first == kRowsAtOnce && AreZero(slopes + first)) continue;
     for (std::size_t row = first; row < end; ++row)
-      recent_[row].AddTangent(slopes[row], by);
+      recent_[row].AddTangent(slopes[row], input);
   }
   if (++num_columns_ % kColumnsPerSlot != 0) return;
   for (std::size_t row = 0; row < slopes_.size(); ++row) {

@@ -22,7 +22,7 @@ namespace mjgrad {
 namespace {
 
 Vec3v SemiAxes(const TracedModel& model, int geom) {
-  const Vec3v size = model.Get3(ModelField::kGeomSize, 3 * geom);
+  Vec3v size = model.Get3(ModelField::kGeomSize, 3 * geom);
   switch (const int type = model.m()->geom_type[geom]) {
     case mjGEOM_SPHERE:
       return {size[0], size[0], size[0]};
