@@ -58,10 +58,11 @@ Ending Minimize(const Minimization& task) {
     }
     least = std::min(least, model->cost);
     double cost = INFINITY;
-    for (double reach = radius;;) {
+    bool lengthen = jumps && idle % 3 == 2;
+    for (double reach = radius;; lengthen = false) {
       if (task.cut_short()) return Ending::kCutShort;
       std::vector<double> step = step_of(problem, reach);
-      if (jumps && reach == radius && idle % 3 == 2) Lengthen(problem, step);
+      if (lengthen) Lengthen(problem, step);
       const double promised = problem.Gain(step);
       cost = task.try_step(step);
       if (cost < least + model->slack) {

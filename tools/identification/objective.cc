@@ -232,6 +232,7 @@ bool Objective::FindStarts(Candidate& candidate, int parts, bool afresh) {
   };
   // One thread does a whole log, and no other may look at its windows.
   std::vector<bool> begins_log;
+  begins_log.reserve(windows.size());
   for (const Window& window : windows) {
     begins_log.push_back(window.first_row == 0);
   }

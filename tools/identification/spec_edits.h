@@ -21,7 +21,7 @@ void AddHistories(mjSpec* spec, std::span<const std::string> names);
 // renumbers the channels of that `model`. They would cost time, and some have
 // no derivative. `parameters` were selected from `spec`.
 void KeepNeededSensors(const Parameters& parameters, mjSpec* spec,
-                       std::span<Recording> recordings, int model);
+                       std::span<Recording> all, int model);
 
 // True if this property of a sensor is a parameter. `*` stands for any.
 bool IsFitted(const Parameters& parameters, int sensor,
