@@ -44,7 +44,9 @@ constexpr int kStepsPerDerivative = 50;
 constexpr unsigned kHangSeconds = 60;  // For one step and its derivative.
 constexpr std::int64_t kLeakBytes = 64 << 10;  // Allocators cache some blocks.
 constexpr double kMaxCost = 50;  // Of a step, in plain ones from its state.
-constexpr int kTimings = 5;      // Of a step that may be the costliest.
+// Of a step that may be the costliest; and of one that seems to cost too much.
+constexpr int kTimings = 5;
+constexpr int kTimingsToFail = 200;
 
 // One model under one contact law.
 struct Subject {
@@ -173,7 +175,12 @@ class Soak {
     double ours = time(subject.model, subject.data);
     current = nullptr;  // Its warnings would count twice.
     double plain = time(subject.plain, subject.plain_data);
-    for (int k = 1; k < kTimings && 2 * ours > subject.costliest * plain; ++k) {
+    const auto is_in_doubt = [&](int timings) {
+      return timings < kTimings
+                 ? 2 * ours > subject.costliest * plain
+                 : timings < kTimingsToFail && ours > kMaxCost * plain;
+    };
+    for (int timings = 1; is_in_doubt(timings); ++timings) {
       for (int run = 0; run < 2; ++run)  // The first warms the caches.
         plain = std::min(plain, time(subject.plain, subject.plain_data));
       ours = std::min(ours, time(subject.model, subject.data));
