@@ -12,6 +12,7 @@
 #include "plugin/math/lanes.h"
 #include "plugin/math/vec3.h"
 #include "plugin/mujoco_data/flags.h"
+#include "plugin/reporting/unknown_value.h"
 
 namespace mjgrad {
 namespace {
@@ -84,8 +85,14 @@ struct RoundedBox {
         return {center + Mat3::Load(d->geom_xmat + 9 * geom) * LoadVec3(box),
                 LoadVec3(box + 3), reach};
       }
-      default:
+      case mjGEOM_PLANE:
+      case mjGEOM_HFIELD:
+      case mjGEOM_ELLIPSOID:
+      case mjGEOM_BOX:
+      case mjGEOM_SDF:
         return {center, LoadVec3(size), reach};
+      default:
+        RefuseUnknown("geom type", m->geom_type[geom]);
     }
   }
 

@@ -11,6 +11,7 @@
 #include "plugin/math/rotation.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
+#include "plugin/reporting/unknown_value.h"
 #include "plugin/traced_step/stage.h"
 #include "plugin/tree/kinematics.h"
 #include "plugin/tree/motion_field.h"
@@ -62,9 +63,11 @@ class Frame {
         return kinematics_->GeomPose(id_);
       case mjOBJ_SITE:
         return kinematics_->SitePose(id_);
-      default:
+      case mjOBJ_CAMERA:
         return kinematics_->AttachedPose(body_, d->cam_xpos + 3 * id_,
                                          d->cam_xmat + 9 * id_);
+      default:
+        RefuseUnknown("object type", type_);
     }
   }
 
