@@ -51,7 +51,8 @@ class WorkBudget {
   bool exhausted() const {
     const auto ticks = static_cast<double>(Effort::Now() - first_tick_);
     const double effort = ticks / std::max(step_, toi::kLeastStep);
-    return work_ / step_ + (loose_ && trees_ == 0 ? 0 : effort) >
+    const double weight = loose_ ? std::min(trees_, 1) : toi::kEffortWeight;
+    return work_ / step_ + weight * effort >
            std::max(toi::kWork, toi::kWorkPerTree * trees_);
   }
 

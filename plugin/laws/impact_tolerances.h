@@ -55,6 +55,9 @@ inline constexpr double kWork = 28;
 // harder than this, in m/s, the bound grows with an island's trees.
 inline constexpr double kHardImpact = 0.5;
 inline constexpr double kWorkPerTree = 8;
+// A robot's Effort counts this much, since the passes that end the step find
+// the same convex contacts' parts again.
+inline constexpr double kEffortWeight = 1.5;
 // One impact's own share, which is at least this many ticks of Effort. Beyond
 // it the solver starts no more attempts, and the next round is the last.
 inline constexpr double kImpactWork = 10;
