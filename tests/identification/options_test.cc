@@ -274,6 +274,31 @@ TEST_F(OptionsTest, AFitThatIsWorseOnHeldOutLogsIsNotOk) {
   EXPECT_LT(fit_.held_out.channels[0].after, fit_.held_out.channels[0].before);
 }
 
+TEST_F(OptionsTest, AHeldOutLogThatDivergesIsNamedAndHidesNoOther) {
+  Log(Legs(), {});
+  held_out_ = {logs_[0], logs_[0]};
+  held_out_[0].table.columns[0].values[3] = 1e9;
+  Identify({"joint/left/damping=0.1"});
+  EXPECT_FALSE(fit_.ok());
+  EXPECT_THAT(DescribeFit(fit_), HasSubstr("fails on other: simulating"));
+  EXPECT_LT(fit_.held_out.logs[1].after, 1e-6);
+}
+
+TEST_F(OptionsTest, ADelayStaysWithinItsHistory) {
+  Log(Legs(R"(<motor name="left")",
+           R"(<motor delay="0.06" nsample="20" name="left")"),
+      {});
+  logs_[0].table.columns.push_back(logs_[0].table.columns[0]);
+  logs_[0].table.columns.back().field = Field::kJointForce;
+  logs_[0].table.columns.back().name = "qfrc_applied.0";  // It names no joint.
+  const std::vector<std::string> names = {"actuator/left/delay=0.006"};
+  Identification identification(Legs().get(), names, options_);
+  EXPECT_THAT(identification.AddLog(logs_[0].table, "log", /*held_out=*/false),
+              ::testing::ElementsAre(HasSubstr("not used")));
+  EXPECT_THAT(DescribeDoubt(identification.Run().estimates[0]),
+              HasSubstr("nsample"));
+}
+
 TEST_F(OptionsTest, AnInterruptedFitKeepsItsBest) {
   Log(Legs(), {});
   int steps = 0;

@@ -53,6 +53,8 @@ std::string Wide(std::string mark, int width, bool big_endian) {
 const std::string kSameAsClean[] = {
     kClean,
     "\ufeff"s + kClean,
+    "\ufeff" + Changed({{"ö", "\xf6"}}),
+    "time qpos.0 logged at 200 Hz\n"s + kClean,
     Wide("\xff\xfe", 2, false),
     Wide("\xfe\xff", 2, true),
     Wide("", 2, false),

@@ -67,10 +67,10 @@ ChannelWeight ParseWeight(const std::string& text) {
 // Refuses a name that promises another format than the one written.
 void CheckFormat(const fs::path& path, std::string_view format) {
   constexpr std::string_view kFormats[] = {
-      ".mjb",  ".mjz",  ".zip",  ".urdf", ".sdf", ".usd", ".usda",
-      ".usdc", ".usdz", ".json", ".yaml", ".csv", ".svg", ".svgz",
-      ".png",  ".jpg",  ".jpeg", ".gif",  ".bmp", ".tif", ".tiff",
-      ".webp", ".pdf",  ".ps",   ".eps"};
+      ".mjb",  ".mjz",  ".zip",  ".urdf", ".sdf",  ".usd", ".usda",
+      ".usdc", ".usdz", ".json", ".yaml", ".csv",  ".svg", ".svgz",
+      ".png",  ".jpg",  ".jpeg", ".gif",  ".bmp",  ".tif", ".tiff",
+      ".webp", ".pdf",  ".ps",   ".eps",  ".html", ".xml"};
   const std::string extension =
       absl::AsciiStrToLower(path.extension().string());
   if (extension != format && std::ranges::count(kFormats, extension) > 0) {

@@ -91,7 +91,12 @@ bool IsSensor(std::string_view heading) {
 bool IsControlOrReading(std::string_view heading) {
   const std::optional<LogColumn> column = ColumnOf(heading);
   return column &&
-         (column->field == Field::kControl || column->field >= Field::kSensor);
+         (column->field == Field::kControl || column->field == Field::kSensor);
+}
+
+bool IsOfState(std::string_view heading) {
+  const std::optional<LogColumn> column = ColumnOf(heading);
+  return column && IsState(column->field);
 }
 
 struct Header {
@@ -102,7 +107,7 @@ struct Header {
 };
 
 // The first line that some separator splits into "time" and a control or a
-// reading. The lines above are titles.
+// reading. The lines above are titles. Failing that, the state will do.
 Header FindHeader(std::string_view text) {
   if (StripBlanks(text).empty()) {
     throw Error("the file is empty");
@@ -110,6 +115,7 @@ Header FindHeader(std::string_view text) {
   constexpr std::string_view kSeparators = ",;\t| ";
   std::string separators(kSeparators);
   std::optional<std::string> near_miss;
+  std::optional<Header> of_state;
   Header header = {.rest = text};
   while (!header.rest.empty() && ++header.line <= kMaxTitleLines) {
     std::string_view line = header.rest.substr(0, header.rest.find('\n'));
@@ -134,6 +140,11 @@ Header FindHeader(std::string_view text) {
         header.separator = separator;
         return header;
       }
+      if (has_time && !fault && !of_state &&
+          std::ranges::any_of(header.cells, IsOfState)) {
+        of_state = header;
+        of_state->separator = separator;
+      }
       if (!near_miss && (has_time || has_data) && header.cells.size() > 1) {
         near_miss = absl::StrCat("line ", header.line, ": the header has no ",
                                  has_time ? "ctrl.NAME or sensor.NAME" : "time",
@@ -141,6 +152,7 @@ Header FindHeader(std::string_view text) {
       }
     }
   }
+  if (of_state) return *of_state;
   throw Error(near_miss.value_or(absl::StrCat(
       "line 1: no header such as time,ctrl.NAME,sensor.NAME in the first ",
       kMaxTitleLines, " lines; the file starts with ", Quoted(text))));

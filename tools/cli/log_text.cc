@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
@@ -72,7 +73,8 @@ std::string DecodeText(std::string_view bytes) {
       throw Error(absl::StrCat("the file is ", kind, "; save the log as CSV"));
     }
   }
-  std::string text = ToUtf8(bytes);
+  // What follows a UTF-8 mark may have been appended in another encoding.
+  std::string text = ToUtf8(absl::StripPrefix(bytes, "\ufeff"));
   // Python's csv module on Windows ends lines in CR CR LF.
   absl::StrReplaceAll(
       {{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}}, &text);

@@ -75,6 +75,11 @@ std::string DescribeTrouble(const Fit& fit) {
   for (const Score* score : {&fit.fitted, &fit.held_out}) {
     for (const LogScore& log : score->logs) {
       if (log.contradiction.empty()) continue;
+      if (std::isinf(log.after)) {
+        absl::StrAppend(&text, "\nThe fitted model fails on ",
+                        log.contradiction, "\n");
+        continue;
+      }
       absl::StrAppend(&contradictions, "  ", log.name, ": ", log.contradiction,
                       "\n");
     }
@@ -122,6 +127,10 @@ std::string DescribeTrouble(const Fit& fit) {
 }  // namespace
 
 std::string DescribeDoubt(const Estimate& estimate) {
+  if (estimate.at_bound && estimate.label.ends_with("/delay")) {
+    return "it is held by its bound, by default one timestep or its history; "
+           "for a longer delay, raise its starting value or nsample";
+  }
   if (estimate.at_bound) return "it is held by its bound";
   switch (estimate.verdict) {
     case Estimate::Verdict::kDetermined:

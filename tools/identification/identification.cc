@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <new>
 #include <span>
@@ -11,8 +12,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/parameters.h"
+#include "tools/identification/headings.h"
 #include "tools/identification/noise.h"
 #include "tools/identification/objective.h"
 #include "tools/identification/search.h"
@@ -68,6 +71,54 @@ std::vector<double> BlindSteps(const Parameters& parameters) {
   return steps;
 }
 
+// A delay has no effect below one step or beyond its history. The user's own
+// bounds come later, and so replace these.
+void BoundDelays(const Parameters& parameters, std::vector<Bound>& bounds) {
+  const mjModel* m = parameters.model();
+  const double h = m->opt.timestep;
+  const auto add = [&](mjtObj type, int id, double history) {
+    const std::string name =
+        absl::StrCat(mju_type2Str(type), "/", NameOf(m, type, id), "/delay");
+    if (std::ranges::count(parameters.list(), name, &Parameter::name) > 0) {
+      bounds.insert(bounds.begin(), {name, h, history});
+    }
+  };
+  for (int id = 0; id < m->nactuator; ++id) {
+    add(mjOBJ_ACTUATOR, id, m->actuator_history[2 * id] * h);
+  }
+  for (int id = 0; id < m->nsensor; ++id) {
+    add(mjOBJ_SENSOR, id,
+        m->sensor_history[2 * id] * std::max(m->sensor_interval[2 * id], h));
+  }
+}
+
+// A log that cannot be simulated is scored alone, so that it hides no other.
+Score ScoreHeldOut(Objective& judge, std::span<const Recording> recordings,
+                   const SearchResult& result, const FitOptions& options) {
+  Candidate all_before = {.cost = 0}, all_after = {.cost = 0};
+  std::vector<std::pair<int, LogScore>> alone;
+  for (int i = 0; i < std::ssize(recordings); ++i) {
+    const Candidate blank =
+        judge.Begin(recordings.subspan(i, 1), options.window);
+    const Candidate before = judge.Predict(blank, result.first.x);
+    const Candidate after = judge.Predict(blank, result.best.x);
+    if (std::isfinite(before.cost + after.cost)) {
+      for (const Window& w : before.windows) all_before.windows.push_back(w);
+      for (const Window& w : after.windows) all_after.windows.push_back(w);
+      continue;
+    }
+    alone.emplace_back(i, MakeScore(judge.noise(), before, after).logs[0]);
+    if (std::isinf(after.cost)) {
+      alone.back().second.contradiction = judge.failure();
+    }
+  }
+  Score score = MakeScore(judge.noise(), all_before, all_after);
+  for (const auto& [i, log] : alone) {
+    score.logs.insert(score.logs.begin() + i, log);
+  }
+  return score;
+}
+
 }  // namespace
 
 bool Fit::ok() const {
@@ -97,7 +148,10 @@ Identification::Identification(std::span<const mjSpec* const> specs,
     names_ = TiedNames(models_, options_);
     models_ = Models(specs_, names_);
   }
-  for (int k = 0; k < models_.count(); ++k) CheckOptions(model(k), options_);
+  for (int k = 0; k < models_.count(); ++k) {
+    CheckOptions(model(k), options_);
+    BoundDelays(models_[k], options_.bounds);
+  }
 }
 
 void Identification::SetKeyframe(int keyframe, int model) {
@@ -164,10 +218,7 @@ Fit Identification::Run() {
       !rest.empty()) {
     Objective judge(unknowns, simulations, Noise(recordings_, options_),
                     options_);
-    const Candidate blank = judge.Begin(rest, options_.window);
-    const Candidate before = judge.Predict(blank, result.first.x);
-    fit.held_out =
-        MakeScore(judge.noise(), before, judge.Predict(blank, result.best.x));
+    fit.held_out = ScoreHeldOut(judge, rest, result, options_);
   }
   return fit;
 }

@@ -117,8 +117,15 @@ void BindInputs(const mjModel* m, const mjData* keyframe, const LogTable& table,
     Headings headings(m, field);
     for (const LogColumn& column : table.columns) {
       if (column.field != field) continue;
-      HoldInput(column, FieldOf(m, keyframe, field),
-                headings.Take(column.name).address, recording);
+      try {
+        HoldInput(column, FieldOf(m, keyframe, field),
+                  headings.Take(column.name).address, recording);
+      } catch (const Error& error) {
+        if (field == Field::kControl) throw;
+        // Loggers also write such columns under names of their own.
+        recording.notes.push_back(
+            absl::StrCat("a column is not used: ", error.what()));
+      }
     }
     if (field == Field::kControl && !headings.NotTaken().empty()) {
       recording.notes.push_back(absl::StrCat(
