@@ -58,13 +58,6 @@ bool HasFrictionRows(const mjData* d) {
          });
 }
 
-// Their code may read any input, whatever its stage.
-bool HasForeignSensors(const mjModel* m) {
-  return std::any_of(m->sensor_type, m->sensor_type + m->nsensor, [](int type) {
-    return type == mjSENS_USER || type == mjSENS_PLUGIN;
-  });
-}
-
 // Whether SmoothForces may reach a callback, with sensors from this stage on.
 bool CallsBackBeforeSolve(const mjModel* m, int first_sensed) {
   if (mjcb_control != nullptr || UsesForceCallback(m)) return true;
@@ -90,6 +83,18 @@ bool SensesOnlyMotion(const mjModel* m) {
          std::all_of(m->sensor_type, m->sensor_type + m->nsensor, [](int type) {
            return std::ranges::count(kTypes, type) > 0;
          });
+}
+
+// A user's code may read any input, whatever its stage. MuJoCo puts kinetic
+// energy in the position stage.
+mjtStage FirstStageToSense(const mjModel* m, mjtStage kept) {
+  const auto reads_ahead = [](int type) {
+    return type == mjSENS_USER || type == mjSENS_PLUGIN ||
+           type == mjSENS_E_KINETIC;
+  };
+  return std::any_of(m->sensor_type, m->sensor_type + m->nsensor, reads_ahead)
+             ? mjSTAGE_POS
+             : static_cast<mjtStage>(kept + 1);
 }
 
 bool MayUseFlexMetric(const mjModel* m) {
@@ -312,10 +317,9 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
   // Foreign passive forces may read the controls.
   if (mjcb_passive != nullptr || model_->nplugin > 0)
     kept = std::min(kept, mjSTAGE_POS);
-  const int first_sensed = !sensors ? mjSTAGE_ACC
-                           : kept > mjSTAGE_NONE && HasForeignSensors(model_)
-                               ? mjSTAGE_POS
-                               : kept + 1;
+  const int first_sensed =
+      sensors ? FirstStageToSense(model_, kept) : mjSTAGE_ACC;
+  if (kept < mjSTAGE_VEL) d()->flg_energyvel = false;
   const bool energy = Enabled(model_, mjENBL_ENERGY);
   const auto stages = [&](const mjModel* m, mjData* d) {
     if (first_sensed <= mjSTAGE_POS) mj_sensorPos(m, d);

@@ -198,6 +198,9 @@ class Simulator {
 // Whether all sensors read nothing but the motion of joints and bodies.
 bool SensesOnlyMotion(const mjModel* m);
 
+// The first stage whose sensors can change when the stages up to `kept` do not.
+mjtStage FirstStageToSense(const mjModel* m, mjtStage kept);
+
 // With flexes, the CG solver and an implicit integrator, MuJoCo puts the step
 // length into the solver's metric. Nothing can be held then.
 bool MayUseFlexMetric(const mjModel* m);

@@ -113,12 +113,14 @@ absl::Status InverseLinearizer::Evaluate(mjtStage kept,
   const bool sensors = request_.sensors;
   if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(simulator_.Position());
   const auto stages = [&](const mjModel* m, mjData* d) {
-    if (sensors && kept < mjSTAGE_POS) mj_sensorPos(m, d);
-    if (kept < mjSTAGE_VEL) {
-      mj_fwdVelocity(m, d);
-      if (sensors) mj_sensorVel(m, d);
-      if (request_.subtract_actuation) mj_fwdActuation(m, d);
-    }
+    const mjtStage first_sensed =
+        sensors ? FirstStageToSense(m, kept) : mjSTAGE_ACC;
+    if (kept < mjSTAGE_VEL) d->flg_energyvel = false;
+    if (first_sensed <= mjSTAGE_POS) mj_sensorPos(m, d);
+    if (kept < mjSTAGE_VEL) mj_fwdVelocity(m, d);
+    if (first_sensed <= mjSTAGE_VEL) mj_sensorVel(m, d);
+    if (kept < mjSTAGE_VEL && request_.subtract_actuation)
+      mj_fwdActuation(m, d);
     FinishInverse(m, d, sensors);
     for (int i = 0; i < m->nv; ++i) {
       values[i] = d->qfrc_inverse[i] -

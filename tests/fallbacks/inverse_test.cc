@@ -33,7 +33,7 @@ Scene DampedSwimmer(const std::string& options) {
       <body pos="1 0 1"><freejoint/><geom type="box" size="0.1 0.2 0.3"/></body></worldbody>
       <tendon><spatial damping="3"><site site="imu"/><site site="tip"/></spatial></tendon>
       <actuator><position joint="hinge" kp="4" kv="0.5"/></actuator>
-      <sensor><accelerometer site="imu"/><force site="imu"/></sensor></mujoco>)"));
+      <sensor><accelerometer site="imu"/><force site="imu"/><e_kinetic/></sensor></mujoco>)"));
   std::mt19937 random(1);
   Randomize(scene, random, 0.02);
   mju_scl(scene.d()->qvel, scene.d()->qvel, 20, scene.m()->nv);

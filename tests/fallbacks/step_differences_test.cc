@@ -45,7 +45,7 @@ Scene Slider(const std::string& options, const std::string& more = "") {
       <tendon><spatial><site site="imu"/><site site="tip"/></spatial></tendon>
       <actuator><motor joint="flap" ctrlrange="-1 1"/><position joint="flap" timeconst="0.1" ctrlrange="-1 1"/>
         <general joint="flap" gaintype="user" gear="0.5"/></actuator>
-      <sensor><accelerometer site="imu"/><framepos objtype="site" objname="tip"/></sensor></mujoco>)"));
+      <sensor><e_kinetic/><e_potential/><accelerometer site="imu"/><framepos objtype="site" objname="tip"/></sensor></mujoco>)"));
   std::mt19937 random(1);
   std::uniform_real_distribution<double> uniform(-0.1, 0.1);
   for (double& rate : std::span(scene.d()->qvel, scene.m()->nv))
