@@ -58,9 +58,9 @@ class WorkBudget {
 
   // The tick at which an impact that begins now must hurry to its end.
   std::int64_t ImpactDeadline() const {
-    return Effort::Now() +
-           static_cast<std::int64_t>(
-               std::max(toi::kImpactWork * step_, toi::kLeastImpactWork));
+    const double share = toi::kImpactWork * std::max(step_, toi::kLeastStep);
+    const double least = loose_ ? toi::kLeastImpactWork : 0;
+    return Effort::Now() + static_cast<std::int64_t>(std::max(share, least));
   }
 
  private:

@@ -58,9 +58,9 @@ inline constexpr double kWorkPerTree = 8;
 // A robot's Effort counts this much, since the passes that end the step find
 // the same convex contacts' parts again.
 inline constexpr double kEffortWeight = 1.5;
-// One impact's own share, which is at least this many ticks of Effort. Beyond
-// it the solver starts no more attempts, and the next round is the last.
-inline constexpr double kImpactWork = 10;
+// One impact's own share, which for loose bodies is at least this many ticks.
+// Beyond it the solver starts no more attempts, and the next round is the last.
+inline constexpr double kImpactWork = 16;
 inline constexpr double kLeastImpactWork = 8e5;
 
 // Costs in the ticks of Effort, fitted to timings of robots: an mj_step of
