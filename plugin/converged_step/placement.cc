@@ -52,7 +52,8 @@ absl::Status CollideGeoms(const mjModel* m, mjData* d) {
 }
 
 absl::Status CollideGeoms(const mjModel* m, mjModel& view, mjData* d) {
-  if (mjcb_contactfilter != nullptr) {
+  // Under an overridden margin, the mid phase drops some contacts in a gap.
+  if (mjcb_contactfilter != nullptr || Enabled(m, mjENBL_OVERRIDE)) {
     MJGRAD_RETURN_IF_ERROR(Caller::Run(m, d, mj_collision));
     return CheckArena(d);
   }

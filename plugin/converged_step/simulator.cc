@@ -79,10 +79,19 @@ bool SensesOnlyMotion(const mjModel* m) {
       mjSENS_FRAMELINVEL,  mjSENS_FRAMEANGVEL, mjSENS_VELOCIMETER,
       mjSENS_GYRO,         mjSENS_SUBTREECOM,  mjSENS_SUBTREELINVEL,
       mjSENS_SUBTREEANGMOM};
-  return m->nplugin == 0 && m->nflex == 0 &&
-         std::all_of(m->sensor_type, m->sensor_type + m->nsensor, [](int type) {
-           return std::ranges::count(kTypes, type) > 0;
-         });
+  // A camera that tracks or aims has no formula.
+  const auto is_moving_camera = [m](int type, int id) {
+    return type == mjOBJ_CAMERA && id >= 0 &&
+           m->cam_mode[id] != mjCAMLIGHT_FIXED;
+  };
+  for (int id = 0; id < m->nsensor; ++id) {
+    if (std::ranges::count(kTypes, m->sensor_type[id]) == 0 ||
+        is_moving_camera(m->sensor_objtype[id], m->sensor_objid[id]) ||
+        is_moving_camera(m->sensor_reftype[id], m->sensor_refid[id])) {
+      return false;
+    }
+  }
+  return m->nplugin == 0 && m->nflex == 0;
 }
 
 // A user's code may read any input, whatever its stage. MuJoCo puts kinetic

@@ -204,6 +204,21 @@ TEST(Products, DifferenceSensorsInOneDirection) {
   }
 }
 
+TEST(DifferencedSensors, OfATrackingCameraNeedNoWholeStep) {
+  const Scene scene =
+      Scene::FromXml(R"(<mujoco><worldbody><body><freejoint/><geom size="0.1"/>
+      <camera name="eye" mode="trackcom" pos="0 1 0"/></body></worldbody>
+      <sensor><framelinvel objtype="camera" objname="eye"/></sensor></mujoco>)");
+  scene.d()->qvel[3] = 2;
+  const Jacobians oracle = CentralDifferences(scene);
+  std::vector<double> c(oracle.C.size());
+  Workspace workspace;
+  ASSERT_TRUE(Transition(scene.m(), scene.d(), {}, {.C = c}, workspace).ok());
+  EXPECT_TRUE(workspace.report().Has(Note::Kind::kSensorFallback));
+  EXPECT_FALSE(workspace.report().Has(Note::Kind::kFallback));
+  EXPECT_LT(RelativeError(c, oracle.C), 1e-6);
+}
+
 TEST(ForeignForces, AreRightWhateverTheCallbackReads) {
   using Reader = double (*)(const mjData*);
   static Reader reader = nullptr;
