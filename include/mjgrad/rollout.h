@@ -91,6 +91,9 @@ struct RolloutProblem {
   const Parameters* parameters = nullptr;
 
   ExternalInputs external;
+
+  // nq + nv + na, in place of the start's qpos, qvel and act. May be empty.
+  std::span<const double> initial_state;
 };
 
 // Derivatives of the whole motion, for Gauss-Newton and multiple shooting: one

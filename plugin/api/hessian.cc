@@ -19,6 +19,7 @@
 #include "mjgrad/transition.h"
 #include "mjgrad/workspace.h"
 #include "plugin/api/matrices.h"
+#include "plugin/api/rollout_start.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/linearization/control_callback.h"
 #include "plugin/linearization/linearizer.h"
@@ -192,10 +193,9 @@ Status RolloutHvp(const mjModel* m, const mjData* start,
                   const StepInputs<const double>& direction,
                   const StepInputs<double>& result, Workspace& workspace) {
   return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
-    auto& probe = WorkspaceAccess::Get<CallbackProbe>(workspace);
-    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, start, /*sensors=*/true));
-    const CallbackProbe::Scope scope(probe);
-    MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, start));
+    auto& origin = WorkspaceAccess::Get<RolloutStart>(workspace);
+    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem.initial_state, start));
+    const CallbackProbe::Scope scope(origin.probe());
     if (problem.steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");
     if (problem.policy.control || problem.policy.backward) {
@@ -206,6 +206,7 @@ Status RolloutHvp(const mjModel* m, const mjData* start,
     auto& buffers = WorkspaceAccess::Get<HessianBuffers>(workspace);
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
     RolloutProblem moved = problem;
+    moved.initial_state = {};
     const auto gradient = [&](bool nominal, const mjData* from,
                               std::span<const double> controls,
                               const StepInputs<double>& values) {

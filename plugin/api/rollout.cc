@@ -12,6 +12,7 @@
 #include "mjgrad/status.h"
 #include "mjgrad/workspace.h"
 #include "plugin/api/parameters_access.h"
+#include "plugin/api/rollout_start.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
@@ -74,10 +75,9 @@ Status Rollout(const mjModel* m, const mjData* start,
             [&] { return (steps + 1) * m->nsensordata; }),
       OutputArray{"the loss", {&result.loss, 1}, 1}};
   return WorkspaceAccess::Call(workspace, outputs, [&] {
-    auto& probe = WorkspaceAccess::Get<CallbackProbe>(workspace);
-    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, start, /*sensors=*/true));
-    const CallbackProbe::Scope scope(probe);
-    MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, start));
+    auto& origin = WorkspaceAccess::Get<RolloutStart>(workspace);
+    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem.initial_state, start));
+    const CallbackProbe::Scope scope(origin.probe());
     if (steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");
     for (const InputRows& input :

@@ -166,7 +166,7 @@ absl::Status CallbackProbe::Watch(const mjModel* m, const mjData*& d,
   if (idle_ == 0) return absl::OkStatus();
   const DataLock lock(d, DataLock::Use::kRead);
   if (ScratchData::Owns(d)) return absl::OkStatus();
-  MJGRAD_RETURN_IF_ERROR(CheckModelAndMotion(m, d));
+  MJGRAD_RETURN_IF_ERROR(CheckDataFitsModel(m, d));
   MJGRAD_RETURN_IF_ERROR(copy_.CopyWhole(m, d));
   m_ = m;
   d_ = std::exchange(d, copy_.get());

@@ -109,7 +109,7 @@ void StateDifference(const mjModel* m, const State& from, const State& to,
           static_cast<int>(m->na));
 }
 
-absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d) {
+absl::Status CheckDataFitsModel(const mjModel* m, const mjData* d) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
   if (m == nullptr) return absl::InvalidArgumentError("the mjModel is null");
   if (d == nullptr) return absl::InvalidArgumentError("the mjData is null");
@@ -121,7 +121,11 @@ absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d) {
     return absl::InvalidArgumentError(
         "the mjData was made for another model; make it with mj_makeData");
   }
-  MJGRAD_RETURN_IF_ERROR(CheckKnownState(m));
+  return CheckKnownState(m);
+}
+
+absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d) {
+  MJGRAD_RETURN_IF_ERROR(CheckDataFitsModel(m, d));
   return CheckMotion(m, d);
 }
 

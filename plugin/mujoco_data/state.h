@@ -40,6 +40,9 @@ absl::Status CheckModelAndData(const mjModel* m, const mjData* d);
 // Likewise, but of the values it reads only qpos, qvel and the mocap poses.
 absl::Status CheckModelAndMotion(const mjModel* m, const mjData* d);
 
+// Likewise, but it reads no values.
+absl::Status CheckDataFitsModel(const mjModel* m, const mjData* d);
+
 }  // namespace mjgrad
 
 #endif  // MJGRAD_PLUGIN_MUJOCO_DATA_STATE_H_

@@ -137,6 +137,11 @@ TEST_F(KeyedCallback, OfTheDataIsRefusedWhereTheDataIsConst) {
   EXPECT_THAT(
       Rollout(scene.m(), scene.d(), {.steps = 3}, result, workspace).message(),
       ::testing::HasSubstr("mjcb_passive acts only on your own"));
+  const std::array state = {1.0, 0.0};
+  EXPECT_THAT(Rollout(scene.m(), scene.d(),
+                      {.steps = 3, .initial_state = state}, result, workspace)
+                  .message(),
+              ::testing::HasSubstr("mjcb_passive acts only on your own"));
 }
 
 TEST_F(KeyedCallback, ThatActsOnlyLaterIsRefusedThere) {

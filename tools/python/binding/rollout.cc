@@ -200,8 +200,11 @@ struct Results {
     if (!loss.empty()) loss[item] = own.loss;
     if (!growth.empty()) growth[item] = own.growth;
     if (!by_initial_state.empty() && !own.by_start.empty()) {
-      ToStateGradient(m, start->qpos, own.by_start,
-                      inputs.Part(by_initial_state, item));
+      ToStateGradient(m,
+                      problem.initial_state.empty()
+                          ? start->qpos
+                          : problem.initial_state.data(),
+                      own.by_start, inputs.Part(by_initial_state, item));
     }
     const std::span<const double> quats = problem.external.mocap_quat;
     if (!by_mocap_quat.empty() && !own.by_external.mocap.empty()) {
@@ -257,11 +260,6 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle rows,
       m, parameters != nullptr ? parameters->size() : 0, inputs, names);
 
   Call call(CountThreads(nthread, inputs.count()));
-  const SpareData spares(
-      data, inputs.starts.array.given() ? call.workspaces().size() : 0);
-  const std::span<mjData* const> starts = spares.get();
-  for (mjData* start : starts) mj_copyState(m, d, start, mjSTATE_INTEGRATION);
-
   std::vector<Status> statuses(inputs.count());
   std::vector<Report> reports(inputs.count());
   const auto run = [&](std::size_t index, std::size_t thread) {
@@ -279,17 +277,11 @@ nb::tuple Rollouts(nb::handle model, nb::handle data, nb::handle rows,
           LinearLoss(m, inputs.Part(by_states.values(), item),
                      inputs.Part(by_sensors.values(), item));
     }
-    if (!starts.empty()) {
-      mj_setState(m, starts[thread], inputs.Of(inputs.starts, item).data(),
-                  mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
-    }
+    problem.initial_state = inputs.Of(inputs.starts, item);
     Workspace& workspace = call.workspaces()[thread];
-    statuses[item] = results.Fill(m, starts.empty() ? d : starts[thread],
-                                  problem, inputs, item, workspace);
+    statuses[item] = results.Fill(m, d, problem, inputs, item, workspace);
     reports[item] = workspace.report();
   };
-  // RolloutBatch would need an mjData for each start, and this one for each
-  // thread.
   const Status spread = WithoutGil(
       [&] { return ForEachInBatch(inputs.count(), call.workspaces(), run); });
 

@@ -13,8 +13,6 @@
 namespace mjgrad::python {
 namespace {
 
-constexpr const char* kSpares = "mjgrad.spare_data";
-
 class Wrapper {
  public:
   explicit Wrapper(const char* name)
@@ -116,28 +114,6 @@ mjData* DataOf(nb::handle data, const mjModel* m) {
 #undef XNV
 #undef X
   return d;
-}
-
-// They live in Python's thread state, which frees them with the GIL held. They
-// are taken out while in use, so a nested call makes its own.
-SpareData::SpareData(nb::handle data, std::size_t count) {
-  if (count == 0) return;
-  const nb::object model = ModelOfData(data);
-  owners_ = nb::borrow<nb::list>(
-      nb::handle(PyThreadState_GetDict()).attr("pop")(kSpares, nb::list()));
-  if (nb::len(owners_) > 0 && !ModelOfData(owners_[0]).is(model)) {
-    owners_.clear();
-  }
-  while (owners_.size() < count) owners_.append(Data().type()(model));
-  for (std::size_t i = 0; i < count; ++i) {
-    data_.push_back(static_cast<mjData*>(Data().Unwrap("data", owners_[i])));
-  }
-}
-
-SpareData::~SpareData() {
-  if (data_.empty()) return;
-  const nb::error_scope keep_pending_error;
-  PyDict_SetItemString(PyThreadState_GetDict(), kSpares, owners_.ptr());
 }
 
 nb::object CopyModel(const mjModel* m) {

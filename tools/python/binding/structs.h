@@ -8,8 +8,6 @@
 #include <nanobind/nanobind.h>
 
 #include <cstddef>
-#include <span>
-#include <vector>
 
 namespace mjgrad::python {
 
@@ -23,22 +21,6 @@ const mjModel* OwnModel(nb::handle data);
 
 // Raises ValueError unless `data` was made for a model with the sizes of `m`.
 mjData* DataOf(nb::handle data, const mjModel* m);
-
-// Lends out mujoco.MjData for the same model as `data`. Making one costs as
-// much as many steps, so a thread keeps those of its last call.
-class SpareData {
- public:
-  SpareData(nb::handle data, std::size_t count);
-  ~SpareData();
-  SpareData(const SpareData&) = delete;
-  SpareData& operator=(const SpareData&) = delete;
-
-  std::span<mjData* const> get() const { return data_; }
-
- private:
-  nb::list owners_;
-  std::vector<mjData*> data_;
-};
 
 // A new mujoco.MjModel that owns a copy of `m`.
 nb::object CopyModel(const mjModel* m);
