@@ -44,9 +44,9 @@ absl::Status TracedFollower::Advance(const Schedule& schedule, State& reached) {
     NoteTiming(simulator(), event, schedule.MembersOf(event)[0],
                /*follows_event=*/remaining_[clock].active() ||
                    remaining_[clock].value < duration_);
-    if (event.anchor == Schedule::Anchor::kEnd) continue;
-    durations_[clock] =
-        event.anchor == Schedule::Anchor::kRoot ? event.time + delay_ : 0;
+    if (event.anchor != Schedule::Anchor::kEnd)
+      durations_[clock] = event.anchor == Schedule::Anchor::kRoot ? delay_ : 0;
+    durations_[clock].value = event.time;
   }
   return tracer_->Advance(durations_, reached);
 }
@@ -83,6 +83,15 @@ absl::Status TracedFollower::Retime(const Schedule& schedule) {
                             : remaining_[clock] - durations_[clock];
   }
   return stage.status();
+}
+
+// RK4 repeats the part from another warm start, so only its tangents are kept.
+absl::Status TracedFollower::Finish() {
+  const std::span live(simulator().d()->qacc_warmstart, simulator().m()->nv);
+  warm_start_.assign(live.begin(), live.end());
+  MJGRAD_RETURN_IF_ERROR(tracer_->Advance(remaining_, end_));
+  std::ranges::copy(warm_start_, live.begin());
+  return absl::OkStatus();
 }
 
 }  // namespace mjgrad

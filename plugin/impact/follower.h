@@ -1,4 +1,5 @@
 // Replays schedules on a simulator: for the state alone, or on the tape too.
+// Both give the same bits, since a later jump would amplify any difference.
 
 #ifndef MJGRAD_PLUGIN_IMPACT_FOLLOWER_H_
 #define MJGRAD_PLUGIN_IMPACT_FOLLOWER_H_
@@ -39,8 +40,8 @@ class Follower {
   virtual Stage& BeginStage();
   virtual void SetVelocity(std::span<const Var> /*qvel*/) {}
 
-  // Follows the last part, whose `end` is known. Needs Forward.
-  virtual absl::Status Finish(State& /*end*/) { return absl::OkStatus(); }
+  // Follows the last part, whose end is known. Needs Forward.
+  virtual absl::Status Finish() { return absl::OkStatus(); }
 
  protected:
   Simulator& simulator() const { return *simulator_; }
@@ -67,9 +68,7 @@ class TracedFollower final : public Follower {
   void SetVelocity(std::span<const Var> qvel) override {
     std::ranges::copy(qvel, tracer_->qvel().begin());
   }
-  absl::Status Finish(State& end) override {
-    return tracer_->Advance(remaining_, end);
-  }
+  absl::Status Finish() override;
 
  private:
   StepTracer* tracer_ = nullptr;
@@ -81,6 +80,8 @@ class TracedFollower final : public Follower {
   std::vector<Var> shifts_;  // δτ, by event.
   SlotValues by_delay_;
   SparseRow row_;
+  State end_;
+  std::vector<double> warm_start_;
 };
 
 }  // namespace mjgrad

@@ -104,7 +104,7 @@ double ImpulseSystem::TraceIteration(std::span<const Var> offsets,
     Sum impulse;
     for (int j = 0; j < n; ++j)
       impulse.AddTangent(sensitivity[i * n + j], velocities_[j]);
-    impulses[i] = impulse.Total();
+    impulses[i] = WithValue(impulses[i].value, impulse.Total());
     const double next = mju_dot(&sensitivity[i * n], b_.data(), n);
     moved = std::max(moved, std::abs(next - std::exchange(trial_[i], next)));
   }
@@ -145,7 +145,9 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
   // Relative errors of a velocity, and of its tangent.
   double error = 0;
   double tangent_error = 0;
-  std::optional<Effort::Pause> pause;  // Once the tangents alone need more.
+  // Once the tangents alone need more. Until then they decide nothing, and from
+  // then on the values stay, so that tracing changes no value.
+  std::optional<Effort::Pause> pause;
   for (int iteration = 1; iteration <= toi::kMaxIterations; ++iteration) {
     // A still smaller ε amplifies rounding in the tangents of nearly redundant
     // rows, so only a large error is worth it.
@@ -153,7 +155,7 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
                                  ? toi::kNegligible
                                  : toi::kLarge;
     if (iteration >= toi::kPatience && iteration % toi::kShrinkEvery == 0 &&
-        std::max(error, tangent_error) > tolerable)
+        (pause.has_value() ? tangent_error : error) > tolerable)
       epsilon /= toi::kShrink;
     for (int i = 0; i < n; ++i) {
       regularized_[i * (n + 1)] = w_[i * (n + 1)] + epsilon;
@@ -167,14 +169,15 @@ bool ImpulseSystem::Solve(std::span<const Var> offsets,
       return false;
     }
 
-    error = 0;
-    for (int i = 0; i < n; ++i) {
-      error = std::max(error,
-                       epsilon * std::abs(p_[i] - impulses[i].value) / speed);
-    }
     if (traced_) tangent_error = TraceIteration(offsets, epsilon, impulses);
-    for (int i = 0; i < n; ++i) impulses[i].value = p_[i];
-    if (error <= toi::kConverged && !pause.has_value()) pause.emplace();
+    if (!pause.has_value()) {
+      error = 0;
+      for (int i = 0; i < n; ++i) {
+        const double moved = p_[i] - std::exchange(impulses[i].value, p_[i]);
+        error = std::max(error, epsilon * std::abs(moved) / speed);
+      }
+      if (error <= toi::kConverged) pause.emplace();
+    }
     if (pause.has_value()
             ? tangent_error <= toi::kTangentConverged
             : iteration >= toi::kShrinkEvery && Effort::Now() > deadline_)

@@ -220,7 +220,7 @@ absl::Status SplitStep::RunParts(bool screened, State& end) {
     MJGRAD_RETURN_IF_ERROR(Evaluate());
     MJGRAD_RETURN_IF_ERROR(simulator_->Advance(remaining_, end));
   }
-  MJGRAD_RETURN_IF_ERROR(follower_->Finish(end));
+  MJGRAD_RETURN_IF_ERROR(follower_->Finish());
   end.time = first_.time + duration_;
   simulator_->Release();
   return absl::OkStatus();
@@ -241,7 +241,7 @@ absl::Status SplitStep::Run(Simulator& simulator,
         "implicit flexes with the CG solver keep MuJoCo's timing throughout");
     follower_->Begin(m->opt.timestep, settings.min_speed);
     MJGRAD_RETURN_IF_ERROR(simulator.Advance(m->opt.timestep, end));
-    return follower_->Finish(end);
+    return follower_->Finish();
   }
   const double end_time = simulator.d()->time + m->opt.timestep;
   for (int substep = 0; substep < settings.substeps; ++substep) {

@@ -95,12 +95,14 @@ absl::Status Linearizer::TraceStep(const mjData* d,
                "events coincide; the slope is the mean over their order and "
                "its reverse");
   const std::size_t num_events = reporter.report().events().size();
+  first_warm_start_.assign(warm_start().begin(), warm_start().end());
   simulator.Restart(d);
   MJGRAD_RETURN_IF_ERROR(simulator.Forward(/*sensors=*/false));
   tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
   MJGRAD_RETURN_IF_ERROR(
       stepper_.Advance(other_end_, &tracer_, SplitStep::TieOrder::kLast));
   reporter.KeepEvents(num_events);
+  std::ranges::copy(first_warm_start_, simulator.d()->qacc_warmstart);
   other_outputs_.resize(result.outputs.size());
   read(other_outputs_);
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {

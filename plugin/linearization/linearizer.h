@@ -85,6 +85,7 @@ class Linearizer {
   Smoother smoother_;
   SensorTracer sensor_tracer_;
   StepDifferences differences_;
+  std::vector<double> first_warm_start_;
   State other_end_;
   std::vector<Var> other_outputs_;
 };
