@@ -114,6 +114,20 @@ TEST(LogTableTest, EverySpellingGivesTheSameNumbers) {
   }
 }
 
+// ICU's best guesses for these are ISO-8859-2 and ISO-8859-1.
+TEST(LogTableTest, TheLanguageDoesNotDecideTheEncoding) {
+  const LogTable western =
+      ParseLog("time\tctrl.u\tsensor.velocit\xe0\tsensor.coppia\n0\t1\t2\t3\n");
+  EXPECT_EQ(western.columns.at(1).name, "sensor.velocità");
+  std::string unmarked;
+  for (const char16_t unit :
+       std::u16string_view(u"# Журнал испытаний робота\ntime,sensor.угол\n"
+                           u"0e0,1e0\n1e0,2e0\n2e0,3e0\n")) {
+    unmarked += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
+  }
+  EXPECT_EQ(ParseLog(unmarked).columns.at(0).name, "sensor.угол");
+}
+
 TEST(LogTableTest, CountsLinesAsAnEditorDoes) {
   const LogTable table =
       ParseLog("title\r\ntime,note,sensor.x\r\n\r\n0,\"a\r\nb\",1\r\n1,,2\r\n");
