@@ -1,4 +1,4 @@
-"""mjgrad.identify, and SensorFit's rejected steps."""
+"""mjgrad.identify, and SensorFit."""
 
 import functools
 import signal
@@ -6,6 +6,7 @@ import signal
 import mujoco
 import numpy as np
 import pytest
+from mujoco import minimize
 
 import mjgrad
 
@@ -133,3 +134,24 @@ def test_sensor_fit_rejects_a_step_that_diverges_or_overflows():
     assert parameters.coordinates == [0.1]
     with pytest.raises(mjgrad.Error):  # No step is to blame for this.
         mjgrad.SensorFit(parameters, data, controls * np.nan, measured).residual([0])
+
+
+def test_sensor_fit_takes_a_relation_between_values_by_the_chain_rule():
+    """The manual's substitute for a callback: damping ∝ √stiffness."""
+    spec = mujoco.MjSpec.from_string(ARM)
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    controls = np.ones((100, 1))
+    measured = mjgrad.rollout(model, data, controls, uses_sensors=True).sensors
+    names = ["joint/hinge/stiffness=4", "joint/hinge/damping=0.2"]
+    parameters = mjgrad.Parameters(spec, names)
+    problem = mjgrad.SensorFit(parameters, data, controls, measured)
+    slopes = np.array([[1], [0.5]])  # The coordinates are logarithms.
+    x, _ = minimize.least_squares(
+        np.zeros(1),
+        lambda x: problem.residual(slopes @ x),
+        jacobian=lambda x, _: problem.jacobian(slopes @ x) @ slopes,
+        verbose=0,
+    )
+    parameters.coordinates = slopes @ x
+    assert parameters.values == pytest.approx([1, 0.1], rel=1e-5)
