@@ -9,7 +9,9 @@
 #include <utility>
 
 namespace mjgrad {
+namespace {
 
+// Callbacks or plugins, whose forces may read any body's state, or the time.
 bool HasCustomForces(const mjModel* m) {
   const auto is_foreign = [](int slot) {
     return std::string_view(mjp_getPluginAtSlot(slot)->name) != "mjgrad.impact";
@@ -18,6 +20,8 @@ bool HasCustomForces(const mjModel* m) {
          mjcb_act_gain != nullptr || mjcb_act_bias != nullptr ||
          std::ranges::any_of(std::span(m->plugin, m->nplugin), is_foreign);
 }
+
+}  // namespace
 
 void Islands::Reset(const mjModel* m) {
   m_ = m;

@@ -17,9 +17,6 @@ inline int NumClocks(const mjModel* m) {
   return static_cast<int>(m->ntree) + 1;
 }
 
-// Callbacks or plugins, whose forces may read any body's state, or the time.
-bool HasCustomForces(const mjModel* m);
-
 class Islands {
  public:
   // Starts with the trees that tendons join. With flexes or custom forces there

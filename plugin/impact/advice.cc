@@ -7,7 +7,6 @@
 #include <numbers>
 #include <span>
 
-#include "plugin/converged_step/islands.h"
 #include "plugin/converged_step/nearby_boundaries.h"
 #include "plugin/laws/impact_tolerances.h"
 #include "plugin/reporting/element_name.h"
@@ -86,12 +85,6 @@ void NoteTiming(const Simulator& simulator, const Schedule::Entry& event,
   using enum Schedule::Anchor;
   const mjModel* m = simulator.m();
   ReportWriter& reporter = simulator.reporter();
-  if (m->opt.integrator == mjINT_RK4 && HasCustomForces(m)) {
-    reporter.Add(Note::Kind::kStockTiming,
-                 "if a force callback or plugin reads the time, the slope of a "
-                 "split RK4 step misses how events shift that; use another "
-                 "integrator");
-  }
   const bool outside =
       event.anchor == kEnd || (event.anchor == kStart && !follows_event);
   const bool chained =

@@ -20,8 +20,7 @@ void NoteSlowContacts(const Simulator& simulator, double duration,
 void NoteFastMotion(const Simulator& simulator);
 
 // An event that a chain of derivatives does not see move, because its root lies
-// just outside the step; one that another sets off at once; or one that shifts
-// the times of RK4's stages, which have no tangent.
+// just outside the step; or one that another sets off at once.
 void NoteTiming(const Simulator& simulator, const Schedule::Entry& event,
                 const Boundary& member, bool follows_event);
 

@@ -48,7 +48,7 @@ absl::Status TracedFollower::Advance(const Schedule& schedule, State& reached) {
       durations_[clock] = event.anchor == Schedule::Anchor::kRoot ? delay_ : 0;
     durations_[clock].value = event.time;
   }
-  return tracer_->Advance(durations_, reached);
+  return tracer_->Advance(durations_, elapsed(), reached);
 }
 
 absl::Status TracedFollower::Retime(const Schedule& schedule) {
@@ -89,7 +89,7 @@ absl::Status TracedFollower::Retime(const Schedule& schedule) {
 absl::Status TracedFollower::Finish() {
   const std::span live(simulator().d()->qacc_warmstart, simulator().m()->nv);
   warm_start_.assign(live.begin(), live.end());
-  MJGRAD_RETURN_IF_ERROR(tracer_->Advance(remaining_, end_));
+  MJGRAD_RETURN_IF_ERROR(tracer_->Advance(remaining_, elapsed(), end_));
   std::ranges::copy(warm_start_, live.begin());
   return absl::OkStatus();
 }

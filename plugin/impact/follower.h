@@ -71,6 +71,8 @@ class TracedFollower final : public Follower {
   absl::Status Finish() override;
 
  private:
+  Var elapsed() const { return duration_ - remaining_.back(); }
+
   StepTracer* tracer_ = nullptr;
   double duration_ = 0;
   std::vector<Var> first_state_;

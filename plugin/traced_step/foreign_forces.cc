@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <span>
@@ -145,6 +146,34 @@ absl::Status ForeignForces::DifferenceKinematic(const Stage& stage,
   return status;
 }
 
+// Adds ∂f/∂t δt.
+absl::Status ForeignForces::AddTimeShift(const Stage& stage,
+                                         LocalDifferences& differences,
+                                         std::span<Var> outputs) {
+  if (!differences.time().active()) return absl::OkStatus();
+  Simulator& copy = differences.copy();
+  const std::size_t size = outputs.size();
+  const double eps = differences.scheme().eps;
+  const std::array times = {stage.d()->time - eps, stage.d()->time + eps};
+  if (times[0] == times[1])
+    return absl::UnimplementedError("eps is lost in the rounding of the time");
+  trials_.resize(2 * size);
+  for (std::size_t side = 0; side < 2; ++side) {
+    RestoreInputs(stage.m(), stage.d(), copy.d());
+    copy.d()->time = times[side];
+    copy.carried().Replay();
+    MJGRAD_RETURN_IF_ERROR(
+        Evaluate(copy, reads_, mjSTAGE_NONE,
+                 std::span(trials_).subspan(side * size, size)));
+  }
+  for (std::size_t i = 0; i < size; ++i) {
+    const double slope =
+        (trials_[size + i] - trials_[i]) / (times[1] - times[0]);
+    outputs[i] += Chain(0, slope, differences.time());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ForeignForces::Trace(const Stage& stage,
                                   LocalDifferences& differences,
                                   std::span<Var> outputs) {
@@ -167,15 +196,16 @@ absl::Status ForeignForces::Trace(const Stage& stage,
   }
   if (scheme.frugal && reads_ >= Reads::kTransmissions)
     scheme.side = DifferenceScheme::Side::kForward;
-  if (reads_ != Reads::kAnything)
-    return DifferenceKinematic(stage, copy, scheme, outputs);
-  return differencer_.TraceStaged(
-      stage.m(), stage.d(), copy.d(), inputs_, scheme,
-      [&](mjtStage kept, std::span<double> result) {
-        copy.carried().Replay();
-        return Evaluate(copy, reads_, kept, result);
-      },
-      outputs);
+  const auto column = [&](mjtStage kept, std::span<double> result) {
+    copy.carried().Replay();
+    return Evaluate(copy, reads_, kept, result);
+  };
+  MJGRAD_RETURN_IF_ERROR(
+      reads_ != Reads::kAnything
+          ? DifferenceKinematic(stage, copy, scheme, outputs)
+          : differencer_.TraceStaged(stage.m(), stage.d(), copy.d(), inputs_,
+                                     scheme, column, outputs));
+  return AddTimeShift(stage, differences, outputs);
 }
 
 absl::Status ForeignForces::TracePassive(const Stage& stage,

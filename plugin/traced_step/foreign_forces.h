@@ -47,6 +47,8 @@ class ForeignForces {
   absl::Status DifferenceKinematic(const Stage& stage, Simulator& copy,
                                    const DifferenceScheme& scheme,
                                    std::span<Var> outputs);
+  absl::Status AddTimeShift(const Stage& stage, LocalDifferences& differences,
+                            std::span<Var> outputs);
   void Nudge(const mjModel* m, mjData* d, bool motion) const;
   absl::Status Evaluate(Simulator& copy, Reads reads, mjtStage kept,
                         std::span<double> result) const;

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/finite_difference/differencer.h"
+#include "plugin/math/var.h"
 #include "plugin/traced_step/stage.h"
 
 namespace mjgrad {
@@ -16,6 +17,10 @@ class LocalDifferences {
   void set_scheme(const DifferenceScheme& scheme) { scheme_ = scheme; }
   const DifferenceScheme& scheme() const { return scheme_; }
 
+  // Holds the tangent of the stage's time, which events shift under RK4.
+  void set_time(const Var& time) { time_ = time; }
+  const Var& time() const { return time_; }
+
   // Gives copy() the stage's inputs. Unimplemented if the model has inputs,
   // which a copy of the data cannot move.
   absl::Status BindCopy(const Stage& stage);
@@ -23,6 +28,7 @@ class LocalDifferences {
 
  private:
   DifferenceScheme scheme_;
+  Var time_;
   Simulator copy_;
 };
 

@@ -63,6 +63,7 @@ void StepTracer::Reset(Simulator& simulator, const TracedInputs& inputs,
   current_ = inputs;
   next_ = inputs;
   dynamics_.differences().set_scheme(scheme);
+  dynamics_.differences().set_time(0);
   stage_.collider_differences().set_scheme(
       scheme.eps, scheme.side == DifferenceScheme::Side::kCentered);
   shared_evaluation_ = traced_evaluation_ = std::nullopt;
@@ -172,10 +173,11 @@ absl::Status StepTracer::VisitRungeKutta(int index,
 
 absl::Status StepTracer::Advance(const Var& duration, State& end) {
   equal_durations_.assign(NumClocks(model_.m()), duration);
-  return Advance(equal_durations_, end);
+  return Advance(equal_durations_, /*elapsed=*/0, end);
 }
 
-absl::Status StepTracer::Advance(std::span<const Var> durations, State& end) {
+absl::Status StepTracer::Advance(std::span<const Var> durations,
+                                 const Var& elapsed, State& end) {
   duration_values_.clear();
   for (const Var& each : durations) duration_values_.push_back(each.value);
   using enum InputGroup;
@@ -184,6 +186,8 @@ absl::Status StepTracer::Advance(std::span<const Var> durations, State& end) {
       simulator_->Advance(duration_values_, end, [&](int index) {
         if (m->opt.integrator != mjINT_RK4)
           return VisitSingleStage(durations, end);
+        const double node = index == 0 ? 0 : kRungeKuttaNodes[index - 1];
+        dynamics_.differences().set_time(elapsed + node * durations.back());
         MJGRAD_RETURN_IF_ERROR(
             TraceCorrected(index == 0 ? current_ : next_, end));
         return VisitRungeKutta(index, durations);

@@ -71,9 +71,11 @@ class StepTracer {
   // the stage has traced by then. Until then state() must not change.
   Stage& BeginSharedStage();
 
-  // Simulator::Advance, moving state() along.
+  // Simulator::Advance, moving state() along. `elapsed` is the time that
+  // earlier parts of the step took.
   absl::Status Advance(const Var& duration, State& end);
-  absl::Status Advance(std::span<const Var> durations, State& end);
+  absl::Status Advance(std::span<const Var> durations, const Var& elapsed,
+                       State& end);
 
  private:
   void EnterStage(const TracedInputs& inputs);

@@ -116,30 +116,55 @@ TEST(Untimed, AMocapPaddleThatTurnsOverAGeomIsNoted) {
   }
 }
 
-TEST(Untimed, AForceThatReadsTheTimeHasTheRightSlopeOrANote) {
-  for (const std::string integrator : {"Euler", "implicitfast", "RK4"}) {
-    const Scene scene =
-        MakeScene(kIcyFloor + Ball("0 0 .101"),
-                  {"0.8", absl::StrCat("integrator='", integrator, "'")});
-    SetVelocity(scene, {0, 0, -1});
-    mjcb_passive = [](const mjModel*, mjData* d) {
-      d->qfrc_passive[0] += 100 * std::sin(300 * d->time);
-    };
-    const absl::Cleanup reset = [] { mjcb_passive = nullptr; };
-    const Jacobians slopes = Differentiate(scene, true);
-    ASSERT_EQ(slopes.report.events().size(), 1);
-    const bool noted =
-        absl::StrContains(slopes.report.ToString(), "reads the time");
-    EXPECT_EQ(noted, integrator == "RK4");
-    if (noted) continue;
-    const auto final_speed = [&](double lift) {
-      const Scene lifted = scene.Copy();
-      lifted.d()->qpos[2] += lift;
-      Step(lifted);
-      return lifted.d()->qvel[0];
-    };
-    EXPECT_NEAR(slopes.a(6, 2), (final_speed(5e-4) - final_speed(0)) / 5e-4,
-                1e-6);
+// Two balls land at different times, so the middle part moves at both ends.
+TEST(Untimed, AForceThatReadsTheTimeHasTheRightSlope) {
+  const absl::Cleanup reset = [] {
+    mjcb_passive = nullptr;
+    mjcb_act_bias = nullptr;
+  };
+  for (const bool passive : {true, false}) {
+    for (const std::string integrator : {"Euler", "implicitfast", "RK4"}) {
+      SCOPED_TRACE(absl::StrCat(integrator, passive ? " passive" : " bias"));
+      mjcb_passive = nullptr;
+      const Scene scene = MakeScene(
+          kIcyFloor + Ball("0 0 .1006") +
+              R"(<body pos="1 0 .1014"><freejoint name="far"/>
+                 <geom size=".1" mass="1" condim="1"/></body>)",
+          {"0.8", absl::StrCat("integrator='", integrator, "'"),
+           passive ? "" : R"(<actuator><general joint="far" gear="1 0 1 0 0 0"
+                               biastype="user"/></actuator>)"});
+      SetVelocity(scene, {0, 0, -1, 0, 0, 0, 0, 0, -1});
+      if (passive) {
+        mjcb_passive = [](const mjModel*, mjData* d) {
+          d->qfrc_passive[0] += 100 * std::sin(900 * d->time);
+          d->qfrc_passive[8] += 50 * std::cos(700 * d->time) * d->qvel[8];
+        };
+      }
+      mjcb_act_bias = [](const mjModel*, const mjData* d, int) {
+        return 100 * std::sin(900 * d->time);
+      };
+      const Jacobians slopes = Differentiate(scene, true);
+      ASSERT_EQ(slopes.report.events().size(), 2);
+      EXPECT_FALSE(slopes.report.Has(Note::Kind::kStockTiming));
+      EXPECT_FALSE(absl::StrContains(slopes.report.ToString(), "whole step"));
+      for (const int ball : {0, 1}) {
+        constexpr double kLift = 1e-7;
+        const auto stepped = [&](double lift) {
+          Scene lifted = scene.Copy();
+          lifted.d()->qpos[7 * ball + 2] += lift;
+          Step(lifted);
+          return lifted;
+        };
+        const Scene above = stepped(kLift);
+        const Scene below = stepped(-kLift);
+        for (int dof = 0; dof < 12; ++dof) {
+          EXPECT_NEAR(
+              slopes.a(12 + dof, 6 * ball + 2),
+              (above.d()->qvel[dof] - below.d()->qvel[dof]) / (2 * kLift),
+              1e-5);
+        }
+      }
+    }
   }
 }
 
