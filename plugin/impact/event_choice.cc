@@ -111,11 +111,14 @@ std::array<double, 2> EventChoice::MeanGapAndSpeed() const {
 }
 
 void EventChoice::AddTo(const Crossings& crossings, double time,
-                        Schedule::Anchor anchor, Schedule& schedule) const {
+                        Schedule& schedule) const {
   const mjModel* m = context_->m;
   const mjData* d = context_->posed;
   const bool impact = context_->IsImpact(At(members_[0]));
-  schedule.events.push_back({time, MeanGapAndSpeed()[1], anchor, impact, tied_,
+  const auto [gap, speed] = MeanGapAndSpeed();
+  auto anchor = time == 0 ? Schedule::Anchor::kStart : Schedule::Anchor::kEnd;
+  if (std::abs(gap) <= toi::kAtRoot) anchor = Schedule::Anchor::kRoot;
+  schedule.events.push_back({time, speed, anchor, impact, tied_,
                              static_cast<int>(schedule.members.size()),
                              static_cast<int>(members_.size())});
 

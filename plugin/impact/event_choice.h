@@ -30,8 +30,7 @@ class EventChoice {
   void KeepOnly(int index) { members_.assign(1, index); }
 
   // The island is posed at `time`.
-  void AddTo(const Crossings& crossings, double time, Schedule::Anchor anchor,
-             Schedule& schedule) const;
+  void AddTo(const Crossings& crossings, double time, Schedule& schedule) const;
 
  private:
   struct Near {

@@ -4,7 +4,6 @@
 #ifndef MJGRAD_PLUGIN_IMPACT_FOLLOWER_H_
 #define MJGRAD_PLUGIN_IMPACT_FOLLOWER_H_
 
-#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -22,7 +21,6 @@ class Follower {
   virtual ~Follower() = default;
 
   void Bind(Simulator& simulator) { simulator_ = &simulator; }
-  virtual bool traces() const { return false; }
 
   // Begins a step or sub-step; or begins it again.
   virtual void Begin(double /*duration*/, double /*min_speed*/) {}
@@ -38,7 +36,7 @@ class Follower {
     return absl::OkStatus();
   }
   virtual Stage& BeginStage();
-  virtual void SetVelocity(std::span<const Var> /*qvel*/) {}
+  virtual std::span<Var> qvel() { return inputs_[InputGroup::kVelocity]; }
 
   // Follows the last part, whose end is known. Needs Forward.
   virtual absl::Status Finish() { return absl::OkStatus(); }
@@ -59,15 +57,12 @@ class TracedFollower final : public Follower {
  public:
   void set_tracer(StepTracer& tracer) { tracer_ = &tracer; }
 
-  bool traces() const override { return true; }
   void Begin(double duration, double min_speed) override;
   void Rewind() override;
   absl::Status Advance(const Schedule& schedule, State& reached) override;
   absl::Status Retime(const Schedule& schedule) override;
   Stage& BeginStage() override { return tracer_->BeginStage(); }
-  void SetVelocity(std::span<const Var> qvel) override {
-    std::ranges::copy(qvel, tracer_->qvel().begin());
-  }
+  std::span<Var> qvel() override { return tracer_->qvel(); }
   absl::Status Finish() override;
 
  private:

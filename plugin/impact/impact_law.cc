@@ -54,9 +54,8 @@ ImpactLaw::Participant& ImpactLaw::AddBoundary(Stage& stage,
           ? SurfaceVelocity(stage, boundary.contact, contact).linear
           : Vec3v();
   // MuJoCo raises a friction of zero to mjMINMU.
-  added.size =
-      boundary.contact.dim > 1 && parameters.friction[0].value > mjMINMU ? 3
-                                                                         : 1;
+  if (boundary.contact.dim > 1 && parameters.friction[0].value > mjMINMU)
+    added.size = 3;
   for (int k = 0; k < added.size; ++k) {
     const Vec3v direction = k == 0
                                 ? contact.frame[0]

@@ -163,7 +163,7 @@ absl::StatusOr<ImpactSettings> ImpactSettings::Of(const mjModel* m) {
 std::optional<Var> ImpactSettings::Restitution(const TracedModel& model,
                                                const Boundary& boundary) const {
   std::optional<Var> value;
-  if (boundary.kind == Boundary::Kind::kContact) {
+  if (IsContact(boundary)) {
     value = ListedForContact(model, boundary.feature.geom[0],
                              boundary.feature.geom[1]);
     if (!value.has_value() && restitution.has_value()) {

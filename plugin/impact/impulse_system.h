@@ -22,8 +22,7 @@ class ImpulseSystem {
  public:
   using Block = CoulombSolver::Block;
 
-  // Starts with no rows, at the stage's pose. Unless `traced`, the results have
-  // no tangents.
+  // Works at the stage's pose. Unless `traced`, the results have no tangents.
   void Reset(Stage& stage, bool traced, std::int64_t deadline);
 
   void ClearRows();

@@ -40,6 +40,7 @@ void IslandSearch::Stop() {
 
 void IslandSearch::Proceed() {
   suspect_.reset();
+  probes_ = 0;
   confirming_ = false;
   time_ = duration_;
   for (const SweptPair& pair : swept_) time_ = std::min(time_, pair.next_time);
@@ -81,7 +82,7 @@ void IslandSearch::Lead() {
     time_ = first->root.time();
     phase_ = Phase::kPolish;
   } else if (const auto& pair = crossings_.unexplained(); pair.has_value()) {
-    suspect_ = {*pair, probed_, -1, 0, suspect_ ? suspect_->probes : 0};
+    suspect_ = {*pair, probed_};
     Narrow();
   } else {
     clear_ = std::max(clear_, probed_);
@@ -152,8 +153,7 @@ void IslandSearch::Confirm(double speed) {
       time_ == 0 && !context_->IsImpact(leader) &&
       FindSame(context_->m, context_->posed, crossings_.held(), leader) >= 0;
   if (!sure && !known) {
-    suspect_ = {leader, probed_, time_, window,
-                suspect_ ? suspect_->probes : 0};
+    suspect_ = {leader, probed_, time_, window};
     Narrow();
     return;
   }
@@ -172,8 +172,8 @@ void IslandSearch::Confirm(double speed) {
 
 // Chooses the next probe for the suspect. It may lie beyond the step.
 void IslandSearch::Narrow() {
-  Suspect& suspect = *suspect_;
-  if (++suspect.probes > toi::kMaxProbes || clear_ >= suspect.seen) {
+  const Suspect& suspect = *suspect_;
+  if (++probes_ > toi::kMaxProbes || clear_ >= suspect.seen) {
     if (IsContact(suspect.boundary) && !suspect.boundary.closed)
       NoteSuddenContact(context_->m, suspect.boundary, *context_->reporter);
     crossings_.Ignore(suspect.boundary.feature.geom);
@@ -200,13 +200,6 @@ void IslandSearch::Join() {
   // Without a common root they strike one after the other.
   choice_.KeepOnly(leader_);
   time_ = crossings_.found()[leader_].root.time();
-}
-
-void IslandSearch::AddTo(Schedule& schedule) const {
-  using enum Schedule::Anchor;
-  const bool at_root = std::abs(choice_.MeanGapAndSpeed()[0]) <= toi::kAtRoot;
-  const Schedule::Anchor end = time_ == 0 ? kStart : kEnd;
-  choice_.AddTo(crossings_, time_, at_root ? kRoot : end, schedule);
 }
 
 }  // namespace mjgrad

@@ -48,7 +48,7 @@ class IslandSearch {
   void Stop();
 
   // Adds the event that was found, with the island posed at it.
-  void AddTo(Schedule& schedule) const;
+  void AddTo(Schedule& next) const { choice_.AddTo(crossings_, time_, next); }
 
  private:
   // A crossing that no probe has confirmed yet.
@@ -57,7 +57,6 @@ class IslandSearch {
     double seen;        // The time of the last probe that showed it.
     double root = -1;   // Negative if it has none.
     double window = 0;  // The time in which it moves by kWindow.
-    int probes = 0;
   };
 
   void Lead();
@@ -77,6 +76,7 @@ class IslandSearch {
   double clear_ = 0;         // The latest probe that showed no crossing.
   bool confirming_ = false;  // That probe is just past the suspect's root.
   std::optional<Suspect> suspect_;
+  int probes_ = 0;  // Spent on suspects since Proceed.
   int leader_ = 0;  // Of the crossings, the one being polished.
   EventChoice choice_;
   RootFinder joint_root_;

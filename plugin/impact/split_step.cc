@@ -36,12 +36,17 @@ void SplitStep::Drive(Simulator& simulator, Follower& follower) {
   follower.Bind(simulator);
 }
 
+void SplitStep::ReturnToFirst() {
+  start_ = first_;
+  remaining_.assign(NumClocks(m_), duration_);
+  finished_.clear();
+  held_.clear();
+}
+
 void SplitStep::BeginInterval(const mjData* d, double duration) {
   first_.ReadFrom(m_, d);
-  start_ = first_;
   duration_ = duration;
-  remaining_.assign(NumClocks(m_), duration);
-  finished_.clear();
+  ReturnToFirst();
   search_.Begin(d);
   OpenFreshImpacts(d);
 }
@@ -50,7 +55,6 @@ void SplitStep::BeginInterval(const mjData* d, double duration) {
 // its impact still ahead. So it is held open.
 void SplitStep::OpenFreshImpacts(const mjData* d) {
   const SearchContext& context = search_.context();
-  held_.clear();
   if (!context.settings.restitution.has_value() && m_->ntuple == 0) return;
   for (int row = d->ne + d->nf; row < d->nefc; ++row) {
     if (GapOfRow(m_, d, row) <= -toi::kWindow) continue;
@@ -120,13 +124,13 @@ absl::Status SplitStep::Strike(mjtStage& kept) {
   const mjData* d = simulator_->d();
   const ImpactSettings& settings = search_.context().settings;
   Stage& stage = follower_->BeginStage();
-  qvel_.assign(stage.qvel().begin(), stage.qvel().end());
   std::vector<Boundary>& held = schedule_.held;
   for (const Schedule::Entry& event : schedule_.events) {
     if (!event.impact) continue;
-    MJGRAD_RETURN_IF_ERROR(law_.Apply(
-        stage, settings, search_.budget().ImpactDeadline(), follower_->traces(),
-        schedule_.MembersOf(event), qvel_, impulses_));
+    MJGRAD_RETURN_IF_ERROR(
+        law_.Apply(stage, settings, search_.budget().ImpactDeadline(),
+                   follower_ == &traced_, schedule_.MembersOf(event),
+                   follower_->qvel(), impulses_));
     for (const ImpactLaw::Outcome& outcome : law_.outcomes()) {
       const Boundary& boundary = *outcome.boundary;
       AddEvent(boundary, Event::Kind::kImpact, outcome.impulse);
@@ -140,8 +144,7 @@ absl::Status SplitStep::Strike(mjtStage& kept) {
   }
   search_.budget().AddImpacts();
   held_ = held;
-  follower_->SetVelocity(qvel_);
-  std::ranges::transform(qvel_, start_.qvel.begin(), &Var::value);
+  std::ranges::transform(follower_->qvel(), start_.qvel.begin(), &Var::value);
   return absl::OkStatus();
 }
 
@@ -183,10 +186,7 @@ absl::Status SplitStep::Rewind() {
   search_.JoinReachable();
   search_.budget().ForgetEvents();
   follower_->Rewind();
-  start_ = first_;
-  std::ranges::fill(remaining_, duration_);
-  finished_.clear();
-  held_.clear();
+  ReturnToFirst();
   MJGRAD_RETURN_IF_ERROR(Evaluate());
   OpenFreshImpacts(simulator_->d());
   return held_.empty() ? absl::OkStatus() : Evaluate();

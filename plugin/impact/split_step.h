@@ -16,7 +16,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "mjgrad/report.h"
 #include "plugin/converged_step/mocap_watch.h"
 #include "plugin/converged_step/simulator.h"
@@ -28,8 +27,6 @@ namespace mjgrad {
 
 class SplitStep {
  public:
-  using TieOrder = mjgrad::TieOrder;
-
   // Advances `simulator`, which needs Forward at the step's start and is left
   // anywhere. `tracer`, if not null, follows it. Events go to the report.
   absl::Status Run(Simulator& simulator, const ImpactSettings& settings,
@@ -53,6 +50,7 @@ class SplitStep {
                      const ImpactSettings& settings, TieOrder order,
                      ReportWriter& reporter);
   void Drive(Simulator& simulator, Follower& follower);
+  void ReturnToFirst();
   void BeginInterval(const mjData* d, double duration);
   void OpenFreshImpacts(const mjData* d);
   absl::Status Evaluate(mjtStage kept = mjSTAGE_NONE);
@@ -87,7 +85,6 @@ class SplitStep {
   std::vector<Boundary> held_;
   std::vector<double> remaining_;  // By clock, as is the next.
   std::vector<char> finished_;
-  std::vector<Var> qvel_;
 };
 
 }  // namespace mjgrad

@@ -12,7 +12,7 @@
 #include "mjgrad/report.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/finite_difference/differencer.h"
-#include "plugin/impact/split_step.h"
+#include "plugin/impact/schedule.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/state.h"
@@ -100,7 +100,7 @@ absl::Status Linearizer::TraceStep(const mjData* d,
   MJGRAD_RETURN_IF_ERROR(simulator.Forward(/*sensors=*/false));
   tracer_.Reset(simulator, result.inputs, model_inputs, request_.scheme);
   MJGRAD_RETURN_IF_ERROR(
-      stepper_.Advance(other_end_, &tracer_, SplitStep::TieOrder::kLast));
+      stepper_.Advance(other_end_, &tracer_, TieOrder::kLast));
   reporter.KeepEvents(num_events);
   std::ranges::copy(first_warm_start_, simulator.d()->qacc_warmstart);
   other_outputs_.resize(result.outputs.size());

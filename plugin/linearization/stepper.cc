@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "plugin/impact/impact_settings.h"
+#include "plugin/impact/schedule.h"
 #include "plugin/impact/split_step.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
@@ -41,8 +42,7 @@ absl::Status Stepper::Forward(std::span<double> sensordata) {
   return absl::OkStatus();
 }
 
-absl::Status Stepper::Advance(State& end, StepTracer* tracer,
-                              SplitStep::TieOrder order) {
+absl::Status Stepper::Advance(State& end, StepTracer* tracer, TieOrder order) {
   if (time_of_impact_)
     return split_.Run(simulator_, settings_, tracer, order, end);
   const double duration = simulator_.m()->opt.timestep;

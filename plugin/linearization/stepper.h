@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/impact/impact_settings.h"
+#include "plugin/impact/schedule.h"
 #include "plugin/impact/split_step.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
@@ -38,7 +39,7 @@ class Stepper {
 
   // Needs Forward. `tracer`, if not null, follows the step.
   absl::Status Advance(State& end, StepTracer* tracer = nullptr,
-                       SplitStep::TieOrder order = SplitStep::TieOrder::kFirst);
+                       TieOrder order = TieOrder::kFirst);
 
   // Of the last Advance: whether it differs from MuJoCo's step, and met a tie.
   bool was_split() const { return time_of_impact_ && split_.was_split(); }
