@@ -96,7 +96,7 @@ TEST(AttachedModel, KeepsAPluginThatItsBodyHosts) {
   EXPECT_NEAR(scene.d()->sensordata[11], 1, 1e-12);
 
   Attach(room, BallWithPlugin(2, 0.5), "c/");
-  EXPECT_EQ(mj_compile(room.get(), nullptr), nullptr);
+  LoadError([&] { EXPECT_EQ(mj_compile(room.get(), nullptr), nullptr); });
   EXPECT_THAT(mjs_getError(room.get()), HasSubstr("attributes differ"));
 }
 
