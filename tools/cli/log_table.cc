@@ -122,7 +122,7 @@ Header FindHeader(std::string_view text) {
     header.rest.remove_prefix(std::min(line.size() + 1, header.rest.size()));
     std::string_view hint = absl::StripPrefix(line, "\"");
     if (absl::StartsWithIgnoreCase(hint, "sep=") && hint.size() > 4) {
-      if (absl::ascii_ispunct(hint[4])) {
+      if (absl::ascii_ispunct(hint[4]) && hint[4] != '"') {
         separators = absl::StrCat(hint.substr(4, 1), kSeparators);
       }
       continue;
