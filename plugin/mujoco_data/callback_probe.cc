@@ -26,17 +26,12 @@ namespace {
 
 thread_local CallbackProbe* current_probe = nullptr;
 
-bool AnyNonzero(const double* values, mjtSize count) {
-  return std::any_of(values, values + count,
-                     [](double value) { return value != 0; });
-}
-
 // Each of these says whether a callback acts, given all the derived fields.
 
 bool PassiveActs(const mjModel* m, mjData* d) {
   mju_zero(d->qfrc_passive, m->nv);
   mjcb_passive(m, d);
-  return AnyNonzero(d->qfrc_passive, m->nv);
+  return mju_isZero(d->qfrc_passive, m->nv) == 0;
 }
 
 bool SensorActs(const mjModel* m, mjData* d) {
@@ -50,7 +45,7 @@ bool SensorActs(const mjModel* m, mjData* d) {
     const int stage = m->sensor_needstage[id];
     if ((called & (1U << stage)) == 0) mjcb_sensor(m, d, stage);
     called |= 1U << stage;
-    if (AnyNonzero(d->sensordata + m->sensor_adr[id], m->sensor_dim[id]))
+    if (mju_isZero(d->sensordata + m->sensor_adr[id], m->sensor_dim[id]) == 0)
       return true;
   }
   return false;
@@ -91,7 +86,7 @@ constexpr Callback OfActuators(const char* name) {
               if ((m->*kTypes)[id] == kUser && (*kCallback)(m, d, id) != 0)
                 return true;
             }
-            return AnyNonzero(d->act_dot, m->na);
+            return mju_isZero(d->act_dot, m->na) == 0;
           }};
 }
 
