@@ -73,6 +73,21 @@ class LinearizedBatchTest : public ::testing::Test {
                      std::span(workspaces).first(threads));
   }
 
+  // The Jvp along `direction` is `expected`, and the Vjp, which fills
+  // `gradient`, is its transpose.
+  void ExpectProducts(const std::vector<double>& direction,
+                      const std::vector<double>& expected,
+                      const std::vector<double>& weights,
+                      std::vector<double>& gradient) {
+    std::vector<double> tangent(outputs.size());
+    ASSERT_TRUE(batch.Jvp(direction, tangent, workspaces).ok());
+    ASSERT_TRUE(batch.Vjp(weights, gradient, workspaces).ok());
+    EXPECT_TRUE(workspaces[0].report().analytic());
+    EXPECT_LT(RelativeError(tangent, expected), 1e-6);
+    EXPECT_NEAR(mju_dot(weights.data(), tangent.data(), 6 * kState),
+                mju_dot(gradient.data(), direction.data(), 3 * kInputs), 1e-9);
+  }
+
   Scene scene = Scene::FromFile(SourcePath("models/driven_hopper.xml"));
   std::mt19937 random{1};
   BatchProblem problem = {.environments = 3, .actions = 2, .substeps = 3};
@@ -98,14 +113,9 @@ TEST_F(LinearizedBatchTest, ProductsMatchMujocoAtAnyBudgetAndThreadCount) {
     problem.memory_budget = budget;
     ASSERT_TRUE(Simulate(budget == 0 ? 1 : 3).ok());
     EXPECT_LT(RelativeError(outputs, Stock(direction, 0)), 1e-9);
-    std::vector<double> tangent(outputs.size());
     std::vector<double> gradient(inputs.size());
-    ASSERT_TRUE(batch.Jvp(direction, tangent, workspaces).ok());
-    ASSERT_TRUE(batch.Vjp(weights, gradient, workspaces).ok());
-    EXPECT_TRUE(workspaces[0].report().analytic());
-    EXPECT_LT(RelativeError(tangent, expected), 1e-6);
-    EXPECT_NEAR(mju_dot(weights.data(), tangent.data(), 6 * kState),
-                mju_dot(gradient.data(), direction.data(), 3 * kInputs), 1e-9);
+    ASSERT_NO_FATAL_FAILURE(
+        ExpectProducts(direction, expected, weights, gradient));
     gradients.insert(gradient);
   }
   EXPECT_EQ(gradients.size(), 1);
@@ -127,14 +137,9 @@ TEST_F(LinearizedBatchTest, TimeOfImpactProductsMatchDifferences) {
     expected[i] = (expected[i] - behind[i]) / 2e-7;
   move(1e-7);
 
-  std::vector<double> tangent(outputs.size());
   std::vector<double> gradient(inputs.size());
-  ASSERT_TRUE(batch.Jvp(direction, tangent, workspaces).ok());
-  ASSERT_TRUE(batch.Vjp(weights, gradient, workspaces).ok());
-  EXPECT_TRUE(workspaces[0].report().analytic());
-  EXPECT_LT(RelativeError(tangent, expected), 1e-6);
-  EXPECT_NEAR(mju_dot(weights.data(), tangent.data(), 6 * kState),
-              mju_dot(gradient.data(), direction.data(), 3 * kInputs), 1e-9);
+  ASSERT_NO_FATAL_FAILURE(
+      ExpectProducts(direction, expected, weights, gradient));
 }
 
 TEST_F(LinearizedBatchTest, BadCallsFailAndLeaveNaN) {
