@@ -36,9 +36,12 @@
 
 #include <mujoco/mujoco.h>
 
+#include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "mjgrad/export.h"
 #include "mjgrad/status.h"
@@ -52,6 +55,27 @@ struct Parameter {
   int num_coordinates = 0;
   int first_value = 0;
   int num_values = 0;
+};
+
+// Numbers of your own, for what the names above cannot say: a length that sets
+// several geoms and bodies, or an attribute that has no name.
+struct CustomParameters {
+  struct Number {
+    std::string name;  // Without `/`, `*` or `=`.
+    double start = 0;
+    // It stays strictly between these.
+    double low = -std::numeric_limits<double>::infinity();
+    double high = std::numeric_limits<double>::infinity();
+  };
+
+  std::vector<Number> numbers;
+
+  // Points `spec` at the model that has these `values`, one for each number. It
+  // is copied at once. The values may change any real numbers of the model but
+  // its timestep, and not its elements. Calls may come from any thread that
+  // uses the Parameters, but one at a time.
+  std::function<Status(std::span<const double> values, const mjSpec*& spec)>
+      build;
 };
 
 // Threads may share one through its const methods and through Rollout.
@@ -68,6 +92,11 @@ class MJGRAD_API Parameters {
   // error that lists the valid ones. A spec that has been compiled with
   // fusestatic or discardvisual is refused. On failure nothing changes.
   Status Select(const mjSpec* spec, std::span<const std::string> names);
+
+  // The same, where the spec is the one that `custom` builds and `names` may
+  // also choose its numbers. The other names' values are written over it.
+  Status SelectCustom(const CustomParameters& custom,
+                      std::span<const std::string> names);
 
   // In the order of the names.
   std::span<const Parameter> list() const;
@@ -94,9 +123,9 @@ class MJGRAD_API Parameters {
   // J Σ Jᵀ of the values.
   std::span<const double> values_by_coordinates() const;
 
-  // Writes the values into `spec`: the one given to Select, or a copy of it.
-  // It is left compiled, ready for mj_saveXML, and gives model(). On failure it
-  // is unchanged.
+  // Writes the values into `spec`: the one given to Select, or a copy of it;
+  // after SelectCustom, one built with the present values. It is left compiled,
+  // ready for mj_saveXML, and gives model(). On failure it is unchanged.
   Status WriteTo(mjSpec* spec) const;
 
  private:

@@ -49,6 +49,16 @@ Status Parameters::Select(const mjSpec* spec,
   });
 }
 
+Status Parameters::SelectCustom(const CustomParameters& custom,
+                                std::span<const std::string> names) {
+  return Call([&] {
+    auto impl = std::make_unique<Impl>();
+    MJGRAD_RETURN_IF_ERROR(impl->SelectCustom(custom, names));
+    impl_ = std::move(impl);
+    return absl::OkStatus();
+  });
+}
+
 Status Parameters::SetCoordinates(std::span<const double> coordinates) {
   if (impl_ == nullptr) return Status(kEmpty);
   return Call([&] { return impl_->SetCoordinates(coordinates); });

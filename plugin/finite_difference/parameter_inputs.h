@@ -6,7 +6,9 @@
 #define MJGRAD_PLUGIN_FINITE_DIFFERENCE_PARAMETER_INPUTS_H_
 
 #include <functional>
+#include <map>
 #include <span>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "plugin/mujoco_data/model_variant.h"
@@ -24,6 +26,10 @@ struct NudgedModels {
 struct ParameterInputs : ModelInputs {
   // They are made when first asked for. Threads may ask at once.
   std::function<absl::StatusOr<std::span<const NudgedModels>>()> nudged_models;
+
+  // The coordinates that are differenced even in an analytic step, by their
+  // inputs' numbers, each with the reason.
+  std::map<int, std::string> always_differenced;
 };
 
 }  // namespace mjgrad

@@ -181,7 +181,14 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
   };
 
   absl::Status status = Trace(d, request.model_inputs, result);
-  if (absl::IsUnimplemented(status) && request.smooth) {
+  const bool differences_custom =
+      request.model_inputs != nullptr &&
+      !request.model_inputs->always_differenced.empty();
+  if (differences_custom) {
+    for (const auto& [input, reason] : request.model_inputs->always_differenced)
+      reporter.AddJoined(Note::Kind::kFallback, reason);
+  }
+  if ((absl::IsUnimplemented(status) || differences_custom) && request.smooth) {
     reporter.Add(Note::Kind::kFallback, "what was differenced is not smoothed");
   }
   const bool differences_parameters = absl::IsUnimplemented(status) &&
@@ -202,8 +209,10 @@ absl::Status Linearizer::Linearize(const mjModel* m, const mjData* d,
     status = differences_.TraceInputs(stepper_, d, request, result);
   }
   if (request.sensors) NoteBlindSensors(m, num_events, reporter);
-  if (status.ok() && differences_parameters)
-    status = differences_.AddParameters(m, d, request, result);
+  if (status.ok() && (differences_parameters || differences_custom)) {
+    status = differences_.AddParameters(m, d, request,
+                                        /*all=*/differences_parameters, result);
+  }
   if (status.ok())
     FreezeUnwantedSensors(m, request.sensor_options, result.sensors);
   return status;

@@ -169,7 +169,7 @@ absl::Status StepDifferences::CheckCopyAgrees(const mjModel* m,
 
 absl::Status StepDifferences::AddParameters(const mjModel* m, const mjData* d,
                                             const LinearizationRequest& request,
-                                            Linearization& result) {
+                                            bool all, Linearization& result) {
   Begin(request, result);
   if (!request.model_inputs->nudged_models) {
     return absl::FailedPreconditionError(
@@ -194,6 +194,8 @@ absl::Status StepDifferences::AddParameters(const mjModel* m, const mjData* d,
     return EvaluateModel(&view, d, values);
   };
   for (const NudgedModels& pair : *models) {
+    if (!all && !request.model_inputs->always_differenced.contains(pair.input))
+      continue;
     MJGRAD_RETURN_IF_ERROR(evaluate(pair.ahead, values_));
     MJGRAD_RETURN_IF_ERROR(evaluate(pair.behind, other_values_));
     const Var coordinate = Var::Input(0, result.inputs.size() + pair.input);

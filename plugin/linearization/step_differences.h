@@ -29,8 +29,9 @@ class StepDifferences {
                            Linearization& result);
 
   // Adds the tangents by the model's parameters to a result that has none.
+  // Unless `all`, only those that are always differenced.
   absl::Status AddParameters(const mjModel* m, const mjData* d,
-                             const LinearizationRequest& request,
+                             const LinearizationRequest& request, bool all,
                              Linearization& result);
 
  private:

@@ -3,9 +3,9 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -17,6 +17,8 @@
 #include "absl/strings/str_format.h"
 #include "mjgrad/parameters.h"
 #include "plugin/mujoco_data/state.h"
+#include "plugin/parameters/draft.h"
+#include "plugin/parameters/model_patcher.h"
 #include "plugin/parameters/raw_fields.h"
 #include "plugin/parameters/selection.h"
 #include "plugin/parameters/setting.h"
@@ -32,8 +34,6 @@ namespace {
 
 // Coordinates have no units, and the maps curve on a scale of one.
 constexpr double kStep = 1e-5;
-
-using RowTangent = std::array<double, mjNFLUID>;  // The widest row.
 
 bool SameRow(const RawRow& row, std::span<const double> a,
              std::span<const double> b) {
@@ -100,8 +100,9 @@ absl::Status CheckFaithful(const Source& source, const mjModel* first,
 
 // Below these bounds the compiler would not use the values.
 absl::Status ParameterMap::CheckBounds(const mjModel* compiled) const {
-  for (const int body : patcher_.weighed_bodies()) {
-    const mjsCompiler* compiler = mjs_getCompiler(index_.body(body)->element);
+  for (const int body : patcher_->weighed_bodies()) {
+    const mjsCompiler* compiler =
+        mjs_getCompiler(draft_.index.body(body)->element);
     const double* moments = compiled->body_inertia + 3 * body;
     const bool light = compiled->body_mass[body] == compiler->boundmass;
     if (!light && !(compiler->boundinertia > 0 &&
@@ -116,10 +117,20 @@ absl::Status ParameterMap::CheckBounds(const mjModel* compiled) const {
   return absl::OkStatus();
 }
 
+absl::Status ParameterMap::ResetPatcher(std::span<const Setting> settings) {
+  patcher_ = std::make_unique<ModelPatcher>();
+  return patcher_->Reset(draft_.index, settings);
+}
+
 absl::Status ParameterMap::Build(const Selection& selection,
                                  ModelPtr& model) const {
-  MJGRAD_RETURN_IF_ERROR(Write(index_, patcher_.model(), selection.settings));
-  MJGRAD_RETURN_IF_ERROR(Compile(spec_.get(), model));
+  if (custom_.build && model_ != nullptr) {
+    MJGRAD_RETURN_IF_ERROR(BuildCustom(selection, model));
+  } else {
+    MJGRAD_RETURN_IF_ERROR(
+        Write(draft_.index, patcher_->model(), selection.settings));
+    MJGRAD_RETURN_IF_ERROR(Compile(draft_.spec.get(), model));
+  }
   if (model_ != nullptr && !SameSizes(model_.get(), model.get())) {
     return absl::OutOfRangeError("these values change the model's sizes");
   }
@@ -129,7 +140,7 @@ absl::Status ParameterMap::Build(const Selection& selection,
 absl::Status ParameterMap::CheckPatch(const Selection& selection,
                                       const mjModel* compiled) const {
   const std::string_view array =
-      FindMismatch(fields_, compiled, patcher_.model(), selection.settings);
+      FindMismatch(fields_, compiled, patcher_->model(), selection.settings);
   return array.empty() ? absl::OkStatus() : NoDerivative(array);
 }
 
@@ -140,11 +151,13 @@ absl::Status ParameterMap::CheckNudged(int first_coordinate, int count) {
     nudged[i] = 0.02 + 0.01 * std::sin(i);
   Selection selection = selection_;
   MJGRAD_RETURN_IF_ERROR(selection.MoveAll(nudged));
+  selection.custom = selection_.custom;  // The patcher does not follow them.
   ModelPtr compiled;
   MJGRAD_RETURN_IF_ERROR(Build(selection, compiled));
   const std::string_view array = FindOtherChange(model_.get(), compiled.get());
   if (!array.empty()) return NoDerivative(array);
-  MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, compiled.get()));
+  MJGRAD_RETURN_IF_ERROR(
+      patcher_->WriteAll(selection.settings, compiled.get()));
   return CheckPatch(selection, compiled.get());
 }
 
@@ -165,26 +178,25 @@ absl::Status ParameterMap::CheckCoverage() {
 absl::Status ParameterMap::Select(const mjSpec* spec,
                                   std::span<const std::string> names) {
   MJGRAD_RETURN_IF_ERROR(CheckMujocoVersion());
-  MJGRAD_RETURN_IF_ERROR(CopyIfWhole(spec, spec_));
-  Settlement settlement;
-  ModelPtr first;
-  MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec_.get(), first));
-  ModelPtr original;
-  MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec_.get(), original));
-  index_ = SpecIndex(spec_.get());
-  const Source source = {index_, original.get(), settlement.shifts()};
-  MJGRAD_RETURN_IF_ERROR(selection_.Parse(source, names));
-  MJGRAD_RETURN_IF_ERROR(settlement.FollowShapes(source, selection_.settings));
+  MJGRAD_RETURN_IF_ERROR(CopyIfWhole(spec, draft_.spec));
+  MJGRAD_RETURN_IF_ERROR(draft_.Settle());
+  total_mass_ = draft_.spec->compiler.settotalmass;
+  const Source source = draft_.source();
+  MJGRAD_RETURN_IF_ERROR(selection_.Parse(source, names, custom_.numbers));
+  coordinates_.assign(selection_.num_coordinates, 0);
   MJGRAD_RETURN_IF_ERROR(
-      CheckFaithful(source, first.get(), selection_.settings));
-  MakeRoom(source, selection_.settings);
-  MJGRAD_RETURN_IF_ERROR(patcher_.Reset(index_, selection_.settings));
+      draft_.settlement.FollowShapes(source, selection_.settings));
+  MJGRAD_RETURN_IF_ERROR(
+      CheckFaithful(source, draft_.first.get(), selection_.settings));
+  if (custom_.build) MJGRAD_RETURN_IF_ERROR(FindShiftedBodies());
+  MakeRoom(source, selection_.settings, shifted_bodies_);
+  MJGRAD_RETURN_IF_ERROR(ResetPatcher(selection_.settings));
 
   ModelPtr model;
   MJGRAD_RETURN_IF_ERROR(Build(selection_, model));
   model_ = std::move(model);
-  ShrinkTextures(spec_.get());
-  coordinates_.assign(selection_.num_coordinates, 0);
+  ShrinkTextures(draft_.spec.get());
+  draft_.DropModels();
   fields_.Reset(model_.get(), selection_.settings);
   FindValues();
   return CheckCoverage();
@@ -209,6 +221,7 @@ absl::Status ParameterMap::SetCoordinates(std::span<const double> coordinates) {
   // In place, so that callers' pointers and spans stay valid.
   CopyValues(compiled.get(), model_.get());
   selection_.settings = std::move(selection.settings);
+  selection_.custom = std::move(selection.custom);
   std::ranges::copy(coordinates, coordinates_.begin());
   differentiated_.reset();
   FindValues();
@@ -256,7 +269,7 @@ void ParameterMap::FindValues() {
   }
 }
 
-absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
+absl::Status ParameterMap::AddSlopes(int parameter, int coordinate, double step,
                                      std::span<const RawRow* const> rows,
                                      std::span<const double> ahead,
                                      std::span<const double> behind,
@@ -267,7 +280,7 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
     RowTangent change;
     Subtract(row, ahead, behind, change.data());
     if (row.field == ModelField::kBodyInertiaRotation &&
-        mju_norm3(change.data()) > 300 * kStep) {
+        mju_norm3(change.data()) > 300 * step) {
       return absl::FailedPreconditionError(absl::StrFormat(
           "parameter '%s': %v has equal principal moments, so its principal "
           "axes have no derivative, and a sensor or the fluid uses them; use "
@@ -278,7 +291,7 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
     for (int k = 0; k < row.num_tangents(); ++k) {
       if (change[k] == 0) continue;
       slopes.push_back({tangents_.inputs.Add(row.field, row.first_index + k),
-                        coordinate, change[k] / (2 * kStep)});
+                        coordinate, change[k] / (2 * step)});
     }
   }
   return absl::OkStatus();
@@ -288,55 +301,61 @@ absl::Status ParameterMap::AddSlopes(int parameter, int coordinate,
 // masses. They reach everything, so they are found once for all coordinates.
 absl::Status ParameterMap::FindScaleSlopes(
     std::vector<TangentMap::Slope>& slopes) {
-  if (!patcher_.scales_masses()) return absl::OkStatus();
-  patcher_.FocusOnScale();
-  MJGRAD_RETURN_IF_ERROR(patcher_.Rescale(1 + kStep));
+  if (!patcher_->scales_masses()) return absl::OkStatus();
+  patcher_->FocusOnScale();
+  MJGRAD_RETURN_IF_ERROR(patcher_->Rescale(1 + kStep));
   const std::vector<double> ahead =
-      fields_.Read(patcher_.model(), selection_.settings);
-  MJGRAD_RETURN_IF_ERROR(patcher_.Rescale(1 - kStep));
+      fields_.Read(patcher_->model(), selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(patcher_->Rescale(1 - kStep));
   const std::vector<double> behind =
-      fields_.Read(patcher_.model(), selection_.settings);
-  MJGRAD_RETURN_IF_ERROR(patcher_.Rescale(1));
-  return AddSlopes(0, 0, fields_.RowsOf({}), ahead, behind, slopes);
+      fields_.Read(patcher_->model(), selection_.settings);
+  MJGRAD_RETURN_IF_ERROR(patcher_->Rescale(1));
+  return AddSlopes(0, 0, kStep, fields_.RowsOf({}), ahead, behind, slopes);
 }
 
 absl::Status ParameterMap::FindTangents() {
-  MJGRAD_RETURN_IF_ERROR(patcher_.Match(selection_.settings, model_.get()));
-  MJGRAD_RETURN_IF_ERROR(CheckPatch(selection_, model_.get()));
+  Selection selection = selection_;
+  MJGRAD_RETURN_IF_ERROR(FollowCustom(selection));
+  MJGRAD_RETURN_IF_ERROR(patcher_->Match(selection.settings, model_.get()));
+  MJGRAD_RETURN_IF_ERROR(CheckPatch(selection, model_.get()));
   tangents_.inputs = {};
   tangents_.slopes.clear();
   tangents_.num_coordinates = selection_.num_coordinates;
   OfferNudges();
   std::vector<TangentMap::Slope> by_scale;
   MJGRAD_RETURN_IF_ERROR(FindScaleSlopes(by_scale));
-  Selection selection = selection_;
   std::vector<double> coordinates = coordinates_;
   std::vector<double> ahead = fields_.Read(model_.get(), selection.settings);
   std::vector<double> behind = ahead;
   for (int i = 0; i < selection.size(); ++i) {
+    if (selection.unknowns[i].custom()) {
+      MJGRAD_RETURN_IF_ERROR(AddCustomSlopes(i));
+      continue;
+    }
     const Setting& setting = selection.settings[selection.unknowns[i].setting];
-    MJGRAD_RETURN_IF_ERROR(patcher_.Focus(setting));
-    const std::vector<const RawRow*> rows = fields_.RowsOf(patcher_.reach());
+    MJGRAD_RETURN_IF_ERROR(patcher_->Focus(setting));
+    const std::vector<const RawRow*> rows = fields_.RowsOf(patcher_->reach());
     const auto patch = [&](int coordinate, double step) {
       coordinates[coordinate] = coordinates_[coordinate] + step;
       selection.Move(i, coordinates);
       coordinates[coordinate] = coordinates_[coordinate];
-      return patcher_.Rewrite(setting, model_.get());
+      return patcher_->Rewrite(setting, model_.get());
     };
     const auto read = [&](std::span<double> numbers) {
       for (const RawRow* row : rows)
-        ReadRow(*row, patcher_.model(), selection.settings, numbers);
+        ReadRow(*row, patcher_->model(), selection.settings, numbers);
     };
     const int first = selection.list[i].first_coordinate;
     for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {
       MJGRAD_RETURN_IF_ERROR(patch(k, kStep));
       read(ahead);
-      const double share = patcher_.FocusedShare();
+      const double share = patcher_->FocusedShare();
       MJGRAD_RETURN_IF_ERROR(patch(k, -kStep));
       read(behind);
       MJGRAD_RETURN_IF_ERROR(
-          AddSlopes(i, k, rows, ahead, behind, tangents_.slopes));
-      const double scale_rate = (patcher_.FocusedShare() - share) / (2 * kStep);
+          AddSlopes(i, k, kStep, rows, ahead, behind, tangents_.slopes));
+      const double scale_rate =
+          (patcher_->FocusedShare() - share) / (2 * kStep);
       if (scale_rate == 0) continue;
       for (const TangentMap::Slope& slope : by_scale)
         tangents_.slopes.push_back({slope.input, k, scale_rate * slope.value});
@@ -361,27 +380,25 @@ absl::Status ParameterMap::Rebuild(mjSpec* spec) const {
   MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec, m));
   MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec, m));
   const mjModel* own = model_.get();
-  if (m->nbody != own->nbody || m->ngeom != own->ngeom ||
-      m->njnt != own->njnt || m->npair != own->npair ||
-      m->ntendon != own->ntendon || m->nactuator != own->nactuator ||
-      m->nplugin != own->nplugin || m->nsite != own->nsite ||
-      m->nsensor != own->nsensor || m->nmesh != own->nmesh)
-    return foreign;
+  if (!SameElements(m.get(), own)) return foreign;
   const SpecIndex index(spec);
   const Source unscaled = {index, m.get(), settlement.shifts()};
-  MJGRAD_RETURN_IF_ERROR(
-      settlement.FollowShapes(unscaled, selection_.settings));
-  MakeRoom(unscaled, selection_.settings);
-  MJGRAD_RETURN_IF_ERROR(Write(index, m.get(), selection_.settings));
+  Selection selection = selection_;
+  if (custom_.build) selection.Reread(unscaled);
+  const std::span<const Setting> settings = selection.settings;
+  MJGRAD_RETURN_IF_ERROR(settlement.FollowShapes(unscaled, settings));
+  MakeRoom(unscaled, settings, shifted_bodies_);
+  MJGRAD_RETURN_IF_ERROR(Write(index, m.get(), settings));
   // An earlier write took this option away, but the settings still assume it.
   if (spec->compiler.settotalmass <= 0)
-    spec->compiler.settotalmass = spec_->compiler.settotalmass;
+    spec->compiler.settotalmass = total_mass_;
   WriteScaledMasses({index, own, settlement.shifts()});
   MJGRAD_RETURN_IF_ERROR(Compile(spec, m));
-  const bool same =
-      m->nv == own->nv && m->neq == own->neq && m->nout == own->nout &&
-      m->ntupledata == own->ntupledata &&
-      FindMismatch(fields_, own, m.get(), selection_.settings).empty();
+  RawFields fields;
+  fields.Reset(own, settings);
+  const bool same = m->nv == own->nv && m->neq == own->neq &&
+                    m->nout == own->nout && m->ntupledata == own->ntupledata &&
+                    FindMismatch(fields, own, m.get(), settings).empty();
   return same ? absl::OkStatus() : foreign;
 }
 

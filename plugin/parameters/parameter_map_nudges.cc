@@ -28,8 +28,9 @@ namespace mjgrad::parameters {
 namespace {
 
 // Small enough to leave a stiff contact as it is. A mesh needs more, because
-// its vertices are floats.
+// its vertices are floats, and so does a model that only the compiler can make.
 constexpr double kNudge = 1e-5;
+constexpr double kCustomNudge = 1e-4;
 constexpr double kMeshNudge = 1e-3;
 
 // Only the compiler writes these into a model.
@@ -83,23 +84,28 @@ struct ParameterMap::Nudges {
 absl::Status ParameterMap::MakeNudges(Nudges& nudges) {
   Selection selection = selection_;
   MJGRAD_RETURN_IF_ERROR(selection.MoveAll(nudges.coordinates));
+  MJGRAD_RETURN_IF_ERROR(FollowCustom(selection));
   MJGRAD_RETURN_IF_ERROR(Build(selection, nudges.compiled));
   const mjModel* compiled = nudges.compiled.get();
   for (int i = 0; i < selection.size(); ++i) {
-    const Setting& setting = selection.settings[selection.unknowns[i].setting];
-    if (ChangesOnlyReadings(setting)) continue;
-    const double step =
-        setting.group == Group::kMeshScale ? kMeshNudge : kNudge;
+    const Unknown& unknown = selection.unknowns[i];
+    const Setting* setting =
+        unknown.custom() ? nullptr : &selection.settings[unknown.setting];
+    if (setting != nullptr && ChangesOnlyReadings(*setting)) continue;
+    const double step = setting == nullptr                    ? kCustomNudge
+                        : setting->group == Group::kMeshScale ? kMeshNudge
+                                                              : kNudge;
     const auto nudge = [&](int k, double by) -> absl::StatusOr<ModelVariant> {
       std::vector<double> coordinates = nudges.coordinates;
       coordinates[k] += by;
       selection.Move(i, coordinates);
       ModelPtr rebuilt;
-      if (NeedsCompiler(setting.group))
+      if (setting == nullptr || NeedsCompiler(setting->group))
         MJGRAD_RETURN_IF_ERROR(Build(selection, rebuilt));
+      if (setting == nullptr) return ModelVariant(rebuilt.get(), compiled);
       const mjModel* shapes = rebuilt != nullptr ? rebuilt.get() : compiled;
-      MJGRAD_RETURN_IF_ERROR(patcher_.WriteAll(selection.settings, shapes));
-      return PatchedVariant(patcher_.model(), shapes, compiled);
+      MJGRAD_RETURN_IF_ERROR(patcher_->WriteAll(selection.settings, shapes));
+      return PatchedVariant(patcher_->model(), shapes, compiled);
     };
     const int first = selection.list[i].first_coordinate;
     for (int k = first; k < first + selection.list[i].num_coordinates; ++k) {

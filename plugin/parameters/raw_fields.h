@@ -5,6 +5,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -66,6 +67,8 @@ class RawFields {
   std::vector<RawRow> rows_;  // Sorted by owner.
   int size_ = 0;
 };
+
+using RowTangent = std::array<double, mjNFLUID>;  // The widest row.
 
 // to ⊖ from for one row, in its first num_tangents() entries.
 void Subtract(const RawRow& row, std::span<const double> to,

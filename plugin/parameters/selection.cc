@@ -3,6 +3,7 @@
 #include <mujoco/mujoco.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -18,6 +19,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "mjgrad/parameters.h"
 #include "plugin/parameters/chart.h"
 #include "plugin/parameters/property.h"
 #include "plugin/parameters/setting.h"
@@ -285,12 +287,65 @@ absl::Status ParseOne(const Source& source, const Name& name,
   return ChooseProperties(source, name, properties, id, selection);
 }
 
+Chart ChartOf(const CustomParameters::Number& number) {
+  const double unit = number.start != 0 ? std::abs(number.start) : 1;
+  return {Chart::Kind::kIntervals,
+          {number.start},
+          {{number.low, number.high, unit}}};
+}
+
+absl::Status ChooseCustom(const CustomParameters::Number& number, int place,
+                          Selection& selection) {
+  if (std::ranges::count(selection.labels, number.name) > 0)
+    return absl::InvalidArgumentError("it is repeated");
+  selection.list.push_back({number.name, selection.num_coordinates++, 1,
+                            static_cast<int>(selection.labels.size()), 1});
+  selection.unknowns.push_back({Unknown::kCustom, place, ChartOf(number)});
+  selection.labels.push_back(number.name);
+  return absl::OkStatus();
+}
+
+// Those of an unknown, and all that follow them.
+template <typename Self>
+auto NumbersOf(Self& selection, const Unknown& unknown) {
+  using Span = decltype(std::span(selection.custom));
+  return (unknown.custom() ? Span(selection.custom)
+                           : Span(selection.settings[unknown.setting].numbers))
+      .subspan(unknown.first_number);
+}
+
 }  // namespace
 
-absl::Status Selection::Parse(const Source& source,
-                              std::span<const std::string> names) {
+absl::Status CheckCustom(std::span<const CustomParameters::Number> numbers) {
+  for (const CustomParameters::Number& number : numbers) {
+    const auto fail = [&](std::string_view reason) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("custom parameter '%s' %s", number.name, reason));
+    };
+    if (number.name.empty() ||
+        number.name.find_first_of("/*=") != std::string::npos)
+      return fail("needs a name without /, * or =");
+    if (std::ranges::count(numbers, number.name,
+                           &CustomParameters::Number::name) > 1)
+      return fail("is repeated");
+    const absl::Status inside = ChartOf(number).CheckInside({&number.start, 1});
+    if (!inside.ok()) return fail(inside.message());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Selection::Parse(
+    const Source& source, std::span<const std::string> names,
+    std::span<const CustomParameters::Number> numbers) {
+  for (const CustomParameters::Number& number : numbers)
+    custom.push_back(number.start);
   for (const std::string& name : names) {
-    const absl::Status status = ParseOne(source, Split(name), *this);
+    const auto number =
+        std::ranges::find(numbers, name, &CustomParameters::Number::name);
+    const absl::Status status =
+        number != numbers.end()
+            ? ChooseCustom(*number, number - numbers.begin(), *this)
+            : ParseOne(source, Split(name), *this);
     if (status.ok()) continue;
     return absl::InvalidArgumentError(
         absl::StrFormat("parameter '%s': %s", name, status.message()));
@@ -298,11 +353,22 @@ absl::Status Selection::Parse(const Source& source,
   return MoveAll(std::vector<double>(num_coordinates));
 }
 
+void Selection::Reread(const Source& source) {
+  for (Setting& setting : settings) {
+    Setting read =
+        Setting::Read(source, setting.group, setting.type, setting.id);
+    read.chosen = setting.chosen;
+    for (int k = 0; k < kMaxNumbers; ++k) {
+      if (read.chosen[k]) read.numbers[k] = setting.numbers[k];
+    }
+    setting = read;
+  }
+}
+
 void Selection::Move(int parameter, std::span<const double> coordinates) {
   const Unknown& unknown = unknowns[parameter];
   unknown.chart.Evaluate(coordinates.subspan(list[parameter].first_coordinate),
-                         std::span(settings[unknown.setting].numbers)
-                             .subspan(unknown.first_number));
+                         NumbersOf(*this, unknown));
 }
 
 absl::Status Selection::MoveAll(std::span<const double> coordinates) {
@@ -319,8 +385,7 @@ absl::Status Selection::MoveAll(std::span<const double> coordinates) {
 
 std::span<const double> Selection::values(int parameter) const {
   const Unknown& unknown = unknowns[parameter];
-  return std::span(settings[unknown.setting].numbers)
-      .subspan(unknown.first_number, unknown.chart.num_values());
+  return NumbersOf(*this, unknown).first(unknown.chart.num_values());
 }
 
 }  // namespace mjgrad::parameters

@@ -3,6 +3,8 @@
 #include <mujoco/mjxmacro.h>
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <string_view>
@@ -91,6 +93,15 @@ void CopyValues(const mjModel* from, mjModel* to) {
   CopyArray(#name, from->name, sizeof(type) * from->rows * (columns), to->name);
   MJMODEL_POINTERS
 #undef X
+}
+
+bool SameElements(const mjModel* a, const mjModel* b) {
+  return std::ranges::all_of(
+      std::array{&mjModel::nbody, &mjModel::ngeom, &mjModel::njnt,
+                 &mjModel::npair, &mjModel::ntendon, &mjModel::nactuator,
+                 &mjModel::nplugin, &mjModel::nsite, &mjModel::nsensor,
+                 &mjModel::nmesh},
+      [&](mjtSize mjModel::* count) { return a->*count == b->*count; });
 }
 
 SpecIndex::SpecIndex(mjSpec* spec) : spec_(spec) {

@@ -39,6 +39,9 @@ void ShrinkTextures(mjSpec* spec);
 bool SameSizes(const mjModel* a, const mjModel* b);
 void CopyValues(const mjModel* from, mjModel* to);
 
+// True if they have equally many of each element that a parameter can name.
+bool SameElements(const mjModel* a, const mjModel* b);
+
 class SpecIndex {
  public:
   SpecIndex() = default;

@@ -235,11 +235,13 @@ void WriteScaledMasses(const Source& scaled) {
   }
 }
 
-void MakeRoom(const Source& source, std::span<const Setting> settings) {
+void MakeRoom(const Source& source, std::span<const Setting> settings,
+              std::span<const int> shifted) {
   WriteRestitutions(source.spec.spec(), source.m, settings);
+  // A simple body stores a diagonal mass matrix, which is smaller.
+  for (const int body : shifted) source.spec.body(body)->simple = 0;
   for (const Setting& setting : settings) {
     if (setting.group == Group::kInertial) AllowInertials(source);
-    // A simple body stores a diagonal mass matrix, which is smaller.
     for (const int body : ShiftedBodies(source, setting))
       source.spec.body(body)->simple = 0;
   }

@@ -14,8 +14,10 @@
 namespace mjgrad::parameters {
 
 // Makes the changes of structure that the settings need, so that the model's
-// sizes do not depend on their numbers.
-void MakeRoom(const Source& source, std::span<const Setting> settings);
+// sizes do not depend on their numbers. `shifted` are further bodies whose
+// inertial frames move.
+void MakeRoom(const Source& source, std::span<const Setting> settings,
+              std::span<const int> shifted);
 
 // `m` was compiled from the spec, with any numbers for the settings.
 absl::Status Write(const SpecIndex& spec, const mjModel* m,

@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include "mjgrad/parameters.h"
 #include "mjgrad/report.h"
@@ -138,11 +139,9 @@ std::vector<Tap> ManyPoints(double width) {
   return taps;
 }
 
-Report CompareWithRecompiling(const std::string& xml, const Names& names,
-                              int steps, double offset,
+Report CompareWithRecompiling(Parameters parameters, int steps, double offset,
                               const std::vector<Tap>& taps) {
   constexpr double kTolerance = 1e-5;
-  Parameters parameters = Select(xml, names);
   const int np = parameters.size();
   Vector at(np);
   for (int k = 0; k < np; ++k) at[k] = offset * Weight(k);
@@ -214,21 +213,28 @@ Vector MotionJacobian(const std::string& xml, const Names& names, int steps) {
 
 Report ExpectExact(const std::string& xml, const Names& names, int steps,
                    double offset, double eps) {
-  Report report =
-      CompareWithRecompiling(xml, names, steps, offset, FourPoints(eps));
+  Report report = CompareWithRecompiling(Select(xml, names), steps, offset,
+                                         FourPoints(eps));
   EXPECT_TRUE(report.analytic()) << report.ToString();
   return report;
 }
 
+Report ExpectRight(Parameters parameters, int steps, double offset) {
+  return CompareWithRecompiling(std::move(parameters), steps, offset,
+                                FourPoints(2e-4));
+}
+
 void ExpectExactOnAverage(const std::string& xml, const Names& names, int steps,
                           double width) {
-  EXPECT_TRUE(CompareWithRecompiling(xml, names, steps, 0, ManyPoints(width))
-                  .analytic());
+  EXPECT_TRUE(
+      CompareWithRecompiling(Select(xml, names), steps, 0, ManyPoints(width))
+          .analytic());
 }
 
 void ExpectDifferenced(const std::string& xml, const Names& names, int steps) {
-  EXPECT_FALSE(CompareWithRecompiling(xml, names, steps, 0.2, FourPoints(2e-4))
-                   .analytic());
+  EXPECT_FALSE(
+      CompareWithRecompiling(Select(xml, names), steps, 0.2, FourPoints(2e-4))
+          .analytic());
 }
 
 void ExpectSameModel(const mjModel* a, const mjModel* b, double tolerance) {

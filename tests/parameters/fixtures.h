@@ -41,6 +41,9 @@ Vector MotionJacobian(const std::string& xml, const Names& names, int steps);
 Report ExpectExact(const std::string& xml, const Names& names, int steps = 12,
                    double offset = 0, double eps = 2e-4);
 
+// The same for any parameters, whether or not the slopes are analytic.
+Report ExpectRight(Parameters parameters, int steps, double offset);
+
 // The same where compiling is noisy, against the slope of a polynomial that is
 // fitted to many models, up to `width` away.
 void ExpectExactOnAverage(const std::string& xml, const Names& names, int steps,

@@ -5,11 +5,13 @@
 #include <mujoco/mujoco.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <new>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -23,11 +25,32 @@
 namespace mjgrad::python {
 namespace {
 
+// Ctrl-C says nothing of the values, so the call is repeated, and the signal
+// waits for the library's caller.
+Status Build(nb::handle builder, std::span<const double> values,
+             const mjSpec*& spec) {
+  const nb::gil_scoped_acquire gil;
+  for (bool interrupted = false;; interrupted = true) {
+    try {
+      spec = SpecOf(builder.attr("build")(Array::CopyOf(values).object()));
+      if (interrupted) PyErr_SetInterrupt();
+      return {};
+    } catch (const nb::python_error& error) {
+      if (interrupted || !error.matches(PyExc_KeyboardInterrupt))
+        return Status(error.what());
+    }
+  }
+}
+
 void Select(SharedParameters* self, nb::handle spec_object,
-            const std::vector<std::string>& names) {
+            const std::vector<std::string>& names, nb::handle builder) {
   const mjSpec* spec = SpecOf(spec_object);
+  const CustomParameters custom = CustomOf(builder);
   Parameters parameters;
-  Raise(WithoutGil([&] { return parameters.Select(spec, names); }));
+  Raise(WithoutGil([&] {
+    return custom.build ? parameters.SelectCustom(custom, names)
+                        : parameters.Select(spec, names);
+  }));
   new (self) SharedParameters{std::move(parameters)};
 }
 
@@ -74,8 +97,24 @@ void WriteTo(const SharedParameters& self, nb::handle spec) {
 
 }  // namespace
 
+CustomParameters CustomOf(nb::handle builder) {
+  CustomParameters custom;
+  for (const auto& [name, start, low, high] :
+       nb::cast<std::vector<std::tuple<std::string, double, double, double>>>(
+           builder.attr("numbers"))) {
+    custom.numbers.push_back({name, start, low, high});
+  }
+  if (custom.numbers.empty()) return custom;
+  custom.build = [builder](std::span<const double> values,
+                           const mjSpec*& spec) {
+    return Build(builder, values, spec);
+  };
+  return custom;
+}
+
 void BindParameters(nb::module_& module) {
-  nb::class_<SharedParameters>(module, "Parameters")
+  // An attribute keeps the builder alive, where the garbage collector sees it.
+  nb::class_<SharedParameters>(module, "Parameters", nb::dynamic_attr())
       .def("__init__", Select)
       .def("set_coordinates", SetCoordinates)
       .def("entries", List)

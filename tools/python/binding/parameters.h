@@ -12,6 +12,9 @@
 
 namespace mjgrad::python {
 
+// From a SpecBuilder of _custom.py, which must outlive all use of the result.
+CustomParameters CustomOf(nb::handle builder);
+
 // The GIL guards `users`.
 struct SharedParameters {
   static constexpr int kWriting = -1;

@@ -11,6 +11,7 @@ outputs, and spatial vectors are angular first. No call needs a prior mj_forward
 from mjgrad import _loader  # isort: skip
 
 from mjgrad._core import Error, Frame
+from mjgrad._custom import CustomParameter
 from mjgrad._executor import map_rollout_gradient
 from mjgrad._identify import ChannelScore, Fit, LogScore, Score, identify
 from mjgrad._inverse import inverse
@@ -47,6 +48,7 @@ __version__: str = _loader.VERSION
 __all__ = [
     "BlockCheck",
     "ChannelScore",
+    "CustomParameter",
     "Error",
     "Event",
     "EventKind",

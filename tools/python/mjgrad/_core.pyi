@@ -3,6 +3,7 @@ from typing import Any, TypeAlias
 
 from mujoco import MjData, MjModel, MjSpec
 
+from mjgrad._custom import SpecBuilder
 from mjgrad._point import Loss, PointGradient, RolloutPoint
 from mjgrad._types import Array, ArrayLike, Arrays, Out, StepOptions
 
@@ -47,7 +48,10 @@ class Frame:
         """This frame with its terms in its own axes, not the world's."""
 
 class Parameters:
-    def __init__(self, spec: MjSpec, names: _Names, /) -> None: ...
+    builder: SpecBuilder
+    def __init__(
+        self, spec: MjSpec, names: _Names, builder: SpecBuilder, /
+    ) -> None: ...
     def set_coordinates(self, coordinates: ArrayLike, /) -> None: ...
     def entries(self) -> list[tuple[str, int, int, int, int]]: ...
     def labels(self) -> list[str]: ...

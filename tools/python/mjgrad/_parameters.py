@@ -7,6 +7,7 @@ from typing import NoReturn
 from mujoco import MjModel, MjSpec
 
 from mjgrad import _core
+from mjgrad._custom import CustomParameter, SpecBuilder
 from mjgrad._types import Array, ArrayLike
 
 
@@ -26,12 +27,11 @@ class Parameters:
     have no bounds and no units, and every choice of them is a physical model.
     """
 
-    def __init__(self, spec: MjSpec, names: Sequence[str]) -> None:
+    def __init__(self, spec: MjSpec, names: Sequence[str | CustomParameter]) -> None:
         """Copies `spec` and chooses names such as "body/arm/mass"."""
-        listed = list(names)
-        if isinstance(names, str) or not all(isinstance(n, str) for n in listed):
-            raise TypeError("names must be a list of strings")
-        self._core = _core.Parameters(spec, listed)
+        builder = SpecBuilder(spec, names)
+        self._core = _core.Parameters(spec, builder.names, builder)
+        self._core.builder = builder
 
     def __reduce__(self) -> NoReturn:
         # Without this, copy.copy would share the coordinates.
@@ -76,7 +76,8 @@ class Parameters:
 
     def write_to(self, spec: MjSpec) -> None:
         """Writes the values into the spec that this was made from, or a copy."""
-        self._core.write_to(spec)
+        values = dict(zip(self.labels, self.values, strict=True))
+        self._core.builder.write(spec, values, self._core.write_to)
 
 
 def _read_only(array: Array) -> Array:

@@ -1,0 +1,162 @@
+"""Parameters that a Python function writes into the spec."""
+
+import gc
+import signal
+import weakref
+
+import mujoco
+import numpy as np
+import pytest
+
+import mjgrad
+
+SWING = """<mujoco><option timestep="0.005"/><worldbody>
+  <body name="arm" pos="0 0 1"><joint name="pivot" axis="0 1 0.2" damping="0.05"/>
+    <geom name="rod" type="capsule" size="0.02 0.2" pos="0 0 -0.2"/>
+    <body name="bob" pos="0 0 -0.4"><geom size="0.05"/><site name="tip"/></body>
+  </body></worldbody>
+  <actuator><motor joint="pivot"/></actuator>
+  <sensor><framepos name="tip" objtype="site" objname="tip"/></sensor></mujoco>"""
+CONTROLS = np.sin(np.arange(200) / 15)[:, np.newaxis]
+
+
+def set_length(spec, length):
+    spec.geom("rod").size[1] = length / 2
+    spec.geom("rod").pos[2] = -length / 2
+    spec.body("bob").pos[2] = -length
+
+
+def set_tilt(spec, tilt):
+    spec.joint("pivot").axis = [tilt[0], 1, tilt[1]]
+
+
+LENGTH = mjgrad.CustomParameter("length", 0.4, set_length, low=0)
+TILT = mjgrad.CustomParameter("tilt", [0, 0.2], set_tilt, low=-1, high=[1, 2])
+
+
+def simulate(length=0.4, tilt=(0, 0.2), damping=0.05):
+    """The sensors at each step of stock MuJoCo."""
+    spec = mujoco.MjSpec.from_string(SWING)
+    set_length(spec, length)
+    set_tilt(spec, tilt)
+    spec.joint("pivot").damping[0] = damping
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    readings = []
+    for data.ctrl in CONTROLS:
+        mujoco.mj_step(model, data)
+        readings.append(data.sensordata.copy())
+    return np.array(readings)
+
+
+def select(*names):
+    return mjgrad.Parameters(mujoco.MjSpec.from_string(SWING), names)
+
+
+def by_values(parameters, **options):
+    data = mujoco.MjData(parameters.make_model())
+    (slopes,) = mjgrad.rollout_jacobians(
+        parameters, data, CONTROLS, ["sensors_by_parameters"], **options
+    )
+    return slopes[:-1] / np.diag(parameters.values_by_coordinates)
+
+
+def test_slopes_are_analytic_and_match_editing_by_hand():
+    parameters = select("joint/pivot/damping", LENGTH)
+    parameters.coordinates = [0, np.log(1.25)]
+    assert parameters.labels == ["joint/pivot/damping", "length"]
+    slopes = by_values(parameters)
+    assert mjgrad.last_report().analytic
+    expected = (simulate(0.5 + 1e-6) - simulate(0.5 - 1e-6)) / 2e-6
+    np.testing.assert_allclose(slopes[..., 1], expected, atol=1e-5)
+    assert np.abs(expected).max() > 0.5
+
+
+def test_a_number_without_a_formula_is_differenced_and_reported():
+    parameters = select(TILT)
+    assert parameters.labels == ["tilt.0", "tilt.1"]
+    slopes = by_values(parameters)
+    assert "'tilt.0' changes jnt_axis" in str(mjgrad.last_report())
+    expected = (simulate(tilt=(1e-6, 0.2)) - simulate(tilt=(-1e-6, 0.2))) / 2e-6
+    np.testing.assert_allclose(slopes[..., 0], expected, atol=1e-6)
+    assert np.abs(expected).max() > 0.05
+
+
+def test_a_batch_on_two_threads_calls_the_edit_from_a_worker():
+    parameters = select(LENGTH, TILT)
+    data = mujoco.MjData(parameters.make_model())
+    (batch,) = mjgrad.rollout_jacobians(
+        parameters, data, [CONTROLS[:9]] * 4, ["states_by_parameters"], nthread=2
+    )
+    (alone,) = mjgrad.rollout_jacobians(
+        select(LENGTH, TILT), data, CONTROLS[:9], ["states_by_parameters"]
+    )
+    np.testing.assert_array_equal(batch[3], alone)
+
+
+def test_write_to_makes_every_edit_or_none():
+    parameters = select(LENGTH, "joint/pivot/damping")
+    parameters.coordinates = np.log([1.5, 2])
+    spec = mujoco.MjSpec.from_string(SWING)
+    parameters.write_to(spec)
+    assert spec.body("bob").pos[2] == pytest.approx(-0.6)
+    assert spec.joint("pivot").damping[0] == pytest.approx(0.1)
+
+    other = mujoco.MjSpec.from_string(SWING.replace('size="0.05"', 'size="0.07"'))
+    with pytest.raises(mjgrad.Error, match="not the one"):
+        parameters.write_to(other)
+    assert other.body("bob").pos[2] == -0.4
+
+
+def test_an_exception_in_the_edit_is_named_and_changes_nothing():
+    def fussy(spec, length):
+        if length > 1:
+            raise ValueError("no rod is that long")
+        set_length(spec, length)
+
+    parameters = select(mjgrad.CustomParameter("length", 0.4, fussy))
+    with pytest.raises(mjgrad.Error, match="no rod is that long"):
+        parameters.coordinates = [5]
+    assert parameters.values == [0.4]
+
+
+def test_ctrl_c_in_the_edit_reaches_the_caller():
+    signals = []
+
+    def interrupted(spec, length):
+        if signals:
+            signal.raise_signal(signals.pop())
+        set_length(spec, length)
+
+    parameters = select(mjgrad.CustomParameter("length", 0.4, interrupted))
+    signals.append(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        parameters.coordinates = [0.1]
+        assert parameters.labels  # The signal arrives with the next line.
+
+
+def test_an_edit_that_refers_to_its_parameters_is_collected():
+    class Fitter:
+        def edit(self, spec, length):
+            set_length(spec, length)
+
+    fitter = Fitter()
+    fitter.parameters = select(mjgrad.CustomParameter("length", 0.4, fitter.edit))
+    alive = weakref.ref(fitter)
+    del fitter
+    gc.collect()
+    assert alive() is None
+
+
+@pytest.mark.parametrize(
+    ("custom", "error", "message"),
+    [
+        (mjgrad.CustomParameter("x", [[1]], set_tilt), ValueError, "or a vector"),
+        (mjgrad.CustomParameter("x", 0, set_length, low=0), mjgrad.Error, "above 0"),
+        (mjgrad.CustomParameter("a/b", 1, set_length), mjgrad.Error, "without /"),
+        (set_length, TypeError, "list of strings"),
+    ],
+)
+def test_bad_input_is_named(custom, error, message):
+    with pytest.raises(error, match=message):
+        select(custom)
