@@ -1,9 +1,13 @@
+import os
 from collections.abc import Iterator
 from typing import Any
 
 import dask.config
 import distributed
 import pytest
+
+# Videos are drawn without a display. MuJoCo reads this when it is imported.
+os.environ.setdefault("MUJOCO_GL", "egl")
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <new>
 #include <span>
 #include <string>
@@ -18,6 +19,7 @@
 #include "tools/identification/headings.h"
 #include "tools/identification/noise.h"
 #include "tools/identification/objective.h"
+#include "tools/identification/replay.h"
 #include "tools/identification/search.h"
 #include "tools/identification/spec_edits.h"
 #include "tools/identification/uncertainty.h"
@@ -92,9 +94,13 @@ void BoundDelays(const Parameters& parameters, std::vector<Bound>& bounds) {
   }
 }
 
+using Scored =
+    std::function<void(const Candidate& before, const Candidate& after)>;
+
 // A log that cannot be simulated is scored alone, so that it hides no other.
 Score ScoreHeldOut(Objective& judge, std::span<const Recording> recordings,
-                   const SearchResult& result, const FitOptions& options) {
+                   const SearchResult& result, const FitOptions& options,
+                   const Scored& scored) {
   Candidate all_before = {.cost = 0}, all_after = {.cost = 0};
   std::vector<std::pair<int, LogScore>> alone;
   for (int i = 0; i < std::ssize(recordings); ++i) {
@@ -102,6 +108,7 @@ Score ScoreHeldOut(Objective& judge, std::span<const Recording> recordings,
         judge.Begin(recordings.subspan(i, 1), options.window);
     const Candidate before = judge.Predict(blank, result.first.x);
     const Candidate after = judge.Predict(blank, result.best.x);
+    scored(before, after);
     if (std::isfinite(before.cost + after.cost)) {
       for (const Window& w : before.windows) all_before.windows.push_back(w);
       for (const Window& w : after.windows) all_after.windows.push_back(w);
@@ -214,11 +221,16 @@ Fit Identification::Run() {
   }
   ThrowIfError(models_.SetCoordinates(models.coordinates()));
   fit.fallback = objective.fallback();
+  const auto replay = [&](const Candidate& before, const Candidate& after) {
+    if (!options_.replays) return;
+    AddReplays(unknowns, simulations, before, after, fit.replays);
+  };
+  replay(result.first, result.best);
   if (const std::span rest = std::span(recordings_).subspan(num_fitted_);
       !rest.empty()) {
     Objective judge(unknowns, simulations, Noise(recordings_, options_),
                     options_);
-    fit.held_out = ScoreHeldOut(judge, rest, result, options_);
+    fit.held_out = ScoreHeldOut(judge, rest, result, options_, replay);
   }
   return fit;
 }

@@ -16,6 +16,7 @@
 #include "tools/identification/models.h"
 #include "tools/identification/options.h"
 #include "tools/identification/recording.h"
+#include "tools/identification/replay.h"
 #include "tools/identification/score.h"
 #include "tools/support/model.h"
 
@@ -31,6 +32,8 @@ struct Fit {
   std::vector<double> covariance;  // Of their values, row-major.
   Score fitted;
   Score held_out;
+  // If they were asked for: of the fitted logs, and then the held-out ones.
+  std::vector<Replay> replays;
   int iterations = 0;
   std::vector<Step> steps;  // Of the search.
   bool converged = false;

@@ -69,7 +69,8 @@ struct FitOptions {
   int guesses = 1;
   int max_iterations = 500;  // For each guess.
   bool time_of_impact = false;
-  int threads = 1;  // The result does not depend on them.
+  bool replays = false;  // Keep each log's motions, for a video.
+  int threads = 1;       // The result does not depend on them.
 
   // Both are called on the caller's thread. `misfit` is the RMS of the errors
   // over their sensors' spreads.

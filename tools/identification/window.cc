@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <new>
 #include <span>
@@ -107,7 +108,7 @@ void WindowSimulator::SetHistory(const Window& window) {
 }
 
 bool WindowSimulator::Run(const Window& window, int steps, bool smooth,
-                          RolloutResult& result) {
+                          RolloutResult& result, const Loss& watch) {
   const Recording& recording = *window.recording;
   mj_copyState(m_, simulation_.keyframe.get(), data_.get(),
                mjSTATE_INTEGRATION);
@@ -123,6 +124,7 @@ bool WindowSimulator::Run(const Window& window, int steps, bool smooth,
       Rollout(m_, data_.get(),
               {.steps = steps,
                .controls = input(Field::kControl),
+               .running_loss = watch,
                .uses_sensors = !result.jacobians.sensors_by_parameters.empty(),
                .options = {.time_of_impact = simulation_.time_of_impact,
                            .smooth = smooth},
@@ -155,6 +157,17 @@ bool WindowSimulator::Continue(const Window& window, Window& next) {
   if (!Run(window, steps, /*smooth=*/false, result)) return false;
   next.start.assign(states.end() - size, states.end());
   return true;
+}
+
+void WindowSimulator::Play(
+    const Window& window, int steps,
+    const std::function<void(const RolloutPoint&)>& watch) {
+  RolloutResult result;
+  Run(window, steps, /*smooth=*/false, result,
+      [&](const RolloutPoint& point, const PointGradient&) {
+        watch(point);
+        return 0.0;
+      });
 }
 
 template <typename Visit>

@@ -6,6 +6,7 @@
 #include <mujoco/mujoco.h>
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -88,6 +89,10 @@ class WindowSimulator {
   // Starts `next` where the motion of `window` arrives.
   bool Continue(const Window& window, Window& next);
 
+  // Shows `watch` each of the first `steps` points, until the motion fails.
+  void Play(const Window& window, int steps,
+            const std::function<void(const RolloutPoint&)>& watch);
+
   const std::string& failure() const { return failure_; }
 
   // The first note that a step used finite differences, or "".
@@ -98,7 +103,8 @@ class WindowSimulator {
 
  private:
   void SetHistory(const Window& window);
-  bool Run(const Window& window, int steps, bool smooth, RolloutResult& result);
+  bool Run(const Window& window, int steps, bool smooth, RolloutResult& result,
+           const Loss& watch = {});
 
   // Runs the steps of the first `rows`. Fills readings_, and with `slopes` its
   // Jacobians.

@@ -15,3 +15,6 @@ dependencies:
   - jax
   - jaxlib=*=cpu*
   - distributed
+  - pillow
+  - mesalib  # With libegl, OpenGL without a display.
+  - libegl

@@ -68,6 +68,7 @@ void MakeIdentification(
       .guesses = NumberOf<int>("guesses", scalars["guesses"]),
       .max_iterations = NumberOf<int>("iterations", scalars["iterations"]),
       .time_of_impact = FlagOf("time_of_impact", scalars["time_of_impact"]),
+      .replays = true,
       .threads = NumberOf<int>("nthread", scalars["nthread"])};
   for (const auto& [name, low, high] : bounds) {
     options.bounds.push_back({name, low, high});
@@ -163,11 +164,22 @@ nb::tuple RunFit(PythonIdentification& self, nb::handle progress) {
     estimates.append(nb::make_tuple(estimate.label, estimate.value,
                                     tools::DescribeDoubt(estimate)));
   }
+  nb::list replays;
+  for (const tools::Replay& replay : fit.replays) {
+    replays.append(nb::make_tuple(Array::CopyOf(replay.times).object(),
+                                  Array::CopyOf(replay.before).object(),
+                                  Array::CopyOf(replay.after).object(),
+                                  Array::CopyOf(replay.mocap).object()));
+  }
   return nb::make_tuple(estimates, Array::CopyOf(fit.covariance).object(),
                         ScoreFields(fit.fitted), ScoreFields(fit.held_out),
-                        fit.ok(), fit.converged, fit.interrupted,
+                        replays, fit.ok(), fit.converged, fit.interrupted,
                         fit.iterations, tools::DescribeFit(fit),
                         tools::ReportFit(fit));
+}
+
+nb::object CopyFitModel(const PythonIdentification& self, int model) {
+  return CopyModel(self.engine->model(model));
 }
 
 void WriteFit(const PythonIdentification& self, nb::handle spec, int model) {
@@ -192,6 +204,7 @@ void BindIdentification(nb::module_& module) {
       .def("headings", HeadingsOf)
       .def("add_log", AddLog)
       .def("run", RunFit, nb::arg().none())
+      .def("make_model", CopyFitModel)
       .def("write_to", WriteFit);
 }
 

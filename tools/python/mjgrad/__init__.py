@@ -20,6 +20,7 @@ from mjgrad._linearized_step import LinearizedStep
 from mjgrad._parameters import Parameter, Parameters
 from mjgrad._plugins import attach_impact_plugin, has_impact_plugin
 from mjgrad._point import Loss, PointGradient, Policy, RolloutPoint
+from mjgrad._replay import Replay
 from mjgrad._report import Event, EventKind, Note, NoteKind, Report, last_report
 from mjgrad._rollout import (
     RolloutGradient,
@@ -63,6 +64,7 @@ __all__ = [
     "Parameters",
     "PointGradient",
     "Policy",
+    "Replay",
     "Report",
     "RolloutGradient",
     "RolloutPoint",

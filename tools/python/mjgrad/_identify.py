@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from mujoco import MjSpec
 
 from mjgrad import _core
+from mjgrad._replay import Replay, make_replay
 from mjgrad._types import Array, ArrayLike
 
 Log: TypeAlias = Mapping[str, ArrayLike]
@@ -43,6 +44,7 @@ class LogScore:
       start: (qpos, qvel, act) at the first row.
       simulated: The fitted model's value for each reading, by its heading.
       contradiction: Names a first reading that contradicts the start, or is "".
+      replay: The motions, which `replay.write_video` draws.
     """
 
     before: float
@@ -50,6 +52,7 @@ class LogScore:
     start: Array
     simulated: dict[str, Array]
     contradiction: str
+    replay: Replay = dataclasses.field(repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -178,12 +181,20 @@ def identify(
         },
     )
     notes: list[str] = []
+    poses = []
     for name, is_held_out, model, log in entries:
-        table = _tabulate(engine, model, name, log)
-        added = engine.add_log(name, is_held_out, model, *table)
+        times, headings, columns = _tabulate(engine, model, name, log)
+        added = engine.add_log(name, is_held_out, model, times, headings, columns)
+        poses.append((model, times, _logged_qpos(engine, model, headings, columns)))
         notes += [f"{name}: {note}" for note in added]
 
-    estimates, covariance, fitted, held_out, *outcome = engine.run(progress)
+    before = [engine.make_model(model) for model in range(len(specs))]
+    estimates, covariance, fitted, held_out, motions, *outcome = engine.run(progress)
+    after = [engine.make_model(model) for model in range(len(specs))]
+    replays = (
+        make_replay(before[model], after[model], motion, times, qpos)
+        for (model, times, qpos), motion in zip(poses, motions, strict=True)
+    )
     ok, converged, interrupted, steps, summary, report = outcome
     specs = [own.copy() for own in specs]
     for model, own in enumerate(specs):
@@ -193,8 +204,8 @@ def identify(
         covariance=covariance.reshape(len(estimates), -1),
         doubts={label: doubt for label, _, doubt in estimates if doubt},
         specs=specs,
-        fitted=_score(*fitted),
-        held_out=_score(*held_out),
+        fitted=_score(replays, *fitted),
+        held_out=_score(replays, *held_out),
         ok=ok,
         converged=converged,
         interrupted=interrupted,
@@ -205,12 +216,31 @@ def identify(
     )
 
 
-def _score(channels: dict[str, Any], logs: list[Any], worse: bool) -> Score:
+def _score(
+    replays: Iterator[Replay], channels: dict[str, Any], logs: list[Any], worse: bool
+) -> Score:
     return Score(
         {name: ChannelScore(*fields) for name, fields in channels.items()},
-        [LogScore(*fields) for fields in logs],
+        [
+            LogScore(before, after, start, simulated, contradiction, next(replays))
+            for before, after, start, simulated, contradiction in logs
+        ],
         worse,
     )
+
+
+def _logged_qpos(
+    engine: _core.Identification,
+    model: int,
+    headings: list[tuple[int, str]],
+    columns: Array,
+) -> Array | None:
+    """A row for each of the log's, if it has all columns of qpos."""
+    places = {heading: place for place, (_, heading) in enumerate(headings)}
+    wanted = engine.headings(model, _core.LOG_FIELDS.index("qpos"))
+    if not all(heading in places for heading in wanted):
+        return None
+    return columns[[places[heading] for heading in wanted]].T
 
 
 def _tabulate(
