@@ -9,8 +9,9 @@ dependencies:
   - libabseil
   - cli11
   - nlohmann_json
-  - icu  # With Boost, reads the logs of `mjgrad identify`.
+  - icu  # With the next two, reads the logs of `mjgrad identify`.
   - libboost-headers
+  - rapidjson
   - liblbfgs  # Only for the optimal-control demos.
   - libosqp=1  # Only for example_whole_body_qp.
   - gtest

@@ -60,6 +60,9 @@ const std::string kSameAsClean[] = {
     Wide("", 2, false),
     Wide("", 2, true),
     Wide("\xff\xfe\0\0"s, 4, false),
+    Wide("\0\0\xfe\xff"s, 4, true),
+    Wide("", 4, false),
+    Wide("", 4, true),
     Changed({{"ö", "\xf6"},
              {"-0",
               "\x96"
@@ -97,6 +100,10 @@ const std::string kSameAsClean[] = {
     "time,a 5\" wheel,ctrl.u,sensor.höhe\n0,6\" now, \"1.125\" ,-0.25\n"s +
         "0.5,,1234.5,\"\"\n1,\"\"\"\",-2e-3,7\n",
     Changed({{",\n", " \"\" \n"}, {",", "  "}, {"5\n", "5 \t\n"}}),
+    // Between spaces, a closing quote ends its cell as well.
+    "\"time\"ctrl.u sensor.höhe\n\"0\"1.125\t-0.25\n0.5 \"1234.5\"-\n1 -2e-3 7",
+    Changed({{"1234.5", "\u00a0\"1,234.5\"\u00a0"}}),
+    "sep=\"\n" + Changed({{",", "\""}}),
     // To a detector of languages, so many e's are Italian in Latin-1.
     Changed({{"\n0,", "\n0e0,"}, {"5,", "5e0,"}, {"1,", "1e0,"}, {"7", "7e0"}}),
 };
@@ -114,18 +121,25 @@ TEST(LogTableTest, EverySpellingGivesTheSameNumbers) {
   }
 }
 
-// ICU's best guesses for these are ISO-8859-2 and ISO-8859-1.
+// ICU's detector, which judges by language, misreads each of these.
 TEST(LogTableTest, TheLanguageDoesNotDecideTheEncoding) {
   const LogTable western =
       ParseLog("time\tctrl.u\tsensor.velocit\xe0\tsensor.coppia\n0\t1\t2\t3\n");
   EXPECT_EQ(western.columns.at(1).name, "sensor.velocità");
-  std::string unmarked;
-  for (const char16_t unit :
-       std::u16string_view(u"# Журнал испытаний робота\ntime,sensor.угол\n"
-                           u"0e0,1e0\n1e0,2e0\n2e0,3e0\n")) {
-    unmarked += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
+  for (const std::u16string title :
+       {u"# Журнал испытаний робота", u"\t\tロボットの試験記録です。第三回"}) {
+    std::string unmarked;
+    for (const char16_t unit :
+         title + u"\ntime,sensor.угол\n0e0,1e0\n1e0,2e0\n2e0,3e0\n") {
+      unmarked += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
+    }
+    EXPECT_EQ(ParseLog(unmarked).columns.at(0).name, "sensor.угол");
   }
-  EXPECT_EQ(ParseLog(unmarked).columns.at(0).name, "sensor.угол");
+}
+
+TEST(LogTableTest, ReadsAllOfWindows1252) {
+  EXPECT_EQ(ParseLog("time,sensor.n\x9cud_\x80\n0,1\n").columns.at(0).name,
+            "sensor.nœud_€");
 }
 
 TEST(LogTableTest, CountsLinesAsAnEditorDoes) {
@@ -151,10 +165,20 @@ TEST(LogTableTest, AQuotedNameMayHoldQuotesAndSeparators) {
             "sensor.5\", x");
 }
 
+TEST(LogTableTest, ReadsAsManyColumnsAsTheLimit) {
+  const std::string empty_cells(kMaxLogColumns - 1, ',');
+  const LogTable table =
+      ParseLog("time,sensor.x" + empty_cells.substr(1) + "\n0,1");
+  EXPECT_THAT(table.columns.at(0).values, ElementsAre(1));
+  EXPECT_THROW(ParseLog("time,sensor.x" + empty_cells + "\n0,1"), Error);
+}
+
 TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
   const std::pair<std::string, const char*> cases[] = {
       {" \n", "the file is empty"},
-      {"PK\x03\x04", "workbook"},
+      {"PK\x03\x04\x14\0\x06\0"s, "a workbook, an archive"},
+      {"\x1f\x8b\x08\0\0\0"s, "save the log as CSV"},
+      {"\x93NUMPY\x01\0v\0"s, "a NumPy array"},
       {"0,1\n", "line 1: no header"},
       {"\nt,sensor.x\n", "line 2: the header has no time"},
       {"time,x\n", "line 1: the header has no ctrl.NAME or sensor.NAME"},

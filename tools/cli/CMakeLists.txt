@@ -1,11 +1,13 @@
 find_package(CLI11 2 QUIET)
 find_package(nlohmann_json 3 QUIET)
-find_package(ICU QUIET COMPONENTS uc i18n)
-find_path(MJGRAD_BOOST_INCLUDE boost/token_functions.hpp)
-if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND OR NOT ICU_FOUND OR NOT MJGRAD_BOOST_INCLUDE)
+find_package(ICU QUIET COMPONENTS uc)
+find_path(MJGRAD_BOOST_INCLUDE boost/spirit/home/x3.hpp)
+find_path(MJGRAD_RAPIDJSON_INCLUDE rapidjson/encodedstream.h)
+if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND OR NOT ICU_FOUND
+    OR NOT MJGRAD_BOOST_INCLUDE OR NOT MJGRAD_RAPIDJSON_INCLUDE)
   message(WARNING "Building the library without the mjgrad command line, which "
-    "needs CLI11 2, nlohmann_json 3, ICU and Boost's headers "
-    "(Debian: libcli11-dev nlohmann-json3-dev libicu-dev libboost-dev).")
+    "needs CLI11 2, nlohmann_json 3, ICU, Boost's headers and RapidJSON "
+    "(Debian: libcli11-dev nlohmann-json3-dev libicu-dev libboost-dev rapidjson-dev).")
   return()
 endif()
 
@@ -15,9 +17,10 @@ add_library(mjgrad_log_reader STATIC ${sources})
 mjgrad_compile_by_folder(mjgrad_log_reader)
 target_include_directories(mjgrad_log_reader
   PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(mjgrad_log_reader SYSTEM PRIVATE ${MJGRAD_BOOST_INCLUDE})
+target_include_directories(mjgrad_log_reader
+  SYSTEM PRIVATE ${MJGRAD_BOOST_INCLUDE} ${MJGRAD_RAPIDJSON_INCLUDE})
 target_link_libraries(mjgrad_log_reader
-  PRIVATE absl::strings absl::str_format ICU::uc ICU::i18n)
+  PRIVATE absl::strings absl::str_format ICU::uc)
 
 # Commands and demos register themselves, so these are objects: a linker would
 # drop them from an archive. The tests link them too.

@@ -1,13 +1,9 @@
 #include "tools/cli/log_number.h"
 
-#include <unicode/regex.h>
-#include <unicode/unistr.h>
-#include <unicode/utypes.h>
-
 #include <algorithm>
+#include <boost/spirit/home/x3.hpp>
 #include <cmath>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +13,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/substitute.h"
 #include "tools/cli/log_text.h"
 #include "tools/identification/log.h"
 #include "tools/support/error.h"
@@ -31,29 +26,17 @@ constexpr std::string_view kGaps[] = {"",     "nan",  "-nan", "na", "n/a",
 char OtherMark(char mark) { return mark == '.' ? ',' : '.'; }
 
 // Any number, also with a Unicode minus or with its thousands set off.
-const icu::RegexPattern* NumberPattern(char decimal_mark) {
-  constexpr char kSign[] = "[-+\u2212\u2013]?";
-  const std::string whole =
-      absl::Substitute("(?:[0-9]+|[1-9][0-9]{0,2}(?:[$0$1'’][0-9]{3})+)",
-                       kSpaces, OtherMark(decimal_mark));
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::RegexPattern* pattern = icu::RegexPattern::compile(
-      icu::UnicodeString::fromUTF8(absl::Substitute(
-          "$0(?:$1(?:[$2][0-9]*)?|[$2][0-9]+)(?:[eE]$0[0-9]+)?", kSign, whole,
-          decimal_mark)),
-      0, status);
-  if (U_FAILURE(status)) throw Error(u_errorName(status));
-  return pattern;
-}
-
-bool MatchesNumber(const std::string& cell, char decimal_mark) {
-  static const auto* const kWithPoint = NumberPattern('.');
-  static const auto* const kWithComma = NumberPattern(',');
-  const auto text = icu::UnicodeString::fromUTF8(cell);
-  UErrorCode status = U_ZERO_ERROR;
-  const std::unique_ptr<icu::RegexMatcher> matcher(
-      (decimal_mark == '.' ? kWithPoint : kWithComma)->matcher(text, status));
-  return matcher != nullptr && matcher->matches(status);
+bool MatchesNumber(std::string_view cell, char decimal_mark) {
+  const auto digit = x3::char_('0', '9');
+  const auto sign = -(x3::lit('+') | '-' | "\u2212" | "\u2013");
+  const auto group = (kSpace | OtherMark(decimal_mark) | '\'' | "\u2019") >>
+                     x3::repeat(3)[digit];
+  const auto whole = ((x3::repeat(1, 3)[digit] - '0') >> +group) | +digit;
+  const auto mantissa =
+      (whole >> -(decimal_mark >> *digit)) | (decimal_mark >> +digit);
+  const auto exponent = (x3::lit('e') | 'E') >> sign >> +digit;
+  return x3::parse(cell.begin(), cell.end(),
+                   sign >> mantissa >> -exponent >> x3::eoi);
 }
 
 // Nothing if `cell` is no number with this decimal mark.
@@ -63,8 +46,8 @@ std::optional<double> ParseNumber(std::string_view cell, char decimal_mark) {
            c == '+' || c == 'e' || c == 'E';
   };
   std::string plain(cell);
-  if (!std::ranges::all_of(plain, is_plain)) {
-    if (!MatchesNumber(plain, decimal_mark)) return std::nullopt;
+  if (!std::ranges::all_of(cell, is_plain)) {
+    if (!MatchesNumber(cell, decimal_mark)) return std::nullopt;
     absl::StrReplaceAll({{"\u2212", "-"}, {"\u2013", "-"}}, &plain);
     std::erase_if(plain, [&](char c) { return !is_plain(c); });
   }

@@ -1,50 +1,44 @@
 #include "tools/cli/log_row.h"
 
+#include <boost/spirit/home/x3.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "tools/cli/log_table.h"
 #include "tools/cli/log_text.h"
 
 namespace mjgrad::tools {
 
-RowSplitter::RowSplitter(char separator)
-    : ends_(separator == ' ' ? " \t\n" : std::string{separator, '\n'}),
-      plain_("", ends_, ""),
-      quoted_("", ends_, "\"") {}
+std::optional<std::string> TakeRow(std::string_view& text, char separator,
+                                   std::vector<std::string_view>& cells) {
+  const auto keep = [&](const auto& match) {
+    cells.push_back(
+        StripBlanks({x3::_attr(match).begin(), x3::_attr(match).end()}));
+    x3::_pass(match) = cells.size() <= kMaxLogColumns;
+  };
+  const auto if_spaced = x3::eps(separator == ' ');
+  const auto blanks = *(kSpace | (x3::lit('\t') - separator));
+  const auto end = '\n' | x3::eoi;
+  const auto quoted = '"' >> x3::raw[*(~x3::char_('"') | "\"\"")] >> '"';
+  // A quote within a plain cell, as in 5" wheel, is text.
+  const auto plain =
+      x3::raw[*(x3::char_ - separator - end - (if_spaced >> '\t'))] - '"';
+  const auto cell = blanks >> (quoted[keep] | plain[keep]) >> blanks;
+  const auto row = cell % (separator | (if_spaced - end)) >> end;
 
-std::optional<std::string> RowSplitter::Take(
-    std::string_view& text, std::vector<std::string_view>& cells) {
   cells.clear();
-  for (std::string token; cells.size() < kMaxLogColumns;) {
-    text = SkipSpaces(text, /*tabs=*/ends_[0] != '\t');
-    const bool quoted = text.starts_with('"');
-    auto next = text.begin();
-    (quoted ? quoted_ : plain_)(next, text.end(), token);
-    std::string_view cell(text.begin(), next);
-    text.remove_prefix(cell.size());
-    const bool ended = !cell.empty() && absl::StrContains(ends_, cell.back());
-    const bool last = !ended || cell.back() == '\n';
-    cell = StripBlanks(cell.substr(0, cell.size() - ended));
-    if (quoted) {
-      cell.remove_prefix(1);
-      if (!absl::ConsumeSuffix(&cell, "\"") ||
-          absl::StrContains(absl::StrReplaceAll(cell, {{"\"\"", ""}}), '"')) {
-        return "a quote is never closed, or text follows its end";
-      }
-    }
-    if (quoted || !cell.empty() || ends_[0] != ' ') {
-      cells.push_back(StripBlanks(cell));
-    }
-    if (last) return std::nullopt;
+  auto rest = text.begin();
+  if (x3::parse(rest, text.end(), row)) {
+    text = {rest, text.end()};
+    return std::nullopt;
   }
-  return absl::StrCat("more than the limit of ", kMaxLogColumns, " columns");
+  return cells.size() > kMaxLogColumns
+             ? absl::StrCat("more than the limit of ", kMaxLogColumns,
+                            " columns")
+             : "a quote is never closed, or text follows its end";
 }
 
 }  // namespace mjgrad::tools

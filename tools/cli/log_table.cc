@@ -109,9 +109,6 @@ struct Header {
 // The first line that some separator splits into "time" and a control or a
 // reading. The lines above are titles. Failing that, the state will do.
 Header FindHeader(std::string_view text) {
-  if (StripBlanks(text).empty()) {
-    throw Error("the file is empty");
-  }
   constexpr std::string_view kSeparators = ",;\t| ";
   std::string separators(kSeparators);
   std::optional<std::string> near_miss;
@@ -122,7 +119,7 @@ Header FindHeader(std::string_view text) {
     header.rest.remove_prefix(std::min(line.size() + 1, header.rest.size()));
     std::string_view hint = absl::StripPrefix(line, "\"");
     if (absl::StartsWithIgnoreCase(hint, "sep=") && hint.size() > 4) {
-      if (absl::ascii_ispunct(hint[4]) && hint[4] != '"') {
+      if (absl::ascii_ispunct(hint[4])) {
         separators = absl::StrCat(hint.substr(4, 1), kSeparators);
       }
       continue;
@@ -130,7 +127,7 @@ Header FindHeader(std::string_view text) {
     absl::ConsumePrefix(&line, "#");  // As numpy.savetxt writes it.
     for (const char separator : separators) {
       std::string_view row = line;
-      const auto fault = RowSplitter(separator).Take(row, header.cells);
+      const auto fault = TakeRow(row, separator, header.cells);
       const bool has_time = std::ranges::any_of(
           header.cells, [](auto cell) { return TimeUnit(cell).has_value(); });
       const bool has_data =
@@ -153,6 +150,7 @@ Header FindHeader(std::string_view text) {
     }
   }
   if (of_state) return *of_state;
+  if (StripBlanks(text).empty()) throw Error("the file is empty");
   throw Error(near_miss.value_or(absl::StrCat(
       "line 1: no header such as time,ctrl.NAME,sensor.NAME in the first ",
       kMaxTitleLines, " lines; the file starts with ", Quoted(text))));
@@ -191,7 +189,6 @@ class Rows {
   // Every row must reach the place `last`.
   Rows(const Header& header, std::size_t last)
       : header_(header),
-        splitter_(header.separator),
         text_(header.rest),
         next_line_(header.line + 1),
         // Without separators of their own, missing cells could be anywhere.
@@ -207,7 +204,7 @@ class Rows {
       if (text_[0] == '#' &&
           (text_.size() == 1 || !absl::ascii_isupper(text_[1]))) {
         text_.remove_prefix(std::min(text_.find('\n'), text_.size() - 1) + 1);
-      } else if (const auto fault = splitter_.Take(text_, cells_)) {
+      } else if (const auto fault = TakeRow(text_, header_.separator, cells_)) {
         Fail(line_, *fault);
       }
       next_line_ += std::ranges::count(
@@ -250,7 +247,6 @@ class Rows {
   }
 
   const Header& header_;
-  RowSplitter splitter_;
   std::string_view text_;
   Cells cells_;
   int line_ = 0;

@@ -1,15 +1,16 @@
 #include "tools/cli/log_text.h"
 
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
 #include <unicode/ucnv.h>
-#include <unicode/ucsdet.h>
-#include <unicode/uniset.h>
-#include <unicode/unistr.h>
+#include <unicode/ustring.h>
 #include <unicode/utypes.h>
 
 #include <algorithm>
+#include <array>
+#include <boost/range/iterator_range.hpp>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -19,25 +20,24 @@
 namespace mjgrad::tools {
 namespace {
 
-// ICU tells one-byte encodings apart by their languages, and a log of numbers
-// has none. So what it does not recognise as Unicode is Windows-1252.
-std::string ToUtf8(std::string_view bytes) {
-  constexpr int kNoEvidence = 10;  // ICU's confidence in UTF-16, for any bytes.
+// RapidJSON finds the width and byte order, with or without a mark. One-byte
+// text that ICU rejects as UTF-8 is Windows-1252. ICU's own detector will not
+// do: it judges by language, and a log of numbers has none.
+const char* EncodingOf(std::string_view bytes) {
   UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  ucsdet_setText(detector.getAlias(), bytes.data(), bytes.size(), &status);
-  int count = 0;
-  const UCharsetMatch** matches =
-      ucsdet_detectAll(detector.getAlias(), &count, &status);
-  const char* encoding = "windows-1252";
-  while (count-- > 0) {  // The likeliest comes last.
-    const char* name = ucsdet_getName(matches[count], &status);
-    if (std::string_view(name).starts_with("UTF") &&
-        ucsdet_getConfidence(matches[count], &status) > kNoEvidence) {
-      encoding = name;
-    }
-  }
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), bytes.size(), &status);
+  const std::array names = {
+      // In the order of rapidjson::UTFType.
+      status == U_INVALID_CHAR_FOUND ? "windows-1252" : "UTF-8", "UTF-16LE",
+      "UTF-16BE", "UTF-32LE", "UTF-32BE"};
+  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
+  const rapidjson::AutoUTFInputStream<unsigned, decltype(memory)> in(memory);
+  return names[in.GetType()];
+}
+
+std::string ToUtf8(std::string_view bytes, const char* encoding) {
   std::string text(bytes.size(), '\0');
+  UErrorCode status;
   do {  // A second time if the text is longer than the bytes.
     status = U_ZERO_ERROR;
     text.resize(ucnv_convert("UTF-8", encoding, text.data(), text.size(),
@@ -47,34 +47,12 @@ std::string ToUtf8(std::string_view bytes) {
   return text;
 }
 
-// The spaces, and `more`. The set lasts as long as the program.
-const icu::UnicodeSet& SpacesAnd(std::string_view more) {
-  UErrorCode status = U_ZERO_ERROR;
-  auto* const set = new icu::UnicodeSet(
-      absl::StrCat("[", kSpaces, more, "]").c_str(), status);
-  if (U_FAILURE(status)) throw Error(u_errorName(status));
-  return *set->freeze();
-}
-
-std::string_view Skip(std::string_view text, const icu::UnicodeSet& set) {
-  return text.substr(set.spanUTF8(text.data(), text.size(), USET_SPAN_SIMPLE));
-}
-
 }  // namespace
 
 std::string DecodeText(std::string_view bytes) {
-  constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
-      {"PK\x03\x04", "a workbook or a zip archive"},
-      {"\xd0\xcf\x11\xe0", "an Excel workbook"},
-      {"\x1f\x8b", "compressed with gzip"},
-      {"\x93NUMPY", "a NumPy array"}};
-  for (const auto& [signature, kind] : kSignatures) {
-    if (bytes.starts_with(signature)) {
-      throw Error(absl::StrCat("the file is ", kind, "; save the log as CSV"));
-    }
-  }
-  // What follows a UTF-8 mark may have been appended in another encoding.
-  std::string text = ToUtf8(absl::StripPrefix(bytes, "\ufeff"));
+  // What follows a UTF-8 mark may have been appended in Windows-1252.
+  std::string text =
+      ToUtf8(absl::StripPrefix(bytes, "\ufeff"), EncodingOf(bytes));
   // Python's csv module on Windows ends lines in CR CR LF.
   absl::StrReplaceAll(
       {{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}}, &text);
@@ -82,22 +60,19 @@ std::string DecodeText(std::string_view bytes) {
   if (const auto zero = std::ranges::find(text, '\0'); zero != text.end()) {
     throw Error(absl::StrCat(
         "line ", 1 + std::count(text.begin(), zero, '\n'),
-        ": a zero byte; the file is binary or damaged, and a log is CSV text"));
+        ": a zero byte, so the file is a workbook, an archive, a NumPy array "
+        "or other binary data, or is damaged; save the log as CSV"));
   }
   return text;
 }
 
-std::string_view SkipSpaces(std::string_view text, bool tabs) {
-  static const icu::UnicodeSet& spaces = SpacesAnd("");
-  static const icu::UnicodeSet& with_tabs = SpacesAnd(R"(\t)");
-  return Skip(text, tabs ? with_tabs : spaces);
-}
-
 std::string_view StripBlanks(std::string_view text) {
-  static const icu::UnicodeSet& blanks = SpacesAnd(R"(\t\n)");
-  text = Skip(text, blanks);
-  return text.substr(
-      0, blanks.spanBackUTF8(text.data(), text.size(), USET_SPAN_SIMPLE));
+  constexpr auto kBlanks = *(kSpace | '\t' | '\n');
+  boost::iterator_range<std::string_view::iterator> inner;
+  x3::parse(text.begin(), text.end(),
+            kBlanks >> x3::raw[*(x3::char_('!', '~') | (kBlanks >> x3::char_))],
+            inner);
+  return {inner.begin(), inner.end()};
 }
 
 }  // namespace mjgrad::tools
