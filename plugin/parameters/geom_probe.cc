@@ -87,9 +87,9 @@ absl::Status GeomProbe::Reset(const SpecIndex& spec, int geom) {
 absl::Status GeomProbe::Resize(const double* size) {
   if (std::equal(size_.begin(), size_.end(), size)) return absl::OkStatus();
   const std::optional<Inertial> unit = WeighPrimitive(geom_->type, size);
-  if (density_ > 0 && unit.has_value()) {
+  if (density_.has_value() && unit.has_value()) {
     Inertial& inertial = solid_.inertial;
-    if (std::isnan(geom_->mass)) inertial.mass = density_ * unit->mass;
+    if (std::isnan(geom_->mass)) inertial.mass = *density_ * unit->mass;
     mju_scl3(inertial.tensor.data(), unit->tensor.data(),
              inertial.mass / unit->mass);
     mju_copy3(size_.data(), size);
@@ -105,9 +105,8 @@ absl::Status GeomProbe::Resize(const double* size) {
   solid_.inertial.mass = m->body_mass[body];
   mju_copy3(solid_.inertial.tensor.data(), m->body_inertia + 3 * body);
   mju_copy(solid_.fluid.data(), m->geom_fluid + mjNFLUID * geom, mjNFLUID);
-  if (unit.has_value() && solid_.inertial.mass > 0 &&
-      geom_->typeinertia == mjINERTIA_VOLUME && geom_->fluid_ellipsoid == 0 &&
-      *mjs_getString(geom_->meshname) == '\0')
+  if (unit.has_value() && geom_->typeinertia == mjINERTIA_VOLUME &&
+      geom_->fluid_ellipsoid == 0 && *mjs_getString(geom_->meshname) == '\0')
     density_ = solid_.inertial.mass / unit->mass;
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@
 #include <mujoco/mujoco.h>
 
 #include <array>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "plugin/parameters/inertial.h"
@@ -34,7 +35,7 @@ class GeomProbe {
   mjsGeom* geom_ = nullptr;
   std::array<double, 3> size_ = {-1, -1, -1};
   Solid solid_;
-  double density_ = 0;  // Of a plain solid, once it has been compiled.
+  std::optional<double> density_;  // Of a plain solid, once it is compiled.
 };
 
 }  // namespace mjgrad::parameters

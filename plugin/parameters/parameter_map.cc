@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
@@ -327,14 +328,23 @@ absl::Status ParameterMap::FindTangents() {
   std::vector<double> coordinates = coordinates_;
   std::vector<double> ahead = fields_.Read(model_.get(), selection.settings);
   std::vector<double> behind = ahead;
-  for (int i = 0; i < selection.size(); ++i) {
+  // The parameters of one setting share a focus, which is the larger cost.
+  std::vector<int> order(selection.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](int i) { return selection.unknowns[i].setting; });
+  const Setting* focused = nullptr;
+  std::vector<const RawRow*> rows;
+  for (const int i : order) {
     if (selection.unknowns[i].custom()) {
       MJGRAD_RETURN_IF_ERROR(AddCustomSlopes(i));
       continue;
     }
     const Setting& setting = selection.settings[selection.unknowns[i].setting];
-    MJGRAD_RETURN_IF_ERROR(patcher_->Focus(setting));
-    const std::vector<const RawRow*> rows = fields_.RowsOf(patcher_->reach());
+    if (std::exchange(focused, &setting) != &setting) {
+      MJGRAD_RETURN_IF_ERROR(patcher_->Focus(setting));
+      rows = fields_.RowsOf(patcher_->reach());
+    }
     const auto patch = [&](int coordinate, double step) {
       coordinates[coordinate] = coordinates_[coordinate] + step;
       selection.Move(i, coordinates);

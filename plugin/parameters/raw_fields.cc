@@ -283,13 +283,19 @@ std::vector<double> RawFields::Read(const mjModel* m,
 
 std::vector<const RawRow*> RawFields::RowsOf(const Reach& reach) const {
   std::vector<const RawRow*> found;
-  const auto add = [&found](const auto& rows, bool all) {
+  const auto add = [&found](std::span<const RawRow> rows, bool all) {
     for (const RawRow& row : rows) {
       if (all || IsDerived(row.field)) found.push_back(&row);
     }
   };
-  const auto rows_of = [this](const Owner& owner) {
-    return std::ranges::equal_range(rows_, owner, {}, &RawRow::owner);
+  // Owners in a reach mostly follow each other, so the next row is tried first.
+  auto next = rows_.begin();
+  const auto rows_of = [&](const Owner& owner) {
+    if (next == rows_.end() || next->owner != owner)
+      next = std::ranges::lower_bound(rows_, owner, {}, &RawRow::owner);
+    const auto first = next;
+    while (next != rows_.end() && next->owner == owner) ++next;
+    return std::span(first, next);
   };
   if (reach.empty()) add(rows_, /*all=*/true);
   for (const Owner& owner : reach.owners) add(rows_of(owner), /*all=*/true);
