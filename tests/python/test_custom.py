@@ -160,3 +160,55 @@ def test_an_edit_that_refers_to_its_parameters_is_collected():
 def test_bad_input_is_named(custom, error, message):
     with pytest.raises(error, match=message):
         select(custom)
+
+
+def log_of(readings):
+    return {"time": 0.005 * np.arange(200), "ctrl": CONTROLS, "sensor": readings}
+
+
+@pytest.mark.parametrize("nthread", [1, 2])
+def test_identify_fits_custom_and_named_parameters_together(nthread):
+    truth = {"length": 0.53, "tilt.0": 0.15, "tilt.1": 0.1, "joint/pivot/damping": 0.08}
+    log = log_of(simulate(0.53, (0.15, 0.1), 0.08))
+    spec = mujoco.MjSpec.from_string(SWING)
+    fit = mjgrad.identify(
+        spec, [log, log], [LENGTH, TILT, "joint/pivot/damping"], nthread=nthread
+    )
+    assert fit.ok
+    assert fit.values == pytest.approx(truth, rel=1e-6)
+    assert list(fit.values) == list(truth)
+    assert "jnt_axis" in str(fit)
+    assert fit.spec.body("bob").pos[2] == pytest.approx(-0.53)
+    assert fit.spec.joint("pivot").damping[0] == pytest.approx(0.08)
+    assert spec.body("bob").pos[2] == -0.4
+
+
+def test_identify_shares_and_bounds_one_between_models():
+    # The second model has a sensor that is not logged, which the fit leaves out.
+    other = SWING.replace("<sensor>", '<sensor><jointvel joint="pivot"/>')
+    log = log_of(simulate(0.53))
+    log["sensor.tip"] = log.pop("sensor")
+    logs = [log, (mujoco.MjSpec.from_string(other), log)]
+    fit = mjgrad.identify(
+        mujoco.MjSpec.from_string(SWING), logs, [LENGTH], bounds={"length": (0.1, 0.5)}
+    )
+    assert fit.values == pytest.approx({"length": 0.5})
+    assert [s.body("bob").pos[2] for s in fit.specs] == pytest.approx([-0.5, -0.5])
+    assert fit.specs[1].compile().nsensor == 2
+
+
+def test_identify_rejects_a_step_at_which_the_edit_fails():
+    refused = []
+
+    def fussy(spec, length):
+        if length > 0.47:
+            refused.append(length)
+            raise ValueError("no rod is that long")
+        set_length(spec, length)
+
+    custom = mjgrad.CustomParameter("length", 0.4, fussy, low=0)
+    fit = mjgrad.identify(
+        mujoco.MjSpec.from_string(SWING), [log_of(simulate(0.53))], [custom]
+    )
+    assert refused
+    assert 0.46 < fit.values["length"] <= 0.47

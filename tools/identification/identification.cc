@@ -138,16 +138,17 @@ bool Fit::ok() const {
 
 Identification::Identification(std::span<const mjSpec* const> specs,
                                std::span<const std::string> names,
-                               FitOptions options)
+                               FitOptions options,
+                               std::span<const CustomParameters> customs)
     : options_(std::move(options)),
       asked_(names.begin(), names.end()),
       keyframes_(specs.size()) {
   if (names.empty()) throw Error("name what to fit, such as body/NAME/mass");
-  for (const mjSpec* spec : specs) {
-    if (specs_.emplace_back(mj_copySpec(spec)) == nullptr) {
-      throw Error("MuJoCo cannot copy the model's spec");
-    }
-    AddHistories(specs_.back().get(), asked_);
+  for (std::size_t k = 0; k < specs.size(); ++k) {
+    specs_
+        .emplace_back(specs[k],
+                      customs.empty() ? CustomParameters() : customs[k])
+        .Edit([asked = asked_](mjSpec* spec) { AddHistories(spec, asked); });
   }
   names_ = ShareNames(specs_, asked_);
   models_ = Models(specs_, names_);
@@ -188,7 +189,7 @@ Fit Identification::Run() {
   if (num_fitted_ == 0) throw Error("there is no log to fit");
   NumberChannels(recordings_);
   for (int k = 0; k < models_.count(); ++k) {
-    KeepNeededSensors(models_[k], specs_[k].get(), recordings_, k);
+    KeepNeededSensors(models_[k], specs_[k], recordings_, k);
   }
   Models models(specs_, names_);
   Unknowns unknowns(models, options_);

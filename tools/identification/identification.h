@@ -11,14 +11,15 @@
 #include <utility>
 #include <vector>
 
+#include "mjgrad/parameters.h"
 #include "tools/identification/estimates.h"
 #include "tools/identification/log.h"
 #include "tools/identification/models.h"
 #include "tools/identification/options.h"
+#include "tools/identification/own_spec.h"
 #include "tools/identification/recording.h"
 #include "tools/identification/replay.h"
 #include "tools/identification/score.h"
-#include "tools/support/model.h"
 
 namespace mjgrad::tools {
 
@@ -49,9 +50,11 @@ class Identification {
  public:
   // Copies the `specs`. `names` are as for Parameters::Select. Models that have
   // the same name share its value, which starts as in the first of them. A
-  // `model` below is a place in `specs`.
+  // `model` below is a place in `specs`. `customs` is empty, or has each
+  // model's custom parameters.
   Identification(std::span<const mjSpec* const> specs,
-                 std::span<const std::string> names, FitOptions options);
+                 std::span<const std::string> names, FitOptions options,
+                 std::span<const CustomParameters> customs = {});
   Identification(const mjSpec* spec, std::span<const std::string> names,
                  FitOptions options)
       : Identification({&spec, 1}, names, std::move(options)) {}
@@ -74,7 +77,7 @@ class Identification {
 
  private:
   FitOptions options_;
-  std::vector<SpecPtr> specs_;
+  std::vector<OwnSpec> specs_;
   std::vector<std::string> asked_;  // The names as given.
   NamesByModel names_;              // With the starting values of ties.
   Models models_;

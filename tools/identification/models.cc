@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "mjgrad/parameters.h"
 #include "mjgrad/status.h"
+#include "tools/identification/own_spec.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
@@ -30,11 +31,11 @@ bool HasElement(const mjSpec* spec, const std::string& name) {
 
 }  // namespace
 
-NamesByModel ShareNames(std::span<const SpecPtr> specs,
+NamesByModel ShareNames(std::span<const OwnSpec> specs,
                         std::span<const std::string> names) {
   NamesByModel shared(specs.size());
   for (const std::string& name : names) {
-    const auto has = [&](const SpecPtr& spec) {
+    const auto has = [&](const OwnSpec& spec) {
       return HasElement(spec.get(), name);
     };
     const bool to_all = specs.size() == 1 || std::ranges::none_of(specs, has);
@@ -45,15 +46,14 @@ NamesByModel ShareNames(std::span<const SpecPtr> specs,
   return shared;
 }
 
-Models::Models(std::span<const SpecPtr> specs, const NamesByModel& names)
+Models::Models(std::span<const OwnSpec> specs, const NamesByModel& names)
     : parts_(specs.size()) {
   for (int k = 0; k < count(); ++k) {
     const std::string which =
         count() > 1 ? absl::StrCat("model ", k + 1, " of ", count(), ": ") : "";
     if (names[k].empty()) throw Error(which + "it has none of the parameters");
     Parameters& part = parts_[k];
-    if (const Status status = part.Select(specs[k].get(), names[k]);
-        !status.ok()) {
+    if (const Status status = specs[k].Select(names[k], part); !status.ok()) {
       throw Error(absl::StrCat(which, status.message()));
     }
     first_values_.push_back(values_.size());

@@ -12,7 +12,7 @@
 
 #include "mjgrad/parameters.h"
 #include "mjgrad/status.h"
-#include "tools/support/model.h"
+#include "tools/identification/own_spec.h"
 
 namespace mjgrad::tools {
 
@@ -20,7 +20,7 @@ using NamesByModel = std::vector<std::vector<std::string>>;
 
 // Gives each model the names whose elements it has. A name that fits none goes
 // to all, so that selecting it lists the valid ones.
-NamesByModel ShareNames(std::span<const SpecPtr> specs,
+NamesByModel ShareNames(std::span<const OwnSpec> specs,
                         std::span<const std::string> names);
 
 // Like one Parameters that holds those of each model in turn.
@@ -28,7 +28,7 @@ class Models {
  public:
   Models() = default;
   // Throws Error.
-  Models(std::span<const SpecPtr> specs, const NamesByModel& names);
+  Models(std::span<const OwnSpec> specs, const NamesByModel& names);
 
   int count() const { return parts_.size(); }
   const Parameters& operator[](int model) const { return parts_[model]; }

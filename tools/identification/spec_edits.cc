@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <ranges>
 #include <set>
 #include <span>
@@ -17,6 +16,7 @@
 #include "absl/strings/strip.h"
 #include "mjgrad/parameters.h"
 #include "tools/identification/headings.h"
+#include "tools/identification/own_spec.h"
 #include "tools/support/error.h"
 
 namespace mjgrad::tools {
@@ -74,6 +74,18 @@ void KeepBodiesAndGeoms(const mjModel* m, mjSpec* spec) {
                 types.size());
 }
 
+// `ids` rise. The last goes first, so that those still to go stay valid.
+void DeleteSensors(const std::vector<int>& ids, mjSpec* spec) {
+  std::vector<mjsElement*> sensors;
+  for (mjsElement* next = mjs_firstElement(spec, mjOBJ_SENSOR); next != nullptr;
+       next = mjs_nextElement(spec, next)) {
+    sensors.push_back(next);
+  }
+  for (const int id : ids | std::views::reverse) {
+    if (mjs_delete(spec, sensors.at(id)) != 0) throw Error(mjs_getError(spec));
+  }
+}
+
 }  // namespace
 
 void AddHistories(mjSpec* spec, std::span<const std::string> names) {
@@ -93,30 +105,29 @@ bool IsFitted(const Parameters& parameters, int sensor,
   });
 }
 
-void KeepNeededSensors(const Parameters& parameters, mjSpec* spec,
+void KeepNeededSensors(const Parameters& parameters, OwnSpec& spec,
                        std::span<Recording> all, int model) {
   auto recordings = all | std::views::filter([&](const Recording& recording) {
                       return recording.model == model;
                     });
   const mjModel* m = parameters.model();
-  KeepBodiesAndGeoms(m, spec);
   std::set<int> logged;
   for (const Recording& recording : recordings) {
     for (const Channel& channel : recording.channels) {
       logged.insert(channel.sensor);
     }
   }
-  std::map<int, mjsElement*> unneeded;
-  mjsElement* element = mjs_firstElement(spec, mjOBJ_SENSOR);
+  std::vector<int> unneeded;
   for (int id = 0; id < m->nsensor; ++id) {
-    if (!logged.contains(id)) unneeded[id] = element;
+    if (!logged.contains(id)) unneeded.push_back(id);
     // A name such as sensor/#3/bias must mean the same sensor afterwards.
     if (IsFitted(parameters, id, "*")) unneeded.clear();
-    element = mjs_nextElement(spec, element);
   }
-  // The last first, so that the ids of those still to go stay valid.
-  for (const auto& [id, sensor] : unneeded | std::views::reverse) {
-    if (mjs_delete(spec, sensor) != 0) throw Error(mjs_getError(spec));
+  spec.Edit([m, unneeded](mjSpec* edited) {
+    KeepBodiesAndGeoms(m, edited);
+    DeleteSensors(unneeded, edited);
+  });
+  for (const int id : unneeded | std::views::reverse) {
     for (Recording& recording : recordings) {
       for (Channel& channel : recording.channels) {
         if (channel.sensor < id) continue;

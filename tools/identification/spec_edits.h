@@ -9,6 +9,7 @@
 #include <string>
 
 #include "mjgrad/parameters.h"
+#include "tools/identification/own_spec.h"
 #include "tools/identification/recording.h"
 
 namespace mjgrad::tools {
@@ -19,8 +20,9 @@ void AddHistories(mjSpec* spec, std::span<const std::string> names);
 
 // Deletes from `spec` the sensors that are neither logged nor fitted, and
 // renumbers the channels of that `model`. They would cost time, and some have
-// no derivative. `parameters` were selected from `spec`.
-void KeepNeededSensors(const Parameters& parameters, mjSpec* spec,
+// no derivative. `parameters` were selected from `spec`, and must outlive its
+// use.
+void KeepNeededSensors(const Parameters& parameters, OwnSpec& spec,
                        std::span<Recording> all, int model);
 
 // True if this property of a sensor is a parameter. `*` stands for any.

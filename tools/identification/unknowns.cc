@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -103,7 +104,10 @@ NamesByModel TiedNames(const Models& models, const FitOptions& options) {
   for (int k = 0; k < models.count(); ++k) {
     for (const Parameter& parameter : models[k].list()) {
       const auto [leader, sign] = *member++;
-      std::string& name = names[k].emplace_back(parameter.name + "=");
+      std::string& name = names[k].emplace_back(parameter.name);
+      // A custom parameter has no kind, and takes no starting value.
+      if (!absl::StrContains(name, '/')) continue;
+      name += '=';
       const Parameter& source = models.list()[leader];
       for (const double value :
            models.values().subspan(source.first_value, source.num_values)) {

@@ -20,6 +20,7 @@
 #include <utility>
 #include <vector>
 
+#include "mjgrad/parameters.h"
 #include "tools/identification/headings.h"
 #include "tools/identification/log.h"
 #include "tools/identification/options.h"
@@ -27,6 +28,7 @@
 #include "tools/python/binding/arrays.h"
 #include "tools/python/binding/call.h"
 #include "tools/python/binding/module.h"
+#include "tools/python/binding/parameters.h"
 #include "tools/python/binding/scalars.h"
 #include "tools/python/binding/structs.h"
 #include "tools/support/error.h"
@@ -54,7 +56,7 @@ struct PythonIdentification {
 };
 
 void MakeIdentification(
-    PythonIdentification* self, const nb::list& specs,
+    PythonIdentification* self, const nb::list& specs, const nb::list& builders,
     const std::vector<std::string>& names, const std::string& start,
     const std::vector<std::tuple<std::string, double, double>>& bounds,
     const std::vector<std::vector<std::string>>& ties,
@@ -86,8 +88,11 @@ void MakeIdentification(
   };
   std::vector<const mjSpec*> pointers;
   for (const nb::handle spec : specs) pointers.push_back(SpecOf(spec));
-  auto engine =
-      std::make_unique<tools::Identification>(pointers, names, options);
+  std::vector<CustomParameters> customs;
+  for (const nb::handle builder : builders)
+    customs.push_back(CustomOf(builder));
+  auto engine = std::make_unique<tools::Identification>(pointers, names,
+                                                        options, customs);
   const nb::object keyframe = scalars["keyframe"];
   for (int k = 0; k < std::ssize(pointers); ++k) {
     const mjModel* m = engine->model(k);

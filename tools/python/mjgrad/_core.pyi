@@ -95,6 +95,7 @@ class Identification:
     def __init__(
         self,
         specs: list[MjSpec],
+        builders: list[SpecBuilder],
         names: _Names,
         start: str,
         bounds: list[tuple[str, float, float]],

@@ -80,14 +80,6 @@ class SpecBuilder:
         self._built = self._edited(MjSpec.copy(self._spec), values)
         return self._built
 
-    def write(
-        self,
-        spec: MjSpec,
-        by_label: Mapping[str, float],
-        write_named: Callable[[MjSpec], None],
-    ) -> None:
-        """Makes all edits to `spec`, or if one fails, none."""
-        values = np.array([by_label[name] for name, *_ in self.numbers])
-        if self._edits:
-            write_named(self._edited(MjSpec.copy(spec), values))
-        write_named(self._edited(spec, values))
+    def edit(self, spec: MjSpec, by_label: Mapping[str, float]) -> MjSpec:
+        """Makes the edits to `spec` itself, and returns it."""
+        return self._edited(spec, np.array([by_label[n] for n, *_ in self.numbers]))

@@ -9,6 +9,7 @@ import numpy as np
 from mujoco import MjSpec
 
 from mjgrad import _core
+from mjgrad._custom import CustomParameter, SpecBuilder
 from mjgrad._replay import Replay, make_replay
 from mjgrad._types import Array, ArrayLike
 
@@ -112,7 +113,7 @@ class Fit:
 def identify(
     spec: MjSpec,
     logs: Sequence[Log | tuple[MjSpec, Log]],
-    names: Sequence[str],
+    names: Sequence[str | CustomParameter],
     *,
     holdout: Sequence[Log | tuple[MjSpec, Log]] = (),
     start: Literal["keyframe", "log", "estimate"] = "keyframe",
@@ -143,9 +144,9 @@ def identify(
       progress: Called with the stage, the iteration and the RMS of the errors
         over their sensors' spreads.
     """
-    for name, strings in [("names", names), *(("each tie", tie) for tie in ties)]:
-        if isinstance(strings, str) or not all(isinstance(s, str) for s in strings):
-            raise TypeError(f"{name} must be a list of strings")
+    for tie in ties:
+        if isinstance(tie, str) or not all(isinstance(name, str) for name in tie):
+            raise TypeError("each tie must be a list of strings")
     specs = [spec]
     entries: list[tuple[str, bool, int, Log]] = []
     for kind, group in (("logs", logs), ("holdout", holdout)):
@@ -156,9 +157,11 @@ def identify(
             if own not in specs:
                 specs.append(own)
             entries.append((f"{kind}[{i}]", kind == "holdout", specs.index(own), log))
+    builders = [SpecBuilder(own, names) for own in specs]
     engine = _core.Identification(
         specs,
-        list(names),
+        builders,
+        builders[0].names,
         start,
         [
             (
@@ -197,10 +200,11 @@ def identify(
     )
     ok, converged, interrupted, steps, summary, report = outcome
     specs = [own.copy() for own in specs]
+    values = {label: value for label, value, _ in estimates}
     for model, own in enumerate(specs):
-        engine.write_to(own, model)
+        engine.write_to(builders[model].edit(own, values), model)
     return Fit(
-        values={label: value for label, value, _ in estimates},
+        values=values,
         covariance=covariance.reshape(len(estimates), -1),
         doubts={label: doubt for label, _, doubt in estimates if doubt},
         specs=specs,

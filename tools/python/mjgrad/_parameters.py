@@ -76,8 +76,11 @@ class Parameters:
 
     def write_to(self, spec: MjSpec) -> None:
         """Writes the values into the spec that this was made from, or a copy."""
+        builder = self._core.builder
         values = dict(zip(self.labels, self.values, strict=True))
-        self._core.builder.write(spec, values, self._core.write_to)
+        if builder.numbers:  # A failure must leave `spec` as it is.
+            self._core.write_to(builder.edit(MjSpec.copy(spec), values))
+        self._core.write_to(builder.edit(spec, values))
 
 
 def _read_only(array: Array) -> Array:
