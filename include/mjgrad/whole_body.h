@@ -1,9 +1,11 @@
 // The terms that whole-body controllers need: Jacobian rates, centroidal
 // momentum, the Coriolis matrix and the inertial regressor.
 //
-// The conventions are those of transition.h. These calls only read `d`, and
-// none of its derived fields, so they need no prior call and are safe inside
-// mjcb_control. Mocap bodies are at rest, and sleeping bodies count as awake.
+// The conventions are those of transition.h. These calls leave `d` as it was,
+// and read none of its derived fields, so they need no prior call and are safe
+// inside mjcb_control. To find qacc with other callbacks set, WholeBody borrows
+// `d` as a rollout does. Mocap bodies are at rest, and sleeping bodies count as
+// awake.
 
 #ifndef MJGRAD_WHOLE_BODY_H_
 #define MJGRAD_WHOLE_BODY_H_

@@ -30,7 +30,7 @@ namespace {
 
 struct KnotBuffers {
   ScratchData knot;
-  ScratchData probed;
+  CallbackProbe probe;
 };
 
 template <typename Visit>
@@ -42,11 +42,6 @@ void ForEachArray(TransitionJacobians& j, const Visit& visit) {
         &j.sensors_by.mocap}) {
     visit(*array);
   }
-}
-
-bool WantsSensors(const TransitionJacobians& j) {
-  return !(j.C.empty() && j.D.empty() && j.sensors_by.qfrc_applied.empty() &&
-           j.sensors_by.xfrc_applied.empty() && j.sensors_by.mocap.empty());
 }
 
 absl::Status CountKnots(const mjModel* m, const mjData* d,
@@ -131,13 +126,13 @@ Status TransitionBatchWithInputs(const mjModel* m, const mjData* d,
   if (const absl::Status status = CheckFitsInMemory(count); !status.ok())
     return Status(std::string(status.message()));
 
-  CallbackProbe unused;  // Without a workspace, RunBatch fails.
-  CallbackProbe* probe = &unused;
+  CallbackWatch unused;  // Without a workspace, RunBatch fails.
+  CallbackWatch* watch = &unused;
   std::size_t knots = 0;
   const absl::Status prepared = TrapExceptions([&] {
     if (!workspaces.empty())
-      probe = &WorkspaceAccess::Get<CallbackProbe>(workspaces[0]);
-    MJGRAD_RETURN_IF_ERROR(probe->Watch(m, d, /*sensors=*/true));
+      watch = &WorkspaceAccess::Get<CallbackWatch>(workspaces[0]);
+    MJGRAD_RETURN_IF_ERROR(watch->Begin(m, d, options));
     return CountKnots(m, d, states, controls, external, jacobians, knots);
   });
   if (!prepared.ok()) return fail(jacobians, prepared);
@@ -158,13 +153,12 @@ Status TransitionBatchWithInputs(const mjModel* m, const mjData* d,
           mj_setState(m, knot, &states[k * (states.size() / knots)],
                       mjSTATE_QPOS | mjSTATE_QVEL | mjSTATE_ACT);
           SetInputs(RowsOfInputs(m, controls, external), k, knot);
-          MJGRAD_RETURN_IF_ERROR(CheckModelAndData(m, knot));
-          const CallbackProbe::Scope scope(*probe);
-          return CallbackProbe::CheckPoint(m, knot, WantsSensors(own),
-                                           buffers.probed);
+          return CheckModelAndData(m, knot);
         });
-        return placed.ok() ? Transition(m, knot, options, own, workspace)
-                           : fail(own, placed);
+        if (!placed.ok()) return fail(own, placed);
+        const CallbackProbe::Scope scope(
+            WorkspaceAccess::Get<KnotBuffers>(workspace).probe, *watch);
+        return Transition(m, knot, options, own, workspace);
       });
 }
 

@@ -20,6 +20,7 @@
 #include "mjgrad/workspace.h"
 #include "plugin/api/model_snapshots.h"
 #include "plugin/api/parallel.h"
+#include "plugin/api/parameters_access.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/batch/environment.h"
 #include "plugin/batch/model_snapshot.h"
@@ -39,6 +40,7 @@ namespace {
 
 struct LinearizedBatchBuffers {
   EnvironmentScratch scratch;
+  CallbackProbe probe;
   GradientDifference difference;
   std::vector<double> moved_inputs;
 };
@@ -84,19 +86,21 @@ class LinearizedBatch::Impl {
   absl::Status Run(const mjModel* m, const mjData* d,
                    const BatchProblem& problem, std::span<const double> inputs,
                    std::span<double> outputs, std::span<Workspace> workspaces) {
-    CallbackProbe unused;  // Without a workspace, ForEach fails.
-    CallbackProbe& probe =
+    CallbackWatch unused;  // Without a workspace, ForEach fails.
+    CallbackWatch& watch =
         workspaces.empty() ? unused
-                           : WorkspaceAccess::Get<CallbackProbe>(workspaces[0]);
-    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, d, /*sensors=*/true));
+                           : WorkspaceAccess::Get<CallbackWatch>(workspaces[0]);
+    MJGRAD_RETURN_IF_ERROR(watch.Begin(m, d, problem.options));
     MJGRAD_RETURN_IF_ERROR(CheckProblem(m, d, problem));
+    if (problem.parameters != nullptr)
+      watch.GuardModel(ParametersAccess::Snapshots(*problem.parameters).mutex);
     Prepare(m, d, problem);
     MJGRAD_RETURN_IF_ERROR(CheckRows("inputs", inputs, 1, input_size()));
     MJGRAD_RETURN_IF_ERROR(CheckRows("outputs", outputs, 1, output_size()));
     ModelSnapshots snapshots(problem.parameters);
     absl::Status status =
         ForEach(workspaces, [&](std::size_t i, auto& buffers) {
-          const CallbackProbe::Scope scope(probe);
+          const CallbackProbe::Scope scope(buffers.probe, watch);
           const std::span<const double> row =
               RowsOf(inputs, i, 1, input_size())[0];
           MJGRAD_RETURN_IF_ERROR(RunOne(i, row, snapshots, buffers.scratch));

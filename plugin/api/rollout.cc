@@ -76,8 +76,8 @@ Status Rollout(const mjModel* m, const mjData* start,
       OutputArray{"the loss", {&result.loss, 1}, 1}};
   return WorkspaceAccess::Call(workspace, outputs, [&] {
     auto& origin = WorkspaceAccess::Get<RolloutStart>(workspace);
-    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem.initial_state, start));
-    const CallbackProbe::Scope scope(origin.probe());
+    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem, start));
+    const CallbackProbe::Scope scope = origin.ProbeCallbacks();
     if (steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");
     for (const InputRows& input :

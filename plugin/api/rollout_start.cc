@@ -5,6 +5,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "mjgrad/rollout.h"
 #include "plugin/api/workspace_access.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/error_trap.h"
@@ -12,9 +13,10 @@
 namespace mjgrad {
 
 absl::Status RolloutStart::Choose(const mjModel* m,
-                                  std::span<const double> initial_state,
+                                  const RolloutProblem& problem,
                                   const mjData*& start) {
-  MJGRAD_RETURN_IF_ERROR(probe_.Watch(m, start, /*sensors=*/true));
+  MJGRAD_RETURN_IF_ERROR(watch_.Begin(m, start, problem.options));
+  const std::span<const double> initial_state = problem.initial_state;
   if (!initial_state.empty()) {
     MJGRAD_RETURN_IF_ERROR(CheckDataFitsModel(m, start));
     MJGRAD_RETURN_IF_ERROR(

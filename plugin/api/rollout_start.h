@@ -5,9 +5,8 @@
 
 #include <mujoco/mujoco.h>
 
-#include <span>
-
 #include "absl/status/status.h"
+#include "mjgrad/rollout.h"
 #include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
 
@@ -15,15 +14,16 @@ namespace mjgrad {
 
 class RolloutStart {
  public:
-  // Checks `start`, and may replace it with a copy: one with `initial_state`,
-  // if that is not empty.
-  absl::Status Choose(const mjModel* m, std::span<const double> initial_state,
+  // Checks `start`, and may replace it with a copy: one with the problem's
+  // initial state, if it has one.
+  absl::Status Choose(const mjModel* m, const RolloutProblem& problem,
                       const mjData*& start);
 
-  // It watches the caller's own data.
-  CallbackProbe& probe() { return probe_; }
+  // Keep this while simulating from that start.
+  CallbackProbe::Scope ProbeCallbacks() { return {probe_, watch_}; }
 
  private:
+  CallbackWatch watch_;
   CallbackProbe probe_;
   ScratchData moved_;
 };

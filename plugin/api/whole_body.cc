@@ -18,7 +18,7 @@
 #include "plugin/api/workspace_access.h"
 #include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
-#include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/mujoco_data/data_lock.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/element_name.h"
 #include "plugin/reporting/error_trap.h"
@@ -32,7 +32,8 @@ namespace {
 
 struct WholeBodyPart {
   Posture posture;
-  ScratchData probed;
+  CallbackWatch watch;
+  CallbackProbe probe;
   TermWriter writer;
   JacobianRateEstimator estimator;
   std::vector<double> point_rate;  // For mjgrad_jacDot.
@@ -45,6 +46,10 @@ std::span<const OutputArray> Sized(const mjModel* m,
     for (OutputArray& output : outputs) output.size = output.values.size();
   }
   return outputs;
+}
+
+DataLock LockToRead(const mjModel* m, const mjData* d) {
+  return {CallbackWatch::IfBorrowable(m, d), DataLock::Use::kRead};
 }
 
 absl::Status Bind(const mjModel* m, const mjData* d,
@@ -74,6 +79,7 @@ Status PointJacobianRate(const mjModel* m, const mjData* d, double* jacp,
   return WorkspaceAccess::Call(workspace, outputs, [&] {
     if (point == nullptr) return absl::InvalidArgumentError("point is null");
     auto& part = WorkspaceAccess::Get<WholeBodyPart>(workspace);
+    const DataLock lock = LockToRead(m, d);
     const Frame frames[] = {Frame::Point(body, {point[0], point[1], point[2]})};
     MJGRAD_RETURN_IF_ERROR(Bind(m, d, frames, part.posture));
     part.point_rate.resize(2 * size);
@@ -110,17 +116,15 @@ Status WholeBody(const mjModel* m, const mjData* d, const WholeBodyQuery& query,
       {"inertial_parameters", terms.inertial_parameters, parameters}};
   return WorkspaceAccess::Call(workspace, Sized(m, outputs), [&] {
     auto& part = WorkspaceAccess::Get<WholeBodyPart>(workspace);
-    auto& probe = WorkspaceAccess::Get<CallbackProbe>(workspace);
-    MJGRAD_RETURN_IF_ERROR(probe.Watch(m, d, /*sensors=*/false));
-    const CallbackProbe::Scope scope(probe);
+    const DataLock lock = LockToRead(m, d);
+    const bool accelerates =
+        !(terms.acceleration.empty() && terms.regressor.empty()) &&
+        query.qacc.empty();
+    MJGRAD_RETURN_IF_ERROR(part.watch.Begin(accelerates ? m : nullptr, d, {}));
+    const CallbackProbe::Scope scope(part.probe, part.watch);
     MJGRAD_RETURN_IF_ERROR(Bind(m, d, query.frames, part.posture));
     MJGRAD_RETURN_IF_ERROR(CheckQacc(m, query.qacc));
     ReportWriter& reporter = WorkspaceAccess::Reporter(workspace);
-    if (!(terms.acceleration.empty() && terms.regressor.empty()) &&
-        query.qacc.empty()) {
-      MJGRAD_RETURN_IF_ERROR(
-          CallbackProbe::CheckPoint(m, d, /*sensors=*/false, part.probed));
-    }
     const Caller caller(m, nullptr);
     return part.writer.Write(part.posture, query, terms, reporter);
   });
@@ -136,6 +140,7 @@ Status EstimateJacobianRates(const mjModel* m, const mjData* d,
                            {"drift", rates.drift, rows}};
   return WorkspaceAccess::Call(workspace, Sized(m, outputs), [&] {
     auto& part = WorkspaceAccess::Get<WholeBodyPart>(workspace);
+    const DataLock lock = LockToRead(m, d);
     MJGRAD_RETURN_IF_ERROR(Bind(m, d, frames, part.posture));
     WorkspaceAccess::Reporter(workspace).Add(
         Note::Kind::kFallback, "Jacobians were differenced along qvel");

@@ -64,6 +64,8 @@ class CarriedContacts {
   void Replay();
   void Stop() { mode_ = Mode::kOff; }
 
+  bool replaying() const { return mode_ == Mode::kReplaying; }
+
   // Call this after each mj_collision. The runs' collisions pair up in order.
   void Visit(const mjModel* m, mjData* d, ReportWriter& reporter);
 

@@ -12,9 +12,11 @@
 #include "plugin/collision/explicit_pair.h"
 #include "plugin/converged_step/simulator.h"
 #include "plugin/math/vec3.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/filter_bypass.h"
 #include "plugin/mujoco_data/flags.h"
+#include "plugin/mujoco_data/near_pairs.h"
 #include "plugin/reporting/error_trap.h"
 
 namespace mjgrad {
@@ -58,6 +60,26 @@ double NearbyContacts::StockGap(const mjModel* m,
   return contact.dist + widening * (0.5 + Dot(up, LoadVec3(contact.frame)));
 }
 
+// Whether the filter discards, for the wide model, a pair that it keeps for the
+// caller's.
+absl::Status NearbyContacts::FindIfFilterHides(const mjModel* m, bool& hides) {
+  const mjfConFilt filter = mjcb_contactfilter;
+  if (!IsCompiled(reinterpret_cast<void*>(filter))) return absl::OkStatus();
+  mjData* probe = probe_.get();
+  discarded_.clear();
+  MJGRAD_RETURN_IF_ERROR(TrapErrors(probe, [&] {
+    ForEachNearPair(&wide_, probe, [&](int first, int second) {
+      if (filter(&wide_, probe, first, second) != 0)
+        discarded_.push_back({first, second});
+    });
+  }));
+  return Caller::Run(m, probe, [&](const mjModel* known, mjData* d) {
+    hides = std::ranges::any_of(discarded_, [&](const auto& pair) {
+      return filter(known, d, pair[0], pair[1]) == 0;
+    });
+  });
+}
+
 // A filter may act only on the model that it knows, which the wide one is not.
 absl::Status NearbyContacts::FilterAgain(const mjModel* m) {
   const mjContact* contacts = probe_.get()->contact;
@@ -89,11 +111,14 @@ absl::Status NearbyContacts::Find(const mjModel* m, const mjData* d,
   std::copy_n(d->ximat, 9 * m->nbody, probe->ximat);
   std::copy_n(d->geom_xpos, 3 * m->ngeom, probe->geom_xpos);
   std::copy_n(d->geom_xmat, 9 * m->ngeom, probe->geom_xmat);
+  bool hides = false;
   if (mjcb_contactfilter != nullptr) {
     mj_copyState(m, d, probe, mjSTATE_INTEGRATION);
+    MJGRAD_RETURN_IF_ERROR(CallbackProbe::CheckFilter(m, &wide_, probe));
+    MJGRAD_RETURN_IF_ERROR(FindIfFilterHides(m, hides));
   }
   {
-    const FilterBypass bypass;
+    const FilterBypass bypass(hides);
     MJGRAD_RETURN_IF_ERROR(CollideGeoms(&wide_, probe));
   }
   for (const mjContact& contact : std::span(probe->contact, probe->ncon)) {

@@ -9,6 +9,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -40,6 +41,7 @@ class NearbyContacts {
 
  private:
   void WidenGaps(const mjModel* m);
+  absl::Status FindIfFilterHides(const mjModel* m, bool& hides);
   absl::Status FilterAgain(const mjModel* m);
   double StockGap(const mjModel* m, const mjContact& contact) const;
 
@@ -50,6 +52,7 @@ class NearbyContacts {
 
   ScratchData probe_;
   std::vector<double> travel_;  // By geom, in m.
+  std::vector<std::array<int, 2>> discarded_;
   std::vector<OpenContact> open_;
 };
 

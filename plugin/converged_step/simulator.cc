@@ -18,6 +18,7 @@
 #include "plugin/converged_step/carried_contacts.h"
 #include "plugin/converged_step/history.h"
 #include "plugin/converged_step/placement.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
@@ -410,6 +411,8 @@ absl::Status Simulator::Forward(bool sensors, mjtStage kept) {
   MJGRAD_RETURN_IF_ERROR(Solve());
   MJGRAD_RETURN_IF_ERROR(RemoveSlip());
   if (sensors) MJGRAD_RETURN_IF_ERROR(SenseAcceleration());
+  if (!carried_.replaying())  // The nominal run speaks for the nudged ones.
+    MJGRAD_RETURN_IF_ERROR(CallbackProbe::CheckResults(model_, d(), sensors));
   if (d()->efm_active != 0) return absl::OkStatus();  // M is not the metric.
   double residual = 0;
   for (const double force : imbalance_) {

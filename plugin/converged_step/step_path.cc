@@ -6,6 +6,7 @@
 #include <span>
 
 #include "absl/status/status.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
 
@@ -47,7 +48,9 @@ absl::Status StepPath::MoveTo(Simulator& simulator,
 
 absl::Status StepPath::Collide() {
   d()->ncon = 0;
-  return collides_ ? CollideGeoms(m_, d()) : absl::OkStatus();
+  if (!collides_) return absl::OkStatus();
+  MJGRAD_RETURN_IF_ERROR(CallbackProbe::CheckFilter(m_, m_, d()));
+  return CollideGeoms(m_, d());
 }
 
 }  // namespace mjgrad

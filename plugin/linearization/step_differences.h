@@ -46,7 +46,6 @@ class StepDifferences {
                              std::vector<double>& values);
 
   void ReadRates(const Simulator& simulator, std::span<double> values) const;
-  absl::Status CheckCopyAgrees(const mjModel* m, const mjData* d);
 
   const LinearizationRequest* request_ = nullptr;
   const Linearization* result_ = nullptr;

@@ -12,6 +12,7 @@
 #include "plugin/converged_step/simulator.h"
 #include "plugin/linearization/linearization.h"
 #include "plugin/linearization/stepper.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
@@ -47,7 +48,7 @@ mjModel ConvergingView(const mjModel* m) {
 }
 
 absl::Status StockStep::Begin(const absl::Status& reason, const mjModel* m,
-                              Stepper& stepper) {
+                              Stepper& stepper, bool sensors) {
   if (stepper.time_of_impact())
     return RefuseWithoutFallback(reason, "time of impact");
   if (m->nhistory > 0) return RefuseWithoutFallback(reason, "delays");
@@ -62,7 +63,7 @@ absl::Status StockStep::Begin(const absl::Status& reason, const mjModel* m,
       Note::Kind::kFallback, "%s, so mj_step itself was used and differenced%s",
       reason.message(),
       mjcb_control != nullptr ? ", with its calls of mjcb_control" : "");
-  return absl::OkStatus();
+  return CallbackProbe::CheckState(m_, work_, sensors);
 }
 
 absl::Status StockStep::Run(State* end, std::span<double> sensordata) {
@@ -82,7 +83,7 @@ absl::Status StockStep::Run(State* end, std::span<double> sensordata) {
 absl::Status StockStep::Take(const absl::Status& reason, const mjModel* m,
                              Stepper& stepper, State* end,
                              std::span<double> sensordata) {
-  MJGRAD_RETURN_IF_ERROR(Begin(reason, m, stepper));
+  MJGRAD_RETURN_IF_ERROR(Begin(reason, m, stepper, !sensordata.empty()));
   return Run(end, sensordata);
 }
 
@@ -92,7 +93,7 @@ absl::Status StockStep::Trace(const absl::Status& reason, const mjModel* m,
                               Linearization& result) {
   if (request.model_inputs != nullptr && request.model_inputs->size() > 0)
     return RefuseWithoutFallback(reason, "model parameters");
-  MJGRAD_RETURN_IF_ERROR(Begin(reason, m, stepper));
+  MJGRAD_RETURN_IF_ERROR(Begin(reason, m, stepper, request.sensors));
   if (request.smooth) {
     stepper.simulator().reporter().Add(Note::Kind::kFallback,
                                        "what was differenced is not smoothed");

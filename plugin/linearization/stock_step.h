@@ -38,7 +38,7 @@ class StockStep {
 
  private:
   absl::Status Begin(const absl::Status& reason, const mjModel* m,
-                     Stepper& stepper);
+                     Stepper& stepper, bool sensors);
   absl::Status Run(State* end, std::span<double> sensordata);
 
   mjModel view_{};

@@ -2,11 +2,9 @@
 
 #include <mujoco/mujoco.h>
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
 #include <cstddef>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -14,8 +12,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "mjgrad/sensors.h"
+#include "mjgrad/transition.h"
+#include "plugin/mujoco_data/callback_outputs.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/data_lock.h"
+#include "plugin/mujoco_data/field_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/mujoco_data/version.h"
@@ -24,203 +26,181 @@
 namespace mjgrad {
 namespace {
 
+// In each number's unit. A callback that works in float32 still shows it.
+constexpr double kSlightMove = 1e-5;
+
 thread_local CallbackProbe* current_probe = nullptr;
 
-// Each of these says whether a callback acts, given all the derived fields.
-
-bool PassiveActs(const mjModel* m, mjData* d) {
-  mju_zero(d->qfrc_passive, m->nv);
-  mjcb_passive(m, d);
-  return mju_isZero(d->qfrc_passive, m->nv) == 0;
-}
-
-bool SensorActs(const mjModel* m, mjData* d) {
-  for (int id = 0; id < m->nsensor; ++id) {
-    if (m->sensor_type[id] == mjSENS_USER)
-      mju_zero(d->sensordata + m->sensor_adr[id], m->sensor_dim[id]);
-  }
-  unsigned called = 0;
-  for (int id = 0; id < m->nsensor; ++id) {
-    if (m->sensor_type[id] != mjSENS_USER) continue;
-    const int stage = m->sensor_needstage[id];
-    if ((called & (1U << stage)) == 0) mjcb_sensor(m, d, stage);
-    called |= 1U << stage;
-    if (mju_isZero(d->sensordata + m->sensor_adr[id], m->sensor_dim[id]) == 0)
-      return true;
-  }
-  return false;
-}
-
-// Besides the contacts, each geom is tried against the first, usually the
-// ground, and the one before.
-bool FilterActs(const mjModel* m, mjData* d) {
-  const auto discards = [&](int first, int second) {
-    return first >= 0 && second >= 0 &&
-           mjcb_contactfilter(m, d, first, second) != 0;
-  };
-  for (int geom = 1; geom < m->ngeom; ++geom) {
-    if (discards(0, geom) || discards(geom - 1, geom)) return true;
-  }
-  return std::ranges::any_of(
-      std::span(d->contact, d->ncon), [&](const mjContact& contact) {
-        return discards(contact.geom[0], contact.geom[1]);
-      });
-}
-
-struct Callback {
-  const char* name;
-  bool (*used)(const mjModel*);
-  bool (*acts)(const mjModel*, mjData*);
-};
-
-template <mjfAct* kCallback, int* mjModel::* kTypes, int kUser>
-constexpr Callback OfActuators(const char* name) {
-  return {name,
-          [](const mjModel* m) {
-            return *kCallback != nullptr &&
-                   std::count(m->*kTypes, m->*kTypes + m->nactuator, kUser) > 0;
-          },
-          [](const mjModel* m, mjData* d) {
-            mju_zero(d->act_dot, m->na);  // Several activations go there.
-            for (int id = 0; id < m->nactuator; ++id) {
-              if ((m->*kTypes)[id] == kUser && (*kCallback)(m, d, id) != 0)
-                return true;
-            }
-            return mju_isZero(d->act_dot, m->na) == 0;
-          }};
-}
-
-constexpr unsigned kSensorBit = 1;  // That of the first entry.
-constexpr std::array<Callback, 6> kCallbacks = {
-    {{"mjcb_sensor", UsesSensorCallback, SensorActs},
-     {"mjcb_passive", [](const mjModel*) { return mjcb_passive != nullptr; },
-      PassiveActs},
-     {"mjcb_contactfilter",
-      [](const mjModel*) { return mjcb_contactfilter != nullptr; }, FilterActs},
-     OfActuators<&mjcb_act_dyn, &mjModel::actuator_dyntype, mjDYN_USER>(
-         "mjcb_act_dyn"),
-     OfActuators<&mjcb_act_gain, &mjModel::actuator_gaintype, mjGAIN_USER>(
-         "mjcb_act_gain"),
-     OfActuators<&mjcb_act_bias, &mjModel::actuator_biastype, mjBIAS_USER>(
-         "mjcb_act_bias")}};
-
-// The bits, among `wanted`, of the callbacks that pass a test.
-template <typename Test>
-unsigned CallbacksThat(unsigned wanted, const Test& test) {
-  unsigned found = 0;
-  for (std::size_t i = 0; i < kCallbacks.size(); ++i) {
-    if ((wanted & (1U << i)) != 0 && test(kCallbacks[i])) found |= 1U << i;
-  }
-  return found;
-}
-
-// A force that is zero here may still have a slope, so everything moves by
-// unequal amounts, of the size of a finite difference.
-void MoveSlightly(const mjModel* m, mjData* d) {
-  constexpr double kSize = 1e-6;
-  int count = 0;
-  const auto move = [&](double* values, mjtSize size) {
-    for (double& value : std::span(values, size))
-      value += kSize * (1.5 + std::cos(++count));
-  };
-  mju_zero(d->qacc, m->nv);
-  move(d->qacc, m->nv);
-  mj_integratePos(m, d->qpos, d->qacc, 1);
-  move(d->qvel, m->nv);
-  move(d->act, m->na);
-  move(d->ctrl, m->nu);
-}
-
-// mj_forward, without mjcb_control.
-void ForwardOpenLoop(const mjModel* m, mjData* d, bool sensors) {
-  mj_fwdPosition(m, d);
-  if (sensors) mj_sensorPos(m, d);
-  mj_fwdVelocity(m, d);
-  if (sensors) mj_sensorVel(m, d);
-  mj_fwdActuation(m, d);
-  mj_fwdAcceleration(m, d);
-  mj_fwdConstraint(m, d);
-  if (sensors) mj_sensorAcc(m, d);
+CallbackOutputs::Set WantedCallbacks(bool sensors) {
+  return CallbackOutputs::kAll & ~(sensors ? 0 : CallbackOutputs::kSensor);
 }
 
 }  // namespace
 
-CallbackProbe::Scope::Scope(CallbackProbe& probe) : enclosing_(current_probe) {
-  if (probe.d_ != nullptr) current_probe = &probe;
+const mjData* CallbackWatch::IfBorrowable(const mjModel* m, const mjData* d) {
+  return m != nullptr && CheckMujocoVersion().ok() &&
+                 CallbackOutputs::ReachedBy(m) != 0
+             ? d
+             : nullptr;
 }
 
-CallbackProbe::Scope::~Scope() { current_probe = enclosing_; }
-
-absl::Status CallbackProbe::Watch(const mjModel* m, const mjData*& d,
-                                  bool sensors) {
+absl::Status CallbackWatch::Begin(const mjModel* m, const mjData*& d,
+                                  const StepOptions& options) {
   d_ = nullptr;
-  if (m == nullptr || d == nullptr || !CheckMujocoVersion().ok())
-    return absl::OkStatus();
-  idle_ = CallbacksThat(sensors ? ~0U : ~kSensorBit,
-                        [m](const Callback& each) { return each.used(m); });
-  if (idle_ == 0) return absl::OkStatus();
+  model_mutex_ = nullptr;
+  if (IfBorrowable(m, d) == nullptr) return absl::OkStatus();
   const DataLock lock(d, DataLock::Use::kRead);
   if (ScratchData::Owns(d)) return absl::OkStatus();
   MJGRAD_RETURN_IF_ERROR(CheckDataFitsModel(m, d));
   MJGRAD_RETURN_IF_ERROR(copy_.CopyWhole(m, d));
   m_ = m;
   d_ = std::exchange(d, copy_.get());
+  callbacks_ = CallbackOutputs::ReachedBy(m);
+  const SensorOptions* sensors = options.sensors;
+  may_disturb_ = sensors == nullptr ||
+                 (!sensors->reads.has_value() && !sensors->user_jacobian);
   return absl::OkStatus();
 }
 
-absl::Status CallbackProbe::CheckPoint(const mjModel* view, const mjData* point,
-                                       bool sensors, ScratchData& spare) {
-  CallbackProbe* probe = current_probe;
-  // A callback may have called mjgrad with another model.
-  if (probe == nullptr || view->nbuffer != probe->m_->nbuffer)
-    return absl::OkStatus();
-  const unsigned wanted = probe->idle_ & (sensors ? ~0U : ~kSensorBit);
-  if (wanted == 0) return absl::OkStatus();
-  current_probe = nullptr;
-  const absl::Cleanup restore = [probe] { current_probe = probe; };
-  return probe->Check(view, point, wanted, spare);
+CallbackProbe::Scope::Scope(CallbackProbe& probe, const CallbackWatch& watch)
+    : enclosing_(current_probe) {
+  if (watch.d_ == nullptr) return;
+  probe.watch_ = &watch;
+  current_probe = &probe;
+}
+
+CallbackProbe::Scope::~Scope() { current_probe = enclosing_; }
+
+bool CallbackProbe::IsWatching() {
+  return current_probe != nullptr &&
+         Caller::WorksOnCopiesFor(current_probe->watch_->m_);
 }
 
 absl::Status CallbackProbe::RunUserCode(absl::FunctionRef<void()> code) {
   if (current_probe == nullptr) return TrapErrors(nullptr, code);
-  const DataLock lock(current_probe->d_, DataLock::Use::kRead);
+  const DataLock lock(current_probe->watch_->d_, DataLock::Use::kRead);
   return TrapErrors(nullptr, code);
 }
 
-absl::Status CallbackProbe::Check(const mjModel* view, const mjData* point,
-                                  unsigned wanted, ScratchData& spare) {
-  MJGRAD_RETURN_IF_ERROR(spare.Fit(view));
-  mjData* near = spare.get();
-  mj_copyState(view, point, near, mjSTATE_INTEGRATION);
-  MoveSlightly(view, near);
-  mjModel awake = *view;
-  awake.opt.enableflags &= ~mjENBL_SLEEP;
-  MJGRAD_RETURN_IF_ERROR(TrapErrors(near, [&] {
-    mj_kinematics(&awake, near);  // With sleep it would skip static bodies.
-  }));
+absl::Status CallbackProbe::With(
+    const mjModel* view, Set wanted,
+    absl::FunctionRef<absl::Status(CallbackProbe&, Set)> check) {
+  if (!IsWatching()) return absl::OkStatus();
+  const Set callbacks = current_probe->watch_->callbacks_ & wanted;
+  if (callbacks == 0) return absl::OkStatus();
+  CallbackProbe* probe = std::exchange(current_probe, nullptr);
+  const absl::Cleanup restore = [probe] { current_probe = probe; };
+  MJGRAD_RETURN_IF_ERROR(probe->trial_.Fit(view));
+  return check(*probe, callbacks);
+}
 
-  unsigned acting = 0;
-  const auto try_all = [&](const mjModel* m, mjData* d) {
-    acting = CallbacksThat(
-        wanted, [&](const Callback& each) { return each.acts(m, d); });
+absl::Status CallbackProbe::CheckResults(const mjModel* view, const mjData* d,
+                                         bool sensors) {
+  return With(view, WantedCallbacks(sensors),
+              [&](CallbackProbe& probe, Set callbacks) {
+                CopyResults(d, probe.trial_.get());
+                return probe.CompareHereAndNear(view, callbacks);
+              });
+}
+
+absl::Status CallbackProbe::CheckState(const mjModel* view, const mjData* d,
+                                       bool sensors) {
+  return With(view, WantedCallbacks(sensors),
+              [&](CallbackProbe& probe, Set callbacks) {
+                mj_copyState(view, d, probe.trial_.get(), mjSTATE_INTEGRATION);
+                MJGRAD_RETURN_IF_ERROR(probe.Forward(view, callbacks));
+                return probe.CompareHereAndNear(view, callbacks);
+              });
+}
+
+absl::Status CallbackProbe::CheckFilter(const mjModel* view,
+                                        const mjModel* wide, const mjData* d) {
+  return With(view, CallbackOutputs::kFilter,
+              [&](CallbackProbe& probe, Set callbacks) {
+                CopyResults(d, probe.trial_.get());
+                return probe.Compare(view, wide, callbacks);
+              });
+}
+
+// mj_forward, without mjcb_control.
+absl::Status CallbackProbe::Forward(const mjModel* view, Set callbacks) {
+  const bool sensors = (callbacks & CallbackOutputs::kSensor) != 0;
+  mjData* d = trial_.get();
+  return TrapErrors(d, [&] {
+    mj_fwdPosition(view, d);
+    if (sensors) mj_sensorPos(view, d);
+    mj_fwdVelocity(view, d);
+    if (sensors) mj_sensorVel(view, d);
+    mj_fwdActuation(view, d);
+    mj_fwdAcceleration(view, d);
+    mj_fwdConstraint(view, d);
+    if (sensors) mj_sensorAcc(view, d);
+  });
+}
+
+// By unequal amounts, so that their differences move too.
+void CallbackProbe::MoveInputs(const mjModel* view) {
+  const mjData* d = trial_.get();
+  const double* noise = fields_
+                            .Noise(3 * view->nv + view->na + view->nu +
+                                   6 * view->nbody + 7 * view->nmocap)
+                            .data();
+  mj_integratePos(view, d->qpos, noise, kSlightMove);
+  noise += view->nv;
+  for (const std::span<double> inputs :
+       {std::span(d->qvel, view->nv), std::span(d->act, view->na),
+        std::span(d->ctrl, view->nu), std::span(d->qfrc_applied, view->nv),
+        std::span(d->xfrc_applied, 6 * view->nbody),
+        std::span(d->mocap_pos, 3 * view->nmocap),
+        std::span(d->mocap_quat, 4 * view->nmocap)}) {
+    for (double& input : inputs) input += kSlightMove * *noise++;
+  }
+}
+
+absl::Status CallbackProbe::CompareHereAndNear(const mjModel* view,
+                                               Set callbacks) {
+  MJGRAD_RETURN_IF_ERROR(Compare(view, view, callbacks));
+  callbacks &= ~CallbackOutputs::kFilter;  // It has no slope.
+  if (callbacks == 0) return absl::OkStatus();
+  // Disturbing every result shows all that a forward pass would, for much less.
+  if (watch_->may_disturb_ || (callbacks & CallbackOutputs::kSensor) == 0) {
+    fields_.DisturbAll(view, trial_.get(), kSlightMove);
+    MoveInputs(view);
+  } else {
+    MoveInputs(view);
+    MJGRAD_RETURN_IF_ERROR(Forward(view, callbacks));
+  }
+  return Compare(view, view, callbacks);
+}
+
+absl::Status CallbackProbe::Compare(const mjModel* view, const mjModel* margins,
+                                    Set callbacks) {
+  std::unique_lock<std::mutex> model_lock;
+  if (watch_->model_mutex_ != nullptr)
+    model_lock = std::unique_lock(*watch_->model_mutex_);
+  // A callback may read the model's values, so only the address may differ.
+  const mjModel* m = watch_->m_;
+  std::optional<mjModel> copy;
+  const mjModel* shown = Caller::StandsFor(view, m) ? m : &copy.emplace(*m);
+
+  mjData* trial = trial_.get();
+  outputs_.Begin(margins, trial, callbacks);
+  const auto sample = [&](int side, std::span<double> values) {
+    if (side == 0)
+      return TrapErrors(trial, [&] { outputs_.Call(shown, trial, values); });
+    const DataLock lock(watch_->d_, DataLock::Use::kBorrow);
+    const Caller owner(m, const_cast<mjData*>(watch_->d_));
+    return Caller::Run(m, trial, [&](const mjModel*, mjData* lent) {
+      outputs_.Call(m, lent, values);
+    });
   };
-  MJGRAD_RETURN_IF_ERROR(TrapErrors(near, [&] {
-    ForwardOpenLoop(view, near, (wanted & kSensorBit) != 0);
-    try_all(view, near);
-  }));
-  idle_ &= ~acting;
-  wanted &= ~acting;
-  if (wanted == 0) return absl::OkStatus();
-
-  const DataLock lock(d_, DataLock::Use::kBorrow);
-  const Caller owner(m_, const_cast<mjData*>(d_));
-  MJGRAD_RETURN_IF_ERROR(Caller::Run(m_, near, try_all));
-  if (acting == 0) return absl::OkStatus();
+  std::optional<std::size_t> entry;
+  MJGRAD_RETURN_IF_ERROR(comparison_.Find(outputs_.size(), sample, entry));
+  if (!entry.has_value()) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrFormat(
-      "%s acts only on your own mjData%s, but this call simulates on a copy; "
-      "make it act on whatever it is given",
-      kCallbacks[std::countr_zero(acting)].name,
-      view == m_ ? "" : " or mjModel"));
+      "%s acts only on your own mjData%s, or differently there, but this call "
+      "simulates on copies; make it act alike on whatever it is given",
+      outputs_.NameOf(*entry), shown == m ? "" : " or mjModel"));
 }
 
 }  // namespace mjgrad

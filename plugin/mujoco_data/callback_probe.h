@@ -1,30 +1,65 @@
-// For calls that simulate on copies of a const mjData: finds a callback that
-// acts on that data but not on a copy.
+// For calls that simulate on copies of a const mjData: fails if a callback
+// gives other numbers for the caller's own mjData or mjModel than for copies.
 //
-// Until a callback has acted on a copy, it is also tried on the caller's data
-// at each point. That data is then on loan (caller.h), under a lock which such
-// calls, and their losses and policies, also take to read it.
+// After each forward pass, the callbacks are tried on its results with both
+// pairs of pointers. They are tried again with those results slightly moved,
+// because a term that is zero may still have a slope. Meanwhile the caller's
+// data is on loan (caller.h), under a lock which such calls, and their losses
+// and policies, also take to read it.
 
 #ifndef MJGRAD_PLUGIN_MUJOCO_DATA_CALLBACK_PROBE_H_
 #define MJGRAD_PLUGIN_MUJOCO_DATA_CALLBACK_PROBE_H_
 
 #include <mujoco/mujoco.h>
 
-#include <atomic>
+#include <mutex>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "mjgrad/transition.h"
+#include "plugin/mujoco_data/callback_outputs.h"
+#include "plugin/mujoco_data/field_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
+#include "plugin/mujoco_data/side_comparison.h"
 
 namespace mjgrad {
 
+// What one call watches. Its threads share it.
+class CallbackWatch {
+ public:
+  // Call this before reading `d`, which it may replace with a copy. Either
+  // pointer may be null.
+  absl::Status Begin(const mjModel* m, const mjData*& d,
+                     const StepOptions& options);
+
+  // For a call that edits the model while it holds `mutex`.
+  void GuardModel(std::mutex& mutex) { model_mutex_ = &mutex; }
+
+  // `d` if another thread's call could borrow it, and otherwise null: what a
+  // DataLock must hold for a call that reads it without a watch.
+  static const mjData* IfBorrowable(const mjModel* m, const mjData* d);
+
+ private:
+  friend class CallbackProbe;
+
+  const mjModel* m_ = nullptr;
+  const mjData* d_ = nullptr;  // Null if there is nothing to watch.
+  CallbackOutputs::Set callbacks_ = 0;
+  bool may_disturb_ = true;  // False if SensorOptions spare mjcb_sensor that.
+  std::mutex* model_mutex_ = nullptr;
+  ScratchData copy_;
+};
+
+// One thread's trials. `view` is the model that the simulation uses: the
+// watched one, or a copy, perhaps with other values. The checks do nothing
+// unless IsWatching.
 class CallbackProbe {
  public:
-  // While it lives, CheckPoint on this thread uses `probe`. If that has nothing
-  // to watch, the enclosing scope goes on.
+  // While it lives, checks on this thread use `probe`. If there is nothing to
+  // watch, the enclosing scope goes on.
   class Scope {
    public:
-    explicit Scope(CallbackProbe& probe);
+    Scope(CallbackProbe& probe, const CallbackWatch& watch);
     ~Scope();
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
@@ -33,26 +68,44 @@ class CallbackProbe {
     CallbackProbe* enclosing_;
   };
 
-  // Call this before reading `d`, which it may replace with a copy. Either
-  // pointer may be null. mjcb_sensor counts if `sensors`.
-  absl::Status Watch(const mjModel* m, const mjData*& d, bool sensors);
+  // False within the calls that a loss or a callback makes for other data.
+  static bool IsWatching();
 
-  // Fails, naming the callback, if one would be missed at or near the state in
-  // `point`. The simulation uses `view`, which is the watched model or a copy.
-  static absl::Status CheckPoint(const mjModel* view, const mjData* point,
-                                 bool sensors, ScratchData& spare);
+  // `d` holds the results of a forward pass. mjcb_sensor counts if `sensors`.
+  static absl::Status CheckResults(const mjModel* view, const mjData* d,
+                                   bool sensors);
+
+  // The same if `d` holds only a state, at the cost of that pass.
+  static absl::Status CheckState(const mjModel* view, const mjData* d,
+                                 bool sensors);
+
+  // Tries the filter on the pairs that are near under the margins of `wide`.
+  static absl::Status CheckFilter(const mjModel* view, const mjModel* wide,
+                                  const mjData* d);
 
   // Like TrapErrors, for a loss or a policy, which may read the watched data.
   static absl::Status RunUserCode(absl::FunctionRef<void()> code);
 
  private:
-  absl::Status Check(const mjModel* view, const mjData* point, unsigned wanted,
-                     ScratchData& spare);
+  using Set = CallbackOutputs::Set;
 
-  const mjModel* m_ = nullptr;
-  const mjData* d_ = nullptr;  // Null if there is nothing to watch.
-  ScratchData copy_;
-  std::atomic<unsigned> idle_ = 0;  // A bit for each that has not acted yet.
+  // Runs `check` with trial_ fit for `view`, unless it has no callback to try.
+  static absl::Status With(
+      const mjModel* view, Set wanted,
+      absl::FunctionRef<absl::Status(CallbackProbe&, Set)> check);
+
+  // Each works on trial_.
+  absl::Status Forward(const mjModel* view, Set callbacks);
+  void MoveInputs(const mjModel* view);
+  absl::Status CompareHereAndNear(const mjModel* view, Set callbacks);
+  absl::Status Compare(const mjModel* view, const mjModel* margins,
+                       Set callbacks);
+
+  const CallbackWatch* watch_ = nullptr;
+  ScratchData trial_;
+  FieldProbe fields_;
+  CallbackOutputs outputs_;
+  SideComparison comparison_;
 };
 
 }  // namespace mjgrad

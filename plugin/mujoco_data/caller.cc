@@ -26,17 +26,6 @@ bool HasType(const int* types, mjtSize count, int type) {
   return std::find(types, types + count, type) != types + count;
 }
 
-// True if `view` is `m` but for options that the stages treat alike on data in
-// which nothing sleeps.
-bool StandsFor(const mjModel* view, const mjModel* m) {
-  mjModel restored;
-  std::memcpy(&restored, view, sizeof(mjModel));
-  restored.opt.integrator = m->opt.integrator;
-  restored.opt.enableflags |= m->opt.enableflags & mjENBL_SLEEP;
-  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a copy, if equal.
-  return std::memcmp(&restored, m, sizeof(mjModel)) == 0;
-}
-
 void SwapBytes(void* first, void* second, std::size_t size) {
   char* a = static_cast<char*>(first);
   char* b = static_cast<char*>(second);
@@ -164,6 +153,21 @@ Caller::Caller(const mjModel* m, mjData* d, Control control)
 
 Caller::~Caller() { current_caller = enclosing_; }
 
+bool Caller::StandsFor(const mjModel* view, const mjModel* m) {
+  if (view == m) return true;
+  mjModel restored;
+  std::memcpy(&restored, view, sizeof(mjModel));
+  restored.opt.integrator = m->opt.integrator;
+  restored.opt.enableflags |= m->opt.enableflags & mjENBL_SLEEP;
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a copy, if equal.
+  return std::memcmp(&restored, m, sizeof(mjModel)) == 0;
+}
+
+bool Caller::WorksOnCopiesFor(const mjModel* m) {
+  const Caller* caller = current_caller;
+  return caller != nullptr && caller->m_ == m && caller->d_ == nullptr;
+}
+
 absl::Status Caller::Run(const mjModel* m, mjData* d, Stages stages) {
   Caller* caller = current_caller;
   // A callback may itself call mjgrad, which then works for no one.
@@ -171,7 +175,7 @@ absl::Status Caller::Run(const mjModel* m, mjData* d, Stages stages) {
       caller->on_loan_) {
     return TrapErrors(d, [&] { stages(m, d); });
   }
-  if (m != caller->m_ && StandsFor(m, caller->m_)) m = caller->m_;
+  if (StandsFor(m, caller->m_)) m = caller->m_;
   mjData* lent = caller->d_;
   if (lent == nullptr || lent == d) return TrapErrors(d, [&] { stages(m, d); });
 

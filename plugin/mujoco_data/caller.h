@@ -35,6 +35,13 @@ class Caller {
   // For `stages`, where mj_forward calls mjcb_control. Does nothing if held.
   static void CallControl(const mjModel* m, mjData* d);
 
+  // True if Run shows `m` in place of `view`: they differ at most in options
+  // that the stages treat alike on data in which nothing sleeps.
+  static bool StandsFor(const mjModel* view, const mjModel* m);
+
+  // True if this thread works for the owner of `m`, with no data to lend.
+  static bool WorksOnCopiesFor(const mjModel* m);
+
  private:
   enum class Trade { kNothing, kPointers, kContents };
   class Loan;

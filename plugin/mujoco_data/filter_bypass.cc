@@ -17,19 +17,19 @@ int RelayFilter(const mjModel* m, mjData* d, int first, int second) {
   return bypasses_filter ? 0 : relayed_filter.load()(m, d, first, second);
 }
 
-bool IsInterpreted(mjfConFilt filter) {
-  return filter != nullptr && !IsCompiled(reinterpret_cast<void*>(filter));
-}
-
 }  // namespace
 
-FilterBypass::FilterBypass() {
+FilterBypass::FilterBypass(bool even_compiled) {
+  const auto needs_relay = [even_compiled](mjfConFilt filter) {
+    return filter != nullptr &&
+           (even_compiled || !IsCompiled(reinterpret_cast<void*>(filter)));
+  };
   const mjfConFilt seen = mjcb_contactfilter;
-  if (seen != RelayFilter && !IsInterpreted(seen)) return;
+  if (seen != RelayFilter && !needs_relay(seen)) return;
   static std::mutex mutex;
   lock_ = std::unique_lock(mutex);
   const mjfConFilt filter = mjcb_contactfilter;
-  if (!IsInterpreted(filter)) return;
+  if (!needs_relay(filter)) return;
   relayed_filter = filter;
   bypasses_filter = true;
   mjcb_contactfilter = RelayFilter;

@@ -11,10 +11,10 @@ namespace mjgrad {
 // While it lives, such a filter keeps every pair on this thread, so the caller
 // must apply it afterwards. MuJoCo has only a global hook, which holds a relay
 // meanwhile: other threads still reach the filter. A compiled one is left
-// alone.
+// alone, unless `even_compiled`.
 class FilterBypass {
  public:
-  FilterBypass();
+  explicit FilterBypass(bool even_compiled);
   ~FilterBypass();
   FilterBypass(const FilterBypass&) = delete;
   FilterBypass& operator=(const FilterBypass&) = delete;

@@ -15,7 +15,7 @@
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/math/vec3.h"
-#include "plugin/sensors/field_probe.h"
+#include "plugin/mujoco_data/field_probe.h"
 #include "plugin/traced_step/actuation.h"
 #include "plugin/traced_step/coverage.h"
 #include "plugin/traced_step/passive_forces.h"

@@ -12,7 +12,7 @@
 #include "plugin/math/replay.h"
 #include "plugin/math/spatial.h"
 #include "plugin/math/var.h"
-#include "plugin/sensors/field_probe.h"
+#include "plugin/mujoco_data/field_probe.h"
 #include "plugin/sensors/subtree_sums.h"
 #include "plugin/traced_step/dynamics.h"
 #include "plugin/traced_step/stage.h"

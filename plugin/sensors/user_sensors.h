@@ -16,8 +16,8 @@
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/finite_difference/differencer.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/field_probe.h"
 #include "plugin/mujoco_data/scratch_data.h"
-#include "plugin/sensors/field_probe.h"
 #include "plugin/sensors/followers.h"
 #include "plugin/traced_step/stage.h"
 

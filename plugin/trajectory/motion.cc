@@ -91,11 +91,6 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   return absl::OkStatus();
 }
 
-absl::Status Motion::CheckCallbacks() {
-  if (at_end() && sensors_.empty()) return absl::OkStatus();
-  return CallbackProbe::CheckPoint(stepped_, d(), !sensors_.empty(), probed_);
-}
-
 void Motion::Resume(int point) {
   point_ = point;
   if (problem_->steps == 0) return;
@@ -120,7 +115,6 @@ absl::Status Motion::Arrive(int point) {
 }
 
 absl::Status Motion::Simulate() {
-  MJGRAD_RETURN_IF_ERROR(CheckCallbacks());
   if (!at_end()) {
     MJGRAD_RETURN_IF_ERROR(linearizer_.Step(stepped_, d(),
                                             problem_->options.time_of_impact,
@@ -139,7 +133,6 @@ absl::Status Motion::Simulate() {
 }
 
 absl::Status Motion::Linearize(LinearizedPoint& step) {
-  MJGRAD_RETURN_IF_ERROR(CheckCallbacks());
   if (!sensors_.empty() && !request_.sensors)
     MJGRAD_RETURN_IF_ERROR(
         linearizer_.Sense(stepped_, d(), *reporter_, sensors_));

@@ -84,7 +84,6 @@ class Motion {
   // is null unless it has just been traced.
   void Read(LinearizedPoint* step);
 
-  absl::Status CheckCallbacks();
   void ReadImpulses(const LinearizedPoint& step);
 
   const mjModel* m_ = nullptr;
@@ -101,7 +100,6 @@ class Motion {
 
   int point_ = 0;
   ScratchData data_;
-  ScratchData probed_;
   Linearizer linearizer_;
   State end_;
   std::vector<double> sensors_;  // Empty unless they are computed.

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "mjgrad/whole_body.h"
+#include "plugin/mujoco_data/callback_probe.h"
 #include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/mujoco_data/state.h"
@@ -64,9 +65,11 @@ absl::Status Posture::PlaceAndAccelerate() {
   MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [this] {
     mj_getState(m(), source_, state_.data(), mjSTATE_INTEGRATION);
     mj_setState(m(), d(), state_.data(), mjSTATE_INTEGRATION);
-    mj_fwdPosition(m(), d());
+    // Under the caller's model, with sleep, it would skip the static bodies.
+    if (m() == &awake_model_) mj_kinematics(m(), d());
   }));
   MJGRAD_RETURN_IF_ERROR(Caller::Run(m(), d(), [](const mjModel* m, mjData* d) {
+    mj_fwdPosition(m, d);
     mj_fwdVelocity(m, d);
     mj_fwdActuation(m, d);
   }));
@@ -81,7 +84,7 @@ absl::Status Posture::PlaceAndAccelerate() {
         absl::StrCat("forward dynamics gave no usable qacc: ",
                      mju_warningText(warning, stat.lastinfo)));
   }
-  return absl::OkStatus();
+  return CallbackProbe::CheckResults(m(), d(), /*sensors=*/false);
 }
 
 }  // namespace mjgrad

@@ -78,5 +78,31 @@ TEST(Allocation, NoneInStepsDerivativesOrRolloutsAfterWarmUp) {
   }
 }
 
+TEST(Allocation, NoneInTheTrialsOfCallbacks) {
+#ifdef MJGRAD_SANITIZED
+  GTEST_SKIP() << "the sanitizer owns the allocator";
+#endif
+  const Scene scene = Scene::FromFile(SampleModelPath("humanoid/humanoid.xml"));
+  mjcb_contactfilter = [](const mjModel*, mjData*, int first, int) {
+    return first == 0 ? 0 : 1;
+  };
+  // Its count makes the first calls of each trial disagree.
+  mjcb_passive = [](const mjModel*, mjData* d) {
+    static int calls = 0;
+    d->qfrc_passive[0] += 1e-12 * ++calls;
+  };
+  Workspace workspace;
+  int failures = 0;
+  EXPECT_EQ(AllocationsAfterWarmUp([&] {
+              RolloutResult result;
+              failures += !Rollout(scene.m(), scene.d(), {.steps = 20}, result,
+                                   workspace)
+                               .ok();
+            }),
+            0);
+  EXPECT_EQ(failures, 0);
+  mj_resetCallbacks();
+}
+
 }  // namespace
 }  // namespace mjgrad::testing

@@ -2,8 +2,8 @@
 // them in a copy. A function that this leaves exactly unchanged has, almost
 // surely, no slope by any of them.
 
-#ifndef MJGRAD_PLUGIN_SENSORS_FIELD_PROBE_H_
-#define MJGRAD_PLUGIN_SENSORS_FIELD_PROBE_H_
+#ifndef MJGRAD_PLUGIN_MUJOCO_DATA_FIELD_PROBE_H_
+#define MJGRAD_PLUGIN_MUJOCO_DATA_FIELD_PROBE_H_
 
 #include <mujoco/mujoco.h>
 
@@ -71,6 +71,9 @@ class FieldProbe {
   Fields::Set Find(const mjModel* m, const mjData* nominal, mjData* copy,
                    double size, absl::FunctionRef<bool()> unchanged);
 
+  // Moves all the results in `d`, as Find does.
+  void DisturbAll(const mjModel* m, mjData* d, double size);
+
   // Fixed numbers between 0.5 and 1, with no simple relation among them.
   std::span<const double> Noise(std::size_t count);
 
@@ -105,4 +108,4 @@ class FieldProbe {
 
 }  // namespace mjgrad
 
-#endif  // MJGRAD_PLUGIN_SENSORS_FIELD_PROBE_H_
+#endif  // MJGRAD_PLUGIN_MUJOCO_DATA_FIELD_PROBE_H_

@@ -1,4 +1,4 @@
-#include "plugin/sensors/field_probe.h"
+#include "plugin/mujoco_data/field_probe.h"
 
 #include <mujoco/mjxmacro.h>
 #include <mujoco/mujoco.h>
@@ -199,6 +199,12 @@ void FieldProbe::Disturb(Fields::Set groups) {
       noise += count;
     }
   });
+}
+
+void FieldProbe::DisturbAll(const mjModel* m, mjData* d, double size) {
+  ListArrays(m, d, d);
+  size_ = size;
+  Disturb(present_);
 }
 
 void FieldProbe::Restore(Fields::Set groups) const {
