@@ -7,18 +7,12 @@
 #include "plugin/parameters/setting.h"
 #include "plugin/parameters/settlement.h"
 #include "plugin/parameters/spec_index.h"
-#include "plugin/reporting/error_trap.h"
 
 namespace mjgrad::parameters {
 
 struct Draft {
   // Given `spec`, fills in the rest.
-  absl::Status Settle() {
-    MJGRAD_RETURN_IF_ERROR(settlement.Settle(spec.get(), first));
-    MJGRAD_RETURN_IF_ERROR(CompileUnscaled(spec.get(), unscaled));
-    index = SpecIndex(spec.get());
-    return absl::OkStatus();
-  }
+  absl::Status Settle();
 
   // Valid until DropModels, which frees their meshes and textures.
   Source source() const { return {index, unscaled.get(), settlement.shifts()}; }

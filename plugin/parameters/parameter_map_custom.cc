@@ -88,6 +88,11 @@ absl::Status ParameterMap::BuildCustom(Selection selection,
                                        ModelPtr& model) const {
   Draft draft;
   MJGRAD_RETURN_IF_ERROR(DraftCustom(selection, draft));
+  if (selection.settings.empty() && shifted_bodies_.empty() &&
+      draft.spec->compiler.settotalmass <= 0) {
+    model = std::move(draft.unscaled);
+    return absl::OkStatus();
+  }
   MJGRAD_RETURN_IF_ERROR(
       Write(draft.index, draft.unscaled.get(), selection.settings));
   return Compile(draft.spec.get(), model);
