@@ -23,6 +23,11 @@ namespace {
 
 using Vector = std::vector<double>;
 
+SpecPtr ParseHumanoid() {
+  return ParseModel(std::filesystem::path(MJGRAD_SAMPLE_MODELS) /
+                    "humanoid/humanoid.xml");
+}
+
 // The humanoid collapses under smooth controls, for state.range(0) steps.
 //   new_values      SetCoordinates, the tangents of the model, and the gradient
 //   same_values     the gradient alone, as for a second log
@@ -31,8 +36,7 @@ using Vector = std::vector<double>;
 //   one_each        one stock rollout, times the number of coordinates
 //   recompiled_each the same, each after a SetCoordinates
 void HumanoidParameters(benchmark::State& state) {
-  const SpecPtr spec = ParseModel(std::filesystem::path(MJGRAD_SAMPLE_MODELS) /
-                                  "humanoid/humanoid.xml");
+  const SpecPtr spec = ParseHumanoid();
   Parameters parameters;
   ThrowIfError(parameters.Select(spec.get(),
                                  std::vector<std::string>{"body/*/inertial"}));
@@ -109,13 +113,10 @@ std::string Herd(int count, const std::string& sections) {
     </body></replicate></worldbody></mujoco>)";
 }
 
-// A gradient over state.range(1) steps, just after new coordinates and once
-// more. Neither includes SetCoordinates.
-void FirstGradient(benchmark::State& state, const std::string& name,
-                   const std::string& sections = "") {
-  const SpecPtr spec =
-      ParseModelText(Herd(static_cast<int>(state.range(0)), sections));
-  const int steps = static_cast<int>(state.range(1));
+// A gradient over `steps`, just after new coordinates and once more. Neither
+// includes SetCoordinates.
+void CompareGradients(benchmark::State& state, const SpecPtr& spec,
+                      const std::string& name, int steps) {
   Parameters parameters;
   ThrowIfError(parameters.Select(spec.get(), {&name, 1}));
   const DataPtr start = MakeData(parameters.model());
@@ -149,6 +150,37 @@ void FirstGradient(benchmark::State& state, const std::string& name,
   state.counters["first/next"] = first / next;
   state.counters["set/next"] = set / next;
 }
+
+// Of state.range(0) quadrupeds, over state.range(1) steps.
+void FirstGradient(benchmark::State& state, const std::string& name,
+                   const std::string& sections = "") {
+  CompareGradients(
+      state, ParseModelText(Herd(static_cast<int>(state.range(0)), sections)),
+      name, static_cast<int>(state.range(1)));
+}
+
+void FirstGradientOfHumanoid(benchmark::State& state) {
+  CompareGradients(state, ParseHumanoid(), "body/*/inertial",
+                   static_cast<int>(state.range(0)));
+}
+BENCHMARK(FirstGradientOfHumanoid)->Arg(10)->Arg(100)->Iterations(20);
+
+// The worst shape: 50 arms of 6 joints, and all in one tree.
+void FirstGradientOfOneTree(benchmark::State& state) {
+  std::string arm;
+  for (int link = 0; link < 6; ++link) {
+    arm = R"(<body pos="0.1 0 0"><joint/><geom/>)" + arm + "</body>";
+  }
+  CompareGradients(
+      state,
+      ParseModelText(
+          R"(<mujoco><default><joint axis="0 1 0" damping="0.1" armature="0.01" range="-1 1"/>
+      <geom size="0.02" contype="0"/></default><worldbody><body><joint/><geom size="0.1"/>
+      <replicate count="50" offset="0 0.2 0">)" +
+          arm + "</replicate></body></worldbody></mujoco>"),
+      "body/*/mass", static_cast<int>(state.range(0)));
+}
+BENCHMARK(FirstGradientOfOneTree)->Arg(10)->Arg(100)->Iterations(5);
 
 void Herds(benchmark::Benchmark* benchmark) {
   benchmark->ArgsProduct({{2, 7, 21}, {10, 100}})->Iterations(3);
