@@ -47,7 +47,7 @@ void Read(const std::vector<std::string>& names) {
   static const parameters::SpecIndex kIndex(kSpec);
 
   parameters::Selection selection;
-  if (!Accepted(selection.Parse({kIndex, kModel, {}}, names))) return;
+  if (!Accepted(selection.Parse({kIndex, kModel, {}}, names, {}))) return;
   Require(selection.size() >= std::ssize(names));
   int coordinates = 0;
   for (int i = 0; i < selection.size(); ++i) {
