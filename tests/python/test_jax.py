@@ -120,6 +120,22 @@ def test_the_gradient_by_a_probe_is_each_actions_growth():
         loss(states, np.zeros(2))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_model_edited_between_the_passes_raises(dtype):
+    model, data = scenes.walker()
+    start = scenes.state_of(data).astype(dtype)
+    controls = scenes.random_controls(2, 3).astype(dtype)
+    states, backward = jax.vjp(
+        lambda u: mjgrad.jax.rollout(model, data, start, u).states, controls
+    )
+    expected = np.asarray(backward(states))
+    model.opt.gravity[2] *= 2
+    with pytest.raises(jax.errors.JaxRuntimeError, match="not that of the forward"):
+        jax.block_until_ready(backward(states))
+    model.opt.gravity[2] /= 2
+    np.testing.assert_array_equal(backward(states), expected)
+
+
 def test_what_is_not_supported_raises():
     model, data = scenes.walker()
     state = scenes.state_of(data)

@@ -2,7 +2,8 @@
 
 The simulation runs on the CPU in float64, in a callback. Results have the dtype of
 the state, and the arrays' batch axes broadcast. `data` is copied when a call is
-traced, and the model is read when it runs. The backward pass simulates again.
+traced, and the model is read when it runs. The backward pass simulates again, and
+raises if that gives another motion.
 """
 
 import copy
@@ -17,6 +18,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from mujoco import MjData, MjModel
 
+from mjgrad import _core
 from mjgrad._batch import Batch, Problem, Product, Sensors
 from mjgrad._parameters import Parameters
 from mjgrad._rollout import MEMORY_BUDGET
@@ -24,6 +26,10 @@ from mjgrad._rollout import MEMORY_BUDGET
 __all__ = ["EnvStep", "Motion", "env_step", "rollout", "step"]
 
 _Shape: Any = jax.ShapeDtypeStruct  # Its constructor has no annotations.
+
+# Relative to one plus an entry. A motion that is simulated again repeats its
+# arithmetic, so this allows only for rounding.
+_SAME_MOTION = 1e-9
 
 
 class Motion(NamedTuple):
@@ -211,38 +217,53 @@ def _outputs(problem: Problem, x: Array, _probe: Array) -> tuple[Array, Array]:
 
 
 def _product(
-    problem: Problem, kind: Product, x: Array, *vectors: Array
+    problem: Problem, kind: Product, x: Array, y: Array, *vectors: Array
 ) -> tuple[Array, Array]:
-    """The product and, for a vjp, each environment's growth."""
+    """The product and, for a vjp, each environment's growth. x gave the outputs y."""
 
     def run(*arrays: Any) -> Any:
-        rows, *others = (np.asarray(array, np.float64) for array in arrays)
-        batch = Batch(problem, rows, keeps=True)
+        rows, outputs, *others = (np.asarray(array, np.float64) for array in arrays)
+        batch, dtype = Batch(problem, rows, keeps=True), arrays[0].dtype
+        slack = max(_SAME_MOTION, float(jnp.finfo(dtype).eps))
+        again = batch.outputs.astype(dtype).astype(np.float64)
+        if not np.allclose(again, outputs, slack, slack, equal_nan=True):
+            raise _core.Error(
+                "the motion is not that of the forward pass; leave the model as it is "
+                "until the derivatives have been taken"
+            )
         product = batch.product(kind, rows.shape[:-1], *others)
         growth = np.broadcast_to(batch.growth, product.shape[:-1])
-        return product.astype(arrays[0].dtype), growth.astype(arrays[0].dtype)
+        return product.astype(dtype), growth.astype(dtype)
 
     size = problem.layout.output_size if kind == "jvp" else x.shape[-1]
     results = _Shape((*x.shape[:-1], size), x.dtype), _Shape(x.shape[:-1], x.dtype)
-    product, growth = _callback(run, results, x, *vectors)
+    product, growth = _callback(run, results, x, y, *vectors)
     return product, growth
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _gradient(problem: Problem, x: Array, w: Array) -> tuple[Array, Array]:
-    return _product(problem, "vjp", x, w)
+def _gradient(problem: Problem, x: Array, y: Array, w: Array) -> tuple[Array, Array]:
+    return _product(problem, "vjp", x, y, w)
 
 
 _gradient.defvjp(
-    lambda problem, x, w: (_gradient(problem, x, w), (x, w)),
+    lambda problem, *saved: (_gradient(problem, *saved), saved),
     lambda problem, saved, v: (
         _product(problem, "hvp", *saved, v[0])[0],
-        _product(problem, "jvp", saved[0], v[0])[0],
+        None,
+        _product(problem, "jvp", *saved[:2], v[0])[0],
     ),
 )
 
+
+def _forward(
+    problem: Problem, x: Array, probe: Array
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    outputs, diverged = _simulate(problem, x, probe)
+    return (outputs, diverged), (x, jax.lax.stop_gradient(outputs))
+
+
 _simulate = jax.custom_vjp(_outputs, nondiff_argnums=(0,))
 _simulate.defvjp(
-    lambda problem, x, probe: (_simulate(problem, x, probe), x),
-    lambda problem, x, weights: _gradient(problem, x, weights[0]),
+    _forward, lambda problem, saved, weights: _gradient(problem, *saved, weights[0])
 )
