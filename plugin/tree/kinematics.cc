@@ -40,9 +40,10 @@ void Kinematics::Reset(const TracedModel& model, const mjData* d,
   // A hinge or a slide moves by qpos − qpos0.
   for (int i = 1; model.has_inputs() && i < tree_.size(); ++i) {
     if (tree_[i].dof < 0) continue;
+    const int joint = m()->dof_jntid[tree_[i].dof];
+    if (m()->jnt_type[joint] < mjJNT_SLIDE) continue;
     coordinates_[i] -=
-        model.Tangent(ModelField::kJointReference,
-                      m()->jnt_qposadr[m()->dof_jntid[tree_[i].dof]]);
+        model.Tangent(ModelField::kJointReference, m()->jnt_qposadr[joint]);
   }
   displaced_ = std::ranges::any_of(coordinates_, &Var::active);
   displacements_.Reset(tree_.size());

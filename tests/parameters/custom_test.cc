@@ -130,8 +130,10 @@ INSTANTIATE_TEST_SUITE_P(
              MJGRAD_EDIT(Geom(s, "puck")->pos[0] = 0.1 * (x - 1))},
         Case{"EulerAngle", MJGRAD_EDIT(Body(s, "upper")->alt.euler[1] *= x)},
         Case {
-          "SizeAndHeightOfAFreeBody", MJGRAD_EDIT(Body(s, "puck")->pos[2] *= x;
-                                                  Geom(s, "puck")->size[0] *= x)
+          "SizeAndPlaceOfAFreeBody",
+              MJGRAD_EDIT(
+                  mju_scl3(Body(s, "puck")->pos, Body(s, "puck")->pos, x);
+                  Geom(s, "puck")->size[0] *= x)
         },
         Case{"TorsionalFriction",
              MJGRAD_EDIT(Geom(s, "puck")->friction[1] *= x)},
