@@ -225,10 +225,6 @@ std::string_view WhyNot(const Source& source, const Property& property,
       return mjp_getPluginAtSlot(m->plugin[id])->name == soft::kPluginName
                  ? ""
                  : "it is not an instance of mjgrad.soft";
-    case Group::kSitePose:
-      return m->nflex > 0 && DrivesActuator(m, id)
-                 ? "beside a flex, an actuator's site may shape a soft muscle"
-                 : "";
     case Group::kMeshScale:
       return WhyNoScale(source, id);
     case Group::kSensorGain:
@@ -248,6 +244,7 @@ std::string_view WhyNot(const Source& source, const Property& property,
       return WhyNoMotorConstant(m, property, id);
     case Group::kContact:
     case Group::kGravity:
+    case Group::kSitePose:
     case Group::kTendon:
       break;
   }

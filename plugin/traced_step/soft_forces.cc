@@ -60,8 +60,8 @@ class SoftBlock : public LinearBlock {
   absl::Status status_;
 };
 
-// The block has no input for the rest shape, an obstacle's size or friction, or
-// a servo's share of the carrier's damping.
+// The block has no input for the rest shape, a muscle's fibres, an obstacle's
+// size or friction, or a servo's share of the carrier's damping.
 void CheckModelInputs(Stage& stage, const soft::Binding& binding) {
   using enum ModelField;
   const mjModel* m = stage.m();
@@ -77,6 +77,12 @@ void CheckModelInputs(Stage& stage, const soft::Binding& binding) {
   for (int body = 1; body < m->nbody; ++body) {
     check(kBodyPos, 3 * body, 3, mjOBJ_BODY, body);
     check(kBodyRotation, 3 * body, 3, mjOBJ_BODY, body);
+  }
+  for (int id = 0; id < m->nactuator; ++id) {
+    if (std::ranges::count(binding.muscle_acts, m->actuator_actadr[id]) == 0)
+      continue;
+    const int site = m->actuator_trnid[2 * id];
+    check(kSiteRotation, 3 * site, 3, mjOBJ_SITE, site);
   }
   for (const int geom : binding.obstacle_geoms) {
     check(kGeomSize, 3 * geom, 3, mjOBJ_GEOM, geom);

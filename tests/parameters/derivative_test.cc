@@ -354,5 +354,24 @@ TEST(ParameterDerivativeTest, SoftMaterial) {
               5, 0.1, 1e-2);
 }
 
+TEST(ParameterDerivativeTest, ASoftMusclesSiteTurnsItsFibres) {
+  ExpectDifferenced(R"(<mujoco><size memory="2M"/><option timestep="0.005"/>
+    <extension><plugin plugin="mjgrad.soft"><instance name="tissue">
+      <config key="flex" value="block"/><config key="young" value="2e3"/>
+      <config key="poisson" value="0.3"/><config key="tolerance" value="1e-13"/>
+      <config key="muscles" value="belly"/><config key="muscle_stiffness" value="2e3"/>
+    </instance></plugin></extension>
+    <worldbody><body name="mount" pos="0 0 1"><plugin instance="tissue"/>
+      <site name="belly" size="0.2" euler="20 50 30"/>
+      <flexcomp name="block" type="grid" dim="3" count="2 2 2" mass="0.3"
+                spacing="0.05 0.05 0.05" radius="0.001">
+        <contact contype="0" conaffinity="0"/><elasticity damping="1"/>
+        <pin id="0 1 2 3"/></flexcomp></body></worldbody>
+    <actuator><general name="belly" site="belly" gear="0" dyntype="filterexact" dynprm="0.03"/></actuator>
+    <sensor><framexaxis objtype="site" objname="belly"/></sensor>
+    <keyframe><key act="0.3" ctrl="0.3"/></keyframe></mujoco>)",
+                    {"site/belly/quat"}, 3);
+}
+
 }  // namespace
 }  // namespace mjgrad::testing
