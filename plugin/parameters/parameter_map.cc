@@ -65,7 +65,8 @@ absl::Status NoDerivative(std::string_view array) {
       array == "actuator_lengthrange"
           ? "; give each muscle its lengthrange"
           : "; look for a flex, an aligned free joint or a <compiler> option "
-            "that depends on it"));
+            "that depends on it, or a mesh of a few centimetres or less, whose "
+            "body needs an <inertial>"));
 }
 
 // Makes sure that editing the spec and compiling it again changes nothing but
@@ -132,8 +133,13 @@ absl::Status ParameterMap::Build(const Selection& selection,
         Write(draft_.index, patcher_->model(), selection.settings));
     MJGRAD_RETURN_IF_ERROR(Compile(draft_.spec.get(), model));
   }
-  if (model_ != nullptr && !SameSizes(model_.get(), model.get())) {
-    return absl::OutOfRangeError("these values change the model's sizes");
+  const std::string_view size =
+      model_ != nullptr ? FindOtherSize(model_.get(), model.get()) : "";
+  if (!size.empty()) {
+    return absl::OutOfRangeError(absl::StrFormat(
+        "these values change the model's size %s; bound them so that nothing "
+        "is switched on or off, as gravcomp is at zero",
+        size));
   }
   return CheckBounds(model.get());
 }

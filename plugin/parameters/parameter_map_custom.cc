@@ -58,7 +58,12 @@ absl::Status ParameterMap::SelectCustom(const CustomParameters& custom,
     values.push_back(number.start);
   const mjSpec* spec = nullptr;
   MJGRAD_RETURN_IF_ERROR(CallBuild(values, spec));
-  return Select(spec, names);
+  absl::Status status = Select(spec, names);
+  if (!absl::IsFailedPrecondition(status)) return status;
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "%s; or else the custom parameters' function writes NaN, or gives "
+      "different models for the same values",
+      status.message()));
 }
 
 // Leaves the draft with room for the settings, but not yet their numbers.
@@ -98,7 +103,8 @@ absl::Status ParameterMap::BuildCustom(Selection selection,
   return Compile(draft.spec.get(), model);
 }
 
-// Finds the bodies that are simple only at some custom values.
+// Finds the bodies that may be simple only at some custom values. A lone body's
+// principal axes can swap whenever its moments change, even far from the start.
 absl::Status ParameterMap::FindShiftedBodies() {
   Selection selection = selection_;
   ModelPtr start;
@@ -112,7 +118,13 @@ absl::Status ParameterMap::FindShiftedBodies() {
   ModelPtr moved;
   MJGRAD_RETURN_IF_ERROR(BuildCustom(selection, moved));
   for (int body = 1; body < start->nbody; ++body) {
-    if (start->body_simple[body] != moved->body_simple[body])
+    const int tree = start->body_treeid[body];
+    const bool only_slides = start->body_simple[body] == 2;
+    const bool may_swap = tree >= 0 && start->tree_bodynum[tree] == 1 &&
+                          !only_slides &&
+                          mju_dist3(start->body_inertia + 3 * body,
+                                    moved->body_inertia + 3 * body) > 0;
+    if (may_swap || start->body_simple[body] != moved->body_simple[body])
       shifted_bodies_.push_back(body);
   }
   return absl::OkStatus();
@@ -140,16 +152,20 @@ absl::Status ParameterMap::AddCustomSlopes(int parameter) {
   };
   ModelPtr ahead;
   ModelPtr behind;
+  ModelPtr beyond;
   MJGRAD_RETURN_IF_ERROR(build(kCompiledStep, ahead));
   MJGRAD_RETURN_IF_ERROR(build(-kCompiledStep, behind));
+  MJGRAD_RETURN_IF_ERROR(build(2 * kCompiledStep, beyond));
   const auto read = [&](const ModelPtr& m) {
     return fields_.Read(m.get(), selection_.settings);
   };
   const std::vector<double> low = read(behind);
   const std::vector<double> high = read(ahead);
   const std::string untraced =
-      FindUntracedChange(fields_, {behind.get(), low},
-                         {model_.get(), read(model_)}, {ahead.get(), high});
+      FindUntracedChange(fields_, {{behind.get(), low},
+                                   {model_.get(), read(model_)},
+                                   {ahead.get(), high},
+                                   {beyond.get(), read(beyond)}});
   std::vector<const RawRow*> rows = fields_.RowsOf({});
   if (!untraced.empty()) {
     const int input =

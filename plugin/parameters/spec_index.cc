@@ -77,12 +77,12 @@ void ShrinkTextures(mjSpec* spec) {
   }
 }
 
-bool SameSizes(const mjModel* a, const mjModel* b) {
-  bool same = true;
-#define X(size) same &= SameSize(#size, a->size, b->size);
+std::string_view FindOtherSize(const mjModel* a, const mjModel* b) {
+#define X(size) \
+  if (!SameSize(#size, a->size, b->size)) return #size;
   MJMODEL_SIZES
 #undef X
-  return same;
+  return {};
 }
 
 void CopyValues(const mjModel* from, mjModel* to) {

@@ -8,6 +8,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -36,8 +37,10 @@ absl::Status CompileUnscaled(mjSpec* spec, ModelPtr& model);
 // compiled often gets tiny ones, and its models are compared and copied without
 // their textures.
 void ShrinkTextures(mjSpec* spec);
-bool SameSizes(const mjModel* a, const mjModel* b);
 void CopyValues(const mjModel* from, mjModel* to);
+
+// The name of one of mjModel's sizes in which the two differ, or nothing.
+std::string_view FindOtherSize(const mjModel* a, const mjModel* b);
 
 // True if they have equally many of each element that a parameter can name.
 bool SameElements(const mjModel* a, const mjModel* b);

@@ -77,8 +77,8 @@ bool IsSmooth(const RawRow& row, const ReadModel& behind,
 }
 
 // Why the row's tangents would be wrong, or "".
-std::string_view JudgeRow(const RawRow& row, const ReadModel& behind,
-                          const ReadModel& middle, const ReadModel& ahead) {
+std::string_view JudgeRow(const RawRow& row, const Stencil& stencil) {
+  const auto& [behind, middle, ahead, beyond] = stencil;
   for (int k = 0; k < row.size; ++k) {
     const int i = row.offset + k;
     if (behind.numbers[i] == ahead.numbers[i]) continue;
@@ -86,7 +86,9 @@ std::string_view JudgeRow(const RawRow& row, const ReadModel& behind,
     if (middle.numbers[i] == 0 && !ZeroIsOrdinary(row.field))
       return "from zero";
   }
-  return IsSmooth(row, behind, middle, ahead) ? "" : "unevenly";
+  const bool smooth = IsSmooth(row, behind, middle, ahead) &&
+                      IsSmooth(row, middle, ahead, beyond);
+  return smooth ? "" : "unevenly";
 }
 
 // Meshes and height fields are floats, and plugins' attributes are text.
@@ -117,20 +119,20 @@ std::string_view FindChangeOutsideFields(const mjModel* a, const mjModel* b) {
 
 }  // namespace
 
-std::string FindUntracedChange(const RawFields& fields, const ReadModel& behind,
-                               const ReadModel& middle,
-                               const ReadModel& ahead) {
-  if (const std::string_view array = FindChangeOutsideFields(behind.m, ahead.m);
+std::string FindUntracedChange(const RawFields& fields,
+                               const Stencil& stencil) {
+  if (const std::string_view array =
+          FindChangeOutsideFields(stencil.behind.m, stencil.ahead.m);
       !array.empty())
     return absl::StrFormat("%s, which has no formula", array);
   for (const RawRow& row : fields.rows()) {
-    const std::string_view how = JudgeRow(row, behind, middle, ahead);
+    const std::string_view how = JudgeRow(row, stencil);
     if (how.empty()) continue;
     const auto [type, id] = row.owner;
     return type == mjOBJ_UNKNOWN
                ? absl::StrFormat("%s %s", row.array, how)
                : absl::StrFormat("%s of %v %s", row.array,
-                                 Element{middle.m, type, id}, how);
+                                 Element{stencil.middle.m, type, id}, how);
   }
   return "";
 }

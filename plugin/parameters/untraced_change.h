@@ -18,10 +18,15 @@ struct ReadModel {
   std::span<const double> numbers;
 };
 
-// The three models have the same sizes, and are equal steps apart. Returns what
-// changes between them that the tangents of `fields` would miss, or "".
-std::string FindUntracedChange(const RawFields& fields, const ReadModel& behind,
-                               const ReadModel& middle, const ReadModel& ahead);
+// Models of the same sizes, equal steps apart. The tangents at `middle` come
+// from its two neighbours. Those three alone look straight at an inflection.
+struct Stencil {
+  ReadModel behind, middle, ahead, beyond;
+};
+
+// What changes along the stencil that the tangents of `fields` would miss, or
+// "".
+std::string FindUntracedChange(const RawFields& fields, const Stencil& stencil);
 
 }  // namespace mjgrad::parameters
 

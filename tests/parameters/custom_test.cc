@@ -213,6 +213,19 @@ TEST(CustomParameterTest, ACornerIsReported) {
               HasSubstr("dof_damping of joint 'elbow' unevenly"));
 }
 
+// The cube is simple, until its longest side changes its principal axes' order.
+TEST(CustomParameterTest, PrincipalAxesMaySwap) {
+  const std::string xml = R"(<mujoco><worldbody><body><freejoint/>
+    <geom name="core" type="box" size="0.1 0.1 0.1"/><geom size="0.05"/>
+  </body></worldbody></mujoco>)";
+  Parameters parameters =
+      SelectCustom(Custom(MJGRAD_EDIT(Geom(s, "core")->size[2] *= x), xml));
+  for (const double coordinate : {-0.5, 0.5}) {
+    Require(parameters.SetCoordinates(Vector{coordinate}));
+    EXPECT_DOUBLE_EQ(parameters.model()->geom_size[2], 0.1 * (1 + coordinate));
+  }
+}
+
 TEST(CustomParameterTest, TheModelIsThatOfEditingAndCompiling) {
   CustomParameters custom = Custom(Lengthen);
   custom.numbers[0].low = 0;
@@ -242,7 +255,8 @@ TEST(CustomParameterTest, AFailedBuildChangesNothing) {
             "too long"},
         {MJGRAD_EDIT(Lengthen(s, 2 - x)), "does not compile"},
         {MJGRAD_EDIT(if (x > 2) mjs_addSite(Body(s, "puck"), nullptr)),
-         "add or remove"}}) {
+         "add or remove"},
+        {MJGRAD_EDIT(Body(s, "puck")->gravcomp = x > 2), "ngravcomp"}}) {
     Parameters parameters = SelectCustom(Custom(edit));
     const double mass = parameters.model()->body_mass[2];
     EXPECT_THAT(parameters.SetCoordinates(Vector{3}).message(),
@@ -268,6 +282,10 @@ TEST(CustomParameterTest, BadInputIsNamed) {
               HasSubstr("repeated"));
   EXPECT_THAT(error(Custom(MJGRAD_EDIT(s->option.timestep *= x))),
               HasSubstr("timestep"));
+  EXPECT_THAT(error(Custom([calls = 0](mjSpec* s, double x) mutable {
+                Lengthen(s, x + 0.01 * ++calls);
+              })),
+              HasSubstr("different models for the same values"));
   custom.build = [](std::span<const double>, const mjSpec*&) {
     return Status();
   };

@@ -4,11 +4,15 @@ import gc
 import signal
 import weakref
 
+import jax
 import mujoco
 import numpy as np
 import pytest
+import torch
 
 import mjgrad
+import mjgrad.jax
+import mjgrad.torch
 
 SWING = """<mujoco><option timestep="0.005"/><worldbody>
   <body name="arm" pos="0 0 1"><joint name="pivot" axis="0 1 0.2" damping="0.05"/>
@@ -82,6 +86,16 @@ def test_a_number_without_a_formula_is_differenced_and_reported():
     assert np.abs(expected).max() > 0.05
 
 
+def test_a_sharp_inflection_is_differenced_more_finely():
+    def saturate(spec, x):  # The analytic route's step would be 24% off.
+        spec.joint("pivot").damping[0] = 0.05 + 1e-3 * np.tanh(x / 1e-3)
+
+    slopes = by_values(select(mjgrad.CustomParameter("x", 0, saturate)))
+    assert "unevenly" in str(mjgrad.last_report())
+    expected = (simulate(damping=0.05 + 1e-6) - simulate(damping=0.05 - 1e-6)) / 2e-6
+    np.testing.assert_allclose(slopes[..., 0], expected, rtol=5e-3, atol=1e-8)
+
+
 def test_a_batch_on_two_threads_calls_the_edit_from_a_worker():
     parameters = select(LENGTH, TILT)
     data = mujoco.MjData(parameters.make_model())
@@ -92,6 +106,31 @@ def test_a_batch_on_two_threads_calls_the_edit_from_a_worker():
         select(LENGTH, TILT), data, CONTROLS[:9], ["states_by_parameters"]
     )
     np.testing.assert_array_equal(batch[3], alone)
+
+
+def test_torch_and_jax_give_each_row_of_coordinates_its_own_slopes():
+    def total(length, tilt):
+        return simulate(0.4 * np.exp(length), (0, 0.2 + 0.2 * tilt))[:40].sum()
+
+    lean = mjgrad.CustomParameter("lean", 0.2, lambda s, z: set_tilt(s, (0, z)))
+    parameters = select(LENGTH, lean)
+    data = mujoco.MjData(parameters.make_model())
+    rows = np.array([[0.2, -0.5], [-0.1, 1.0]])
+    expected = [
+        [(total(*row + step) - total(*row - step)) / 2e-6 for step in 1e-6 * np.eye(2)]
+        for row in rows
+    ]
+
+    def loss(framework, array, coordinates):
+        inputs = parameters, data, array(np.zeros(2)), array(CONTROLS[:40])
+        options = {"coordinates": coordinates, "uses_sensors": True, "nthread": 2}
+        return framework.rollout(*inputs, **options).sensors[:, :40].sum()
+
+    by_torch = torch.func.grad(loss, 2)(mjgrad.torch, torch.tensor, torch.tensor(rows))
+    np.testing.assert_allclose(by_torch, expected, rtol=1e-5)
+    with jax.enable_x64():
+        by_jax = jax.grad(loss, 2)(mjgrad.jax, np.asarray, rows)
+    np.testing.assert_allclose(by_jax, expected, rtol=1e-5)
 
 
 def test_write_to_makes_every_edit_or_none():
@@ -154,6 +193,16 @@ def test_an_edit_that_refers_to_its_parameters_is_collected():
         (mjgrad.CustomParameter("x", [[1]], set_tilt), ValueError, "or a vector"),
         (mjgrad.CustomParameter("x", 0, set_length, low=0), mjgrad.Error, "above 0"),
         (mjgrad.CustomParameter("a/b", 1, set_length), mjgrad.Error, "without /"),
+        (
+            mjgrad.CustomParameter("x", 1, lambda s, _: s.copy()),
+            mjgrad.Error,
+            "MjSpec,",
+        ),
+        (
+            mjgrad.CustomParameter("x", 1, lambda s, _: s.compile()),
+            mjgrad.Error,
+            "MjModel,",
+        ),
         (set_length, TypeError, "list of strings"),
     ],
 )
@@ -195,6 +244,15 @@ def test_identify_shares_and_bounds_one_between_models():
     assert fit.values == pytest.approx({"length": 0.5})
     assert [s.body("bob").pos[2] for s in fit.specs] == pytest.approx([-0.5, -0.5])
     assert fit.specs[1].compile().nsensor == 2
+
+
+def test_identify_ties_one_to_a_name():
+    spec, log = mujoco.MjSpec.from_string(SWING), log_of(simulate(0.5, damping=0.5))
+    names, tie = [LENGTH, "joint/pivot/damping"], ["length", "joint/pivot/damping"]
+    fit = mjgrad.identify(spec, [log], names, ties=[tie])
+    assert fit.values == pytest.approx(dict.fromkeys(tie, 0.5))
+    with pytest.raises(mjgrad.Error, match="the same start"):
+        mjgrad.identify(spec, [log], names, ties=[tie[::-1]])
 
 
 def test_identify_rejects_a_step_at_which_the_edit_fails():

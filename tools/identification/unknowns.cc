@@ -78,6 +78,24 @@ std::vector<Member> FindTies(const Models& models, const FitOptions& options) {
   return members;
 }
 
+// Throws, with the reason, unless tied parameters now have the same values.
+void RequireTied(const Models& models, std::span<const Member> members,
+                 const char* reason) {
+  const std::span<const Parameter> list = models.list();
+  for (int i = 0; i < std::ssize(list); ++i) {
+    const Parameter& leader = list[members[i].leader];
+    for (int k = 0; k < leader.num_values; ++k) {
+      const double wanted = models.values()[leader.first_value + k];
+      const double value = models.values()[list[i].first_value + k];
+      if (std::abs(members[i].sign * value - wanted) >
+          1e-6 * std::abs(wanted) + 1e-12) {
+        throw Error(absl::StrCat("cannot tie ", list[i].name, " to ",
+                                 leader.name, ": ", reason));
+      }
+    }
+  }
+}
+
 // True if each value has a coordinate of its own, unlike a rotation's or an
 // inertia's.
 bool IsSeparable(const Models& models, const Parameter& parameter) {
@@ -90,6 +108,9 @@ bool IsSeparable(const Models& models, const Parameter& parameter) {
   }
   return moved == parameter.num_values;
 }
+
+// It has no kind, and its name takes no starting value.
+bool IsCustom(const std::string& name) { return !absl::StrContains(name, '/'); }
 
 bool IsInertia(const Parameter& parameter) {
   return parameter.name.ends_with("/inertia");
@@ -105,8 +126,7 @@ NamesByModel TiedNames(const Models& models, const FitOptions& options) {
     for (const Parameter& parameter : models[k].list()) {
       const auto [leader, sign] = *member++;
       std::string& name = names[k].emplace_back(parameter.name);
-      // A custom parameter has no kind, and takes no starting value.
-      if (!absl::StrContains(name, '/')) continue;
+      if (IsCustom(name)) continue;
       name += '=';
       const Parameter& source = models.list()[leader];
       for (const double value :
@@ -126,10 +146,12 @@ Unknowns::Unknowns(Models& models, const FitOptions& options)
   for (const auto& [value, coordinate, range, boxed] : limits_) {
     const double start = models.values()[value];
     if (start >= range.low && start <= range.high) continue;
+    const std::string& label = models.labels()[value];
     throw Error(absl::StrFormat(
-        "%1$s starts at %2$g, outside its bounds of %3$g to %4$g; give it "
-        "another starting value, as in %1$s=VALUE",
-        models.labels()[value], start, range.low, range.high));
+        "%s starts at %g, outside its bounds of %g to %g; give it "
+        "another starting value%s",
+        label, start, range.low, range.high,
+        IsCustom(label) ? "" : absl::StrCat(", as in ", label, "=VALUE")));
   }
   for (const Parameter& parameter : models.list()) {
     if (IsInertia(parameter)) BoundInertia(parameter);
@@ -160,20 +182,10 @@ void Unknowns::Tie(const FitOptions& options) {
           models_.Slope(list[i].first_value + k, list[i].first_coordinate + k);
     }
   }
+  RequireTied(models_, members, "give a custom parameter the same start");
   // Values that move alike at first must also stay together further on.
   ThrowIfError(Set(std::vector<double>(size(), 0.1)));
-  for (int i = 0; i < std::ssize(list); ++i) {
-    const Parameter& leader = list[members[i].leader];
-    for (int k = 0; k < leader.num_values; ++k) {
-      const double wanted = models_.values()[leader.first_value + k];
-      const double value = models_.values()[list[i].first_value + k];
-      if (std::abs(members[i].sign * value - wanted) >
-          1e-6 * std::abs(wanted) + 1e-12) {
-        throw Error(absl::StrCat("cannot tie ", list[i].name, " to ",
-                                 leader.name, ": their ranges differ"));
-      }
-    }
-  }
+  RequireTied(models_, members, "their ranges differ");
   ThrowIfError(Set(std::vector<double>(size())));
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from mujoco import MjSpec
+from mujoco import MjModel, MjSpec
 
 from mjgrad._types import Array, ArrayLike
 
@@ -24,8 +24,9 @@ class CustomParameter:
     Attributes:
       name: Its label. A vector's labels are NAME.0, NAME.1 and so on.
       start: A number or a vector.
-      edit: Gets a fresh copy of the spec and a value like `start`. It may change
-        any real numbers but the timestep, and any thread may call it.
+      edit: Changes a fresh copy of the spec in place, given a value like `start`.
+        It may change any real numbers but the timestep. Any thread may call it,
+        and its exceptions become `mjgrad.Error`.
       low, high: The value stays strictly between them.
     """
 
@@ -72,7 +73,12 @@ class SpecBuilder:
 
     def _edited(self, spec: MjSpec, values: Array) -> MjSpec:
         for custom, place in self._edits:
-            custom.edit(spec, values[place].copy())
+            result = custom.edit(spec, values[place].copy())
+            if isinstance(result, MjSpec | MjModel) and result is not spec:
+                raise TypeError(
+                    f"the edit of {custom.name!r} returns another "
+                    f"{type(result).__name__}, but must change the spec that it gets"
+                )
         return spec
 
     def build(self, values: Array) -> MjSpec:
