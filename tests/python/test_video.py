@@ -179,6 +179,12 @@ def test_an_error_leaves_the_file_as_it_was(tmp_path, monkeypatch):
         replay.write_video(path, width=0)
     with pytest.raises(ValueError, match="nowhere"):
         replay.write_video(path, camera="nowhere")
+    with pytest.raises(FileNotFoundError, match=r"missing/a\.gif'$"):
+        replay.write_video(tmp_path / "missing/a.gif")
+    os.mkfifo(pipe := tmp_path / "pipe.gif")
+    with pytest.raises(FileExistsError, match="not a plain file"):
+        replay.write_video(pipe)
+    pipe.unlink()
     pictures = [np.zeros((180, 240, 3), np.uint8)] * 9
     monkeypatch.setattr(mujoco.Renderer, "render", lambda _: pictures.pop())
     with pytest.raises(IndexError):

@@ -9,8 +9,9 @@ import copy
 import dataclasses
 import operator
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +118,9 @@ class _Actor:
         self.pose(frame)
         renderer.update_scene(self.data, camera, self.options)
         scene = renderer.scene
+        for geom in scene.geoms[: scene.ngeom]:
+            if geom.category == mujoco.mjtCatBit.mjCAT_STATIC:
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # It casts no shadow.
         if self.stick:
             self.add_sticks(scene)
         for flag in ("SKYBOX", "HAZE", "FOG", "REFLECTION"):
@@ -124,7 +128,7 @@ class _Actor:
         # The headlight is first. A sun casts shadows, which show heights.
         sun, statistic = scene.lights[1], self.model.stat
         sun.type, sun.castshadow = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, True
-        sun.dir = 2 / 7, 3 / 7, -6 / 7  # Straight down, a floor shadows itself.
+        sun.dir = 2 / 7, 3 / 7, -6 / 7
         sun.pos = statistic.center - 3 * statistic.extent * sun.dir
         sun.diffuse, scene.nlight = [0.4] * 3, 2
         pixels: NDArray[np.uint8] = renderer.render()
@@ -217,6 +221,25 @@ def _open_renderer(model: Any, size: tuple[int, int]) -> Any:
         ) from error
 
 
+@contextlib.contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Gives a draft's path, and moves the draft to `path` if all goes well."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise FileExistsError(f"{os.fspath(path)!r} exists, and is not a plain file")
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, Path(path).name)
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
 def write(
     path: str | os.PathLike[str],
     times: Array,
@@ -238,8 +261,7 @@ def write(
     durations = 10 * np.diff(np.rint(100 * period * np.arange(len(times) + 1)))
 
     with contextlib.ExitStack() as stack:
-        target = Path(path).resolve()
-        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=target.parent))
+        draft = stack.enter_context(_replacing(path))
         renderers = [stack.enter_context(_open_renderer(a.model, size)) for a in actors]
 
         def draw(frame: int) -> Image.Image:
@@ -256,11 +278,9 @@ def write(
             _label(picture, lines)
             return picture
 
-        draft = Path(folder, Path(path).name)
         _Frames(draw, len(times)).save(
             draft, save_all=True, duration=durations.astype(int).tolist(), loop=0
         )
-        draft.replace(target)
 
 
 def _label(
