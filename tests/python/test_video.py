@@ -11,7 +11,7 @@ from PIL import Image, ImageSequence
 
 import mjgrad
 
-# It has no light, no camera and a tiny buffer. The hand only moves.
+# It has no light, camera or sensor of a pose, and a tiny buffer. The hand only moves.
 PUCK = """<mujoco>
   <option timestep="0.003"/>
   <visual><global offwidth="8" offheight="8"/><headlight active="0"/></visual>
@@ -23,7 +23,8 @@ PUCK = """<mujoco>
     <body><joint name="slide" type="slide" axis="1 0 0" damping="{damping}"/>
       <geom name="puck" size="0.1" mass="1" material="paint"/></body>
   </worldbody>
-  <sensor><jointpos name="x" joint="slide"/></sensor>
+  <tendon><fixed name="x"><joint joint="slide" coef="1"/></fixed></tendon>
+  <sensor><tendonpos name="x" tendon="x"/></sensor>
 </mujoco>"""
 SIZE = {"width": 240, "height": 180}
 RED, GREEN, BLUE = range(3)
@@ -100,6 +101,33 @@ def test_each_window_starts_again_and_a_gap_has_no_logged_pose():
     assert 0.01 < np.abs(replay.before[:, 0] - truth).max() < 0.15  # Else 0.95.
     assert np.isnan(replay.logged[9:17]).all()
     assert np.isfinite(replay.logged[[*range(7), *range(19, 26)]]).all()
+
+
+def test_sensors_that_read_every_joint_give_the_logged_pose():
+    spec = mujoco.MjSpec.from_string("""<mujoco><option timestep="0.01"/><worldbody>
+      <body><joint name="hinge" axis="0 1 0" damping="1"/><geom size=".1" pos="1 0 0"/>
+        <body><joint name="ball" type="ball"/><geom size=".1" pos="2 1 0"/></body>
+      </body>
+      <body name="free" pos="0 5 0" euler="0 0 40"><freejoint/>
+        <geom size=".1" pos=".2 0 0"/></body></worldbody>
+      <sensor><framepos objtype="body" objname="free"/>
+        <framepos objtype="xbody" objname="free" reftype="body" refname="free"/>
+        <framequat objtype="xbody" objname="free"/><ballquat joint="ball"/>
+        <framepos objtype="xbody" objname="free"/><jointpos joint="hinge"/></sensor>
+    </mujoco>""")
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    qpos, readings = np.empty((21, model.nq)), np.empty((21, model.nsensordata))
+    for step in range(21):
+        qpos[step] = data.qpos
+        mujoco.mj_step(model, data)
+        readings[step] = data.sensordata
+    partial = readings.copy()
+    partial[:, -1] = np.nan
+    logs = [{"time": 0.01 * np.arange(21), "sensor": r} for r in (readings, partial)]
+    whole, part = mjgrad.identify(spec, logs, ["joint/hinge/damping"]).fitted.logs
+    np.testing.assert_allclose(whole.replay.logged, qpos[::4], atol=1e-12)
+    assert np.isnan(part.replay.logged).all()
 
 
 @pytest.mark.parametrize("name", ["puck.webp", "puck.GIF"])

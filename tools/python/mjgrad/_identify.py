@@ -10,7 +10,7 @@ from mujoco import MjSpec
 
 from mjgrad import _core
 from mjgrad._custom import CustomParameter, SpecBuilder
-from mjgrad._replay import Replay, make_replay
+from mjgrad._replay import Replay, logged_poses, make_replay
 from mjgrad._types import Array, ArrayLike
 
 Log: TypeAlias = Mapping[str, ArrayLike]
@@ -183,20 +183,24 @@ def identify(
             "nthread": nthread,
         },
     )
+    before = [engine.make_model(model) for model in range(len(specs))]
     notes: list[str] = []
     poses = []
     for name, is_held_out, model, log in entries:
         times, headings, columns = _tabulate(engine, model, name, log)
         added = engine.add_log(name, is_held_out, model, times, headings, columns)
-        poses.append((model, times, _logged_qpos(engine, model, headings, columns)))
+        qpos, sensors = (
+            _in_order(engine, model, field, headings, columns)
+            for field in ("qpos", "sensor")
+        )
+        poses.append((model, logged_poses(before[model], times, qpos, sensors)))
         notes += [f"{name}: {note}" for note in added]
 
-    before = [engine.make_model(model) for model in range(len(specs))]
     estimates, covariance, fitted, held_out, motions, *outcome = engine.run(progress)
     after = [engine.make_model(model) for model in range(len(specs))]
     replays = (
-        make_replay(before[model], after[model], motion, times, qpos)
-        for (model, times, qpos), motion in zip(poses, motions, strict=True)
+        make_replay(before[model], after[model], motion, *logged)
+        for (model, logged), motion in zip(poses, motions, strict=True)
     )
     ok, converged, interrupted, steps, summary, report = outcome
     specs = [own.copy() for own in specs]
@@ -233,18 +237,21 @@ def _score(
     )
 
 
-def _logged_qpos(
+def _in_order(
     engine: _core.Identification,
     model: int,
+    field: str,
     headings: list[tuple[int, str]],
     columns: Array,
-) -> Array | None:
-    """A row for each of the log's, if it has all columns of qpos."""
+) -> Array:
+    """The log's rows of one array of MjData, with NaN for a column that it lacks."""
     places = {heading: place for place, (_, heading) in enumerate(headings)}
-    wanted = engine.headings(model, _core.LOG_FIELDS.index("qpos"))
-    if not all(heading in places for heading in wanted):
-        return None
-    return columns[[places[heading] for heading in wanted]].T
+    wanted = engine.headings(model, _core.LOG_FIELDS.index(field))
+    rows = np.full((columns.shape[1], len(wanted)), np.nan)
+    for k, heading in enumerate(wanted):
+        if heading in places:
+            rows[:, k] = columns[places[heading]]
+    return rows
 
 
 def _tabulate(
