@@ -188,6 +188,8 @@ TEST(LogTableTest, ErrorsNameTheLineAndTheCause) {
       {"time,sensor.x\n(ms),m\n", "line 2: the time must be in seconds"},
       {Changed({{"1234.5", "1234,5,3"}}), "line 3: the row has 4 cells"},
       {Changed({{",7\n", ""}}), "line 4: the row has 2 of"},
+      {"# time,sensor.x\n0 1\n", "another separator"},
+      {"time,sensor.x\n0,1\n#End\n", "must begin with '# '"},
       {Changed({{"7", "\"7"}}), "line 4: a quote is never closed"},
       {Changed({{"7", "\"7\"1"}}), "or text follows its end"},
       {"time sensor.x sensor.y\n0 1 \n", "line 2: the row has 2 of"},

@@ -220,8 +220,12 @@ class Rows {
     const std::size_t most = Filled(header_.cells);
     if (cells_.size() < least_) {
       Fail(line_,
-           absl::StrCat("the row has ", cells_.size(), " of the header's ",
-                        most, " cells; it may have been cut off"));
+           absl::StrCat(
+               "the row has ", cells_.size(), " of the header's ", most,
+               " cells; ",
+               cells_[0].starts_with('#')
+                   ? "a comment's line must begin with '# '"
+                   : "it may have been cut off, or have another separator"));
     }
     if (Filled(cells_) > most) {
       Fail(line_, absl::StrCat("the row has ", Filled(cells_),
@@ -257,10 +261,11 @@ class Rows {
 // The first row if it holds units, as "s,N,m" does, and not a single number.
 Cells FindUnits(Rows rows, const std::vector<std::size_t>& places,
                 LogTable& table) {
-  if (!rows.Next({}) || std::ranges::any_of(places, [&](std::size_t place) {
+  if (!rows.Next({}) ||
+      std::ranges::any_of(rows.cell(places[0]), absl::ascii_isdigit) ||
+      std::ranges::any_of(places, [&](std::size_t place) {
         // "1" is also the unit of a ratio.
-        return IsNumber(rows.cell(place)) &&
-               (place == places[0] || rows.cell(place) != "1");
+        return IsNumber(rows.cell(place)) && rows.cell(place) != "1";
       })) {
     return {};
   }
