@@ -10,6 +10,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "mjgrad/report.h"
@@ -95,6 +96,11 @@ bool SensesOnlyMotion(const mjModel* m) {
   return m->nplugin == 0 && m->nflex == 0;
 }
 
+mjtStage KeptForPassiveForces(const mjModel* m, mjtStage kept) {
+  return mjcb_passive != nullptr || m->nplugin > 0 ? std::min(kept, mjSTAGE_POS)
+                                                   : kept;
+}
+
 // A user's code may read any input, whatever its stage. MuJoCo puts kinetic
 // energy in the position stage.
 mjtStage FirstStageToSense(const mjModel* m, mjtStage kept) {
@@ -144,6 +150,7 @@ void Simulator::Restart(const mjData* source) {
   Release();
   step_start_.reset();
   stage_node_ = 0;
+  inputs_.Forget();
   mj_copyState(model_, source, d(), mjSTATE_INTEGRATION);
   for (int instance = 0; instance < model_->nplugin; ++instance) {
     soft::SoftBody::CopyOverride(source, d(), instance);
@@ -320,24 +327,34 @@ absl::Status Simulator::MeasureForces() {
   return absl::OkStatus();
 }
 
+void Simulator::Watch(const mjData* d, absl::FunctionRef<void()> stages) {
+  const char* known = inputs_.written();
+  inputs_.Run(model_, d, stages);
+  if (inputs_.written() == known) return;
+  reporter_->Add(Note::Kind::kInfo,
+                 "a callback writes %s; it should assign that anew at each "
+                 "call, since a split step repeats calls, and a rollout keeps "
+                 "nothing for the next step",
+                 inputs_.written());
+}
+
 absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
   if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(Position());
   if (kept >= mjSTAGE_POS) ++evaluation_;
   removed_slip_ = false;
-  // Foreign passive forces may read the controls.
-  if (mjcb_passive != nullptr || model_->nplugin > 0)
-    kept = std::min(kept, mjSTAGE_POS);
+  kept = KeptForPassiveForces(model_, kept);
   const int first_sensed =
       sensors ? FirstStageToSense(model_, kept) : mjSTAGE_ACC;
   if (kept < mjSTAGE_VEL) d()->flg_energyvel = false;
   const bool energy = Enabled(model_, mjENBL_ENERGY);
-  const auto stages = [&](const mjModel* m, mjData* d) {
+  const auto before_control = [&](const mjModel* m, mjData* d) {
     if (first_sensed <= mjSTAGE_POS) mj_sensorPos(m, d);
     if (first_sensed <= mjSTAGE_POS && energy) mj_energyPos(m, d);
     if (kept < mjSTAGE_VEL) mj_fwdVelocity(m, d);
     if (first_sensed <= mjSTAGE_VEL) mj_sensorVel(m, d);
     if (first_sensed <= mjSTAGE_VEL && energy) mj_energyVel(m, d);
-    Caller::CallControl(m, d);
+  };
+  const auto after_control = [&](const mjModel* m, mjData* d) {
     const double time = d->time;
     if (step_start_.has_value()) d->time = control_time();
     mj_fwdActuation(m, d);
@@ -347,9 +364,17 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
     mj_fwdAcceleration(m, d);
     d->efm_active = flex_metric;
   };
-  return CallsBackBeforeSolve(model_, first_sensed)
-             ? Caller::Run(model_, d(), stages)
-             : TrapErrors(d(), [&] { stages(model_, d()); });
+  if (!CallsBackBeforeSolve(model_, first_sensed)) {
+    return TrapErrors(d(), [&] {
+      before_control(model_, d());
+      after_control(model_, d());
+    });
+  }
+  return Caller::Run(model_, d(), [&](const mjModel* m, mjData* d) {
+    Watch(d, [&] { before_control(m, d); });
+    Caller::CallControl(m, d);
+    Watch(d, [&] { after_control(m, d); });
+  });
 }
 
 absl::Status Simulator::Solve() {
@@ -403,7 +428,10 @@ absl::Status Simulator::RemoveSlip() {
 
 absl::Status Simulator::SenseAcceleration() {
   d()->flg_rnepost = false;
-  return Caller::Run(model_, d(), mj_sensorAcc);
+  if (mjcb_sensor == nullptr) return Caller::Run(model_, d(), mj_sensorAcc);
+  return Caller::Run(model_, d(), [&](const mjModel* m, mjData* d) {
+    Watch(d, [&] { mj_sensorAcc(m, d); });
+  });
 }
 
 absl::Status Simulator::Forward(bool sensors, mjtStage kept) {

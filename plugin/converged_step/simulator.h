@@ -21,6 +21,7 @@
 #include "plugin/converged_step/carried_contacts.h"
 #include "plugin/converged_step/dense_newton.h"
 #include "plugin/converged_step/placement.h"  // IWYU pragma: export
+#include "plugin/mujoco_data/input_watch.h"
 #include "plugin/mujoco_data/scratch_data.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/reporting/report_writer.h"
@@ -126,6 +127,9 @@ class Simulator {
   const std::optional<ContactFeature>& feature(int index) const;
   std::span<const std::optional<ContactFeature>> features() const;
 
+  // What callbacks other than mjcb_control have written since Restart.
+  const InputWatch& inputs() const { return inputs_; }
+
   // For finite differences. Bind and Restart leave it as it is.
   CarriedContacts& carried() { return carried_; }
 
@@ -145,6 +149,7 @@ class Simulator {
   std::uint64_t evaluation() const { return evaluation_; }
 
  private:
+  void Watch(const mjData* d, absl::FunctionRef<void()> stages);
   absl::Status MeasureForces();
   void IgnoreContacts();
   void ForgetFeatures();
@@ -173,6 +178,7 @@ class Simulator {
   mutable std::vector<std::optional<ContactFeature>> features_;
   mutable std::vector<bool> identified_;
   CarriedContacts carried_;
+  InputWatch inputs_;
   std::vector<double> optimum_;
   std::vector<int> row_states_;
   bool removed_slip_ = false;
@@ -197,6 +203,10 @@ class Simulator {
 
 // Whether all sensors read nothing but the motion of joints and bodies.
 bool SensesOnlyMotion(const mjModel* m);
+
+// The last stage of `kept` that is still good when only inputs have changed.
+// Foreign passive forces may read and write them.
+mjtStage KeptForPassiveForces(const mjModel* m, mjtStage kept);
 
 // The first stage whose sensors can change when the stages up to `kept` do not.
 mjtStage FirstStageToSense(const mjModel* m, mjtStage kept);

@@ -111,6 +111,7 @@ absl::Status InverseLinearizer::Trace(Linearization& result) {
 absl::Status InverseLinearizer::Evaluate(mjtStage kept,
                                          std::span<double> values) {
   const bool sensors = request_.sensors;
+  kept = KeptForPassiveForces(simulator_.m(), kept);
   if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(simulator_.Position());
   const auto stages = [&](const mjModel* m, mjData* d) {
     const mjtStage first_sensed =

@@ -121,6 +121,7 @@ absl::Status StepDifferences::TraceInputs(Stepper& stepper, const mjData* d,
         if (std::exchange(nominal, false)) {
           MJGRAD_RETURN_IF_ERROR(
               nearby_.Reset(simulator, precise, !result.sensors.empty()));
+          RestoreInputs(m, d, simulator.d());  // A callback may add to them.
           kept = mjSTAGE_VEL;
         }
         return EvaluateNearby(simulator, kept, values);

@@ -125,8 +125,11 @@ absl::Status UserSensors::FindReads(const Stage& stage,
                                     const SensorReads* declared,
                                     const DifferenceScheme& scheme) {
   const mjModel* m = stage.m();
-  if (!scheme.direction.empty()) {
-    reads_ = Fields::kOther;  // A product's two passes cost less than asking.
+  // A product's two passes cost less than asking. And a force's callback may
+  // leave results outside mjData, where no disturbance would find them.
+  if (!scheme.direction.empty() ||
+      (declared == nullptr && UsesForceCallback(m))) {
+    reads_ = Fields::kOther;
     return absl::OkStatus();
   }
   scheme_ = scheme;

@@ -62,12 +62,11 @@ void ForeignForces::Compute(const mjModel* m, mjData* d, Reads reads,
 }
 
 absl::Status ForeignForces::Evaluate(Simulator& copy, Reads reads,
-                                     mjtStage kept,
-                                     std::span<double> result) const {
+                                     mjtStage kept, std::span<double> result) {
   if (kept < mjSTAGE_POS && reads == Reads::kAnything)
     MJGRAD_RETURN_IF_ERROR(copy.Position());
   return Caller::Run(copy.m(), copy.d(), [&](const mjModel* m, mjData* d) {
-    Compute(m, d, reads, kept, result);
+    watch_.Run(m, d, [&] { Compute(m, d, reads, kept, result); });
   });
 }
 
@@ -104,7 +103,9 @@ absl::Status ForeignForces::Probe(const Stage& stage, Simulator& copy) {
 
   const auto trials = [&](const mjModel* model, mjData* d) {
     Nudge(model, d, /*motion=*/false);
-    Compute(model, d, Reads::kInputs, mjSTAGE_VEL, trial(0));
+    watch_.Run(model, d, [&] {
+      Compute(model, d, Reads::kInputs, mjSTAGE_VEL, trial(0));
+    });
     if (std::ranges::equal(trial(0), nominal_)) {
       for (int g = 0; g < static_cast<int>(InputGroup::kCount); ++g) {
         const auto group = static_cast<InputGroup>(g);
@@ -114,8 +115,11 @@ absl::Status ForeignForces::Probe(const Stage& stage, Simulator& copy) {
       }
     }
     Nudge(model, d, /*motion=*/true);
-    for (int level = 0; level + 1 < kLevels; ++level)
-      Compute(model, d, static_cast<Reads>(level), mjSTAGE_NONE, trial(level));
+    watch_.Run(model, d, [&] {
+      for (int level = 0; level + 1 < kLevels; ++level)
+        Compute(model, d, static_cast<Reads>(level), mjSTAGE_NONE,
+                trial(level));
+    });
   };
   MJGRAD_RETURN_IF_ERROR(Caller::Run(m, copy.d(), trials));
   int level = kLevels - 1;
@@ -124,7 +128,7 @@ absl::Status ForeignForces::Probe(const Stage& stage, Simulator& copy) {
   while (level > 0 && std::ranges::equal(trial(level - 1), trial(level)))
     --level;
   reads_ = static_cast<Reads>(level);
-  return absl::OkStatus();
+  return watch_.status();
 }
 
 // Showing a callback the caller's data costs more than one of these columns, so
@@ -181,6 +185,7 @@ absl::Status ForeignForces::Trace(const Stage& stage,
   Simulator& copy = differences.copy();
   const absl::Cleanup stop = [&] { copy.carried().Stop(); };
   inputs_ = stage.inputs();
+  watch_.Forget();
   nominal_.resize(outputs.size());
   Read(stage.m(), stage.d(), nominal_);
   std::ranges::copy(nominal_, outputs.begin());
@@ -205,7 +210,8 @@ absl::Status ForeignForces::Trace(const Stage& stage,
           ? DifferenceKinematic(stage, copy, scheme, outputs)
           : differencer_.TraceStaged(stage.m(), stage.d(), copy.d(), inputs_,
                                      scheme, column, outputs));
-  return AddTimeShift(stage, differences, outputs);
+  MJGRAD_RETURN_IF_ERROR(AddTimeShift(stage, differences, outputs));
+  return watch_.status();
 }
 
 absl::Status ForeignForces::TracePassive(const Stage& stage,

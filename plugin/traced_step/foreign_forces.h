@@ -17,6 +17,7 @@
 #include "plugin/converged_step/traced_inputs.h"
 #include "plugin/finite_difference/differencer.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/input_watch.h"
 #include "plugin/traced_step/local_differences.h"
 #include "plugin/traced_step/stage.h"
 
@@ -51,7 +52,7 @@ class ForeignForces {
                             std::span<Var> outputs);
   void Nudge(const mjModel* m, mjData* d, bool motion) const;
   absl::Status Evaluate(Simulator& copy, Reads reads, mjtStage kept,
-                        std::span<double> result) const;
+                        std::span<double> result);
   void Compute(const mjModel* m, mjData* d, Reads reads, mjtStage kept,
                std::span<double> result) const;
   void Read(const mjModel* m, const mjData* d, std::span<double> result) const;
@@ -60,6 +61,8 @@ class ForeignForces {
   Reads reads_ = Reads::kAnything;
   TracedInputs inputs_;  // Those that have no effect are constants.
   Differencer differencer_;
+  // A write may leave the nominal values as they are, but not nudged ones.
+  InputWatch watch_;
   std::vector<double> nominal_;
   std::vector<double> trials_;  // The result at each level of Reads.
 };

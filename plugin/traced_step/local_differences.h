@@ -21,8 +21,8 @@ class LocalDifferences {
   void set_time(const Var& time) { time_ = time; }
   const Var& time() const { return time_; }
 
-  // Gives copy() the stage's inputs. Unimplemented if the model has inputs,
-  // which a copy of the data cannot move.
+  // Gives copy() the stage's inputs. Unimplemented if the stage is, or if the
+  // model has inputs, which a copy of the data cannot move.
   absl::Status BindCopy(const Stage& stage);
   Simulator& copy() { return copy_; }
 

@@ -24,7 +24,7 @@ void Stage::Reset(const TracedModel& model, const Simulator& simulator,
   tendons_.Reset(m()->ntendon);
   contacts_.Reset(d()->ncon);
   collider_differences_.Forget();
-  status_ = absl::OkStatus();
+  status_ = simulator.inputs().status();
 }
 
 const TracedTendon& Stage::Tendon(int id) {

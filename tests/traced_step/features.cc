@@ -340,6 +340,13 @@ std::map<std::string, Feature> Features() {
             return 2 + d->site_xpos[12];
           };
         }}},
+      {"Callbacks that write the state or an input",
+       {"",
+        [](const Scene&) {
+          mjcb_passive = [](const mjModel*, mjData* d) {
+            d->xfrc_applied[8] = -d->xpos[11] * d->qvel[2];
+          };
+        }}},
       {"The noslip solver",
        {Defaults(R"(<joint frictionloss="0.1"/>)") + pile +
         R"(<option noslip_iterations="3" noslip_tolerance="0"/>)"}},
