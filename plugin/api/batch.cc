@@ -132,7 +132,7 @@ Status TransitionBatchWithInputs(const mjModel* m, const mjData* d,
   const absl::Status prepared = TrapExceptions([&] {
     if (!workspaces.empty())
       watch = &WorkspaceAccess::Get<CallbackWatch>(workspaces[0]);
-    MJGRAD_RETURN_IF_ERROR(watch->Begin(m, d, options));
+    MJGRAD_RETURN_IF_ERROR(watch->Begin(m, d, options, /*slopes=*/true));
     return CountKnots(m, d, states, controls, external, jacobians, knots);
   });
   if (!prepared.ok()) return fail(jacobians, prepared);

@@ -194,7 +194,7 @@ Status RolloutHvp(const mjModel* m, const mjData* start,
                   const StepInputs<double>& result, Workspace& workspace) {
   return WorkspaceAccess::Call(workspace, ArraysOf(result), [&] {
     auto& origin = WorkspaceAccess::Get<RolloutStart>(workspace);
-    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem, start));
+    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem, /*slopes=*/true, start));
     const CallbackProbe::Scope scope = origin.ProbeCallbacks();
     if (problem.steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");

@@ -90,7 +90,7 @@ class LinearizedBatch::Impl {
     CallbackWatch& watch =
         workspaces.empty() ? unused
                            : WorkspaceAccess::Get<CallbackWatch>(workspaces[0]);
-    MJGRAD_RETURN_IF_ERROR(watch.Begin(m, d, problem.options));
+    MJGRAD_RETURN_IF_ERROR(watch.Begin(m, d, problem.options, /*slopes=*/true));
     MJGRAD_RETURN_IF_ERROR(CheckProblem(m, d, problem));
     if (problem.parameters != nullptr)
       watch.GuardModel(ParametersAccess::Snapshots(*problem.parameters).mutex);

@@ -2,6 +2,7 @@
 
 #include <mujoco/mujoco.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <span>
@@ -74,9 +75,14 @@ Status Rollout(const mjModel* m, const mjData* start,
       array("sensors", result.sensors,
             [&] { return (steps + 1) * m->nsensordata; }),
       OutputArray{"the loss", {&result.loss, 1}, 1}};
+  // All but the last three are derivatives.
+  const bool slopes =
+      problem.policy.backward ||
+      std::any_of(outputs.begin(), outputs.end() - 3,
+                  [](const OutputArray& each) { return !each.values.empty(); });
   return WorkspaceAccess::Call(workspace, outputs, [&] {
     auto& origin = WorkspaceAccess::Get<RolloutStart>(workspace);
-    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem, start));
+    MJGRAD_RETURN_IF_ERROR(origin.Choose(m, problem, slopes, start));
     const CallbackProbe::Scope scope = origin.ProbeCallbacks();
     if (steps < 0)
       return absl::InvalidArgumentError("steps must not be negative");

@@ -13,9 +13,9 @@
 namespace mjgrad {
 
 absl::Status RolloutStart::Choose(const mjModel* m,
-                                  const RolloutProblem& problem,
+                                  const RolloutProblem& problem, bool slopes,
                                   const mjData*& start) {
-  MJGRAD_RETURN_IF_ERROR(watch_.Begin(m, start, problem.options));
+  MJGRAD_RETURN_IF_ERROR(watch_.Begin(m, start, problem.options, slopes));
   const std::span<const double> initial_state = problem.initial_state;
   if (!initial_state.empty()) {
     MJGRAD_RETURN_IF_ERROR(CheckDataFitsModel(m, start));

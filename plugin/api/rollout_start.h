@@ -15,9 +15,9 @@ namespace mjgrad {
 class RolloutStart {
  public:
   // Checks `start`, and may replace it with a copy: one with the problem's
-  // initial state, if it has one.
+  // initial state, if it has one. `slopes` is as for CallbackWatch.
   absl::Status Choose(const mjModel* m, const RolloutProblem& problem,
-                      const mjData*& start);
+                      bool slopes, const mjData*& start);
 
   // Keep this while simulating from that start.
   CallbackProbe::Scope ProbeCallbacks() { return {probe_, watch_}; }

@@ -120,7 +120,8 @@ Status WholeBody(const mjModel* m, const mjData* d, const WholeBodyQuery& query,
     const bool accelerates =
         !(terms.acceleration.empty() && terms.regressor.empty()) &&
         query.qacc.empty();
-    MJGRAD_RETURN_IF_ERROR(part.watch.Begin(accelerates ? m : nullptr, d, {}));
+    MJGRAD_RETURN_IF_ERROR(
+        part.watch.Begin(accelerates ? m : nullptr, d, {}, /*slopes=*/false));
     const CallbackProbe::Scope scope(part.probe, part.watch);
     MJGRAD_RETURN_IF_ERROR(Bind(m, d, query.frames, part.posture));
     MJGRAD_RETURN_IF_ERROR(CheckQacc(m, query.qacc));

@@ -17,9 +17,14 @@ namespace mjgrad {
 namespace {
 
 // The fields through which a callback can affect a step or its sensors.
-std::array<std::span<double>, 6> WritableFields(const mjModel* m,
-                                                const mjData* d) {
-  return {std::span(d->qfrc_passive, m->nv),
+std::array<std::span<double>, 11> WritableFields(const mjModel* m,
+                                                 const mjData* d) {
+  return {std::span(d->qpos, m->nq),
+          std::span(d->qvel, m->nv),
+          std::span(d->act, m->na),
+          std::span(d->mocap_pos, 3 * m->nmocap),
+          std::span(d->mocap_quat, 4 * m->nmocap),
+          std::span(d->qfrc_passive, m->nv),
           std::span(d->qfrc_applied, m->nv),
           std::span(d->xfrc_applied, 6 * m->nbody),
           std::span(d->ctrl, m->nu),

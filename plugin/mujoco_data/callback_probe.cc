@@ -2,9 +2,11 @@
 
 #include <mujoco/mujoco.h>
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <span>
 #include <utility>
 
@@ -45,7 +47,7 @@ const mjData* CallbackWatch::IfBorrowable(const mjModel* m, const mjData* d) {
 }
 
 absl::Status CallbackWatch::Begin(const mjModel* m, const mjData*& d,
-                                  const StepOptions& options) {
+                                  const StepOptions& options, bool slopes) {
   d_ = nullptr;
   model_mutex_ = nullptr;
   if (IfBorrowable(m, d) == nullptr) return absl::OkStatus();
@@ -56,6 +58,7 @@ absl::Status CallbackWatch::Begin(const mjModel* m, const mjData*& d,
   m_ = m;
   d_ = std::exchange(d, copy_.get());
   callbacks_ = CallbackOutputs::ReachedBy(m);
+  slopes_ = slopes;
   const SensorOptions* sensors = options.sensors;
   may_disturb_ = sensors == nullptr ||
                  (!sensors->reads.has_value() && !sensors->user_jacobian);
@@ -122,38 +125,46 @@ absl::Status CallbackProbe::CheckFilter(const mjModel* view,
               });
 }
 
-// mj_forward, without mjcb_control.
+// mj_forward, without mjcb_control, and only as far as the callbacks read.
 absl::Status CallbackProbe::Forward(const mjModel* view, Set callbacks) {
-  const bool sensors = (callbacks & CallbackOutputs::kSensor) != 0;
   mjData* d = trial_.get();
   return TrapErrors(d, [&] {
     mj_fwdPosition(view, d);
-    if (sensors) mj_sensorPos(view, d);
+    mj_sensorPos(view, d);
     mj_fwdVelocity(view, d);
-    if (sensors) mj_sensorVel(view, d);
+    mj_sensorVel(view, d);
+    if ((callbacks & CallbackOutputs::kSensor) == 0) return;
     mj_fwdActuation(view, d);
     mj_fwdAcceleration(view, d);
     mj_fwdConstraint(view, d);
-    if (sensors) mj_sensorAcc(view, d);
+    mj_sensorAcc(view, d);
   });
 }
 
-// By unequal amounts, so that their differences move too.
+// By unequal amounts, so that their differences move too. A callback may check
+// its data, so rotations stay rotations, and controls stay in range.
 void CallbackProbe::MoveInputs(const mjModel* view) {
   const mjData* d = trial_.get();
-  const double* noise = fields_
-                            .Noise(3 * view->nv + view->na + view->nu +
-                                   6 * view->nbody + 7 * view->nmocap)
-                            .data();
-  mj_integratePos(view, d->qpos, noise, kSlightMove);
-  noise += view->nv;
+  std::minstd_rand random;  // From its start, so that history has no effect.
+  std::uniform_real_distribution<double> move(kSlightMove / 2, kSlightMove);
+  shift_.resize(view->nv);
+  for (double& entry : shift_) entry = move(random);
+  mj_integratePos(view, d->qpos, shift_.data(), 1);
   for (const std::span<double> inputs :
        {std::span(d->qvel, view->nv), std::span(d->act, view->na),
-        std::span(d->ctrl, view->nu), std::span(d->qfrc_applied, view->nv),
+        std::span(d->qfrc_applied, view->nv),
         std::span(d->xfrc_applied, 6 * view->nbody),
-        std::span(d->mocap_pos, 3 * view->nmocap),
-        std::span(d->mocap_quat, 4 * view->nmocap)}) {
-    for (double& input : inputs) input += kSlightMove * *noise++;
+        std::span(d->mocap_pos, 3 * view->nmocap)}) {
+    for (double& input : inputs) input += move(random);
+  }
+  for (int i = 0; i < view->nmocap; ++i) {
+    const std::array turn = {move(random), move(random), move(random)};
+    mju_quatIntegrate(d->mocap_quat + 4 * i, turn.data(), 1);
+  }
+  for (int i = 0; i < view->nu; ++i) {
+    const double* range = view->actuator_ctrlrange + 2 * i;
+    d->ctrl[i] +=
+        (2 * d->ctrl[i] > range[0] + range[1] ? -1 : 1) * move(random);
   }
 }
 
@@ -161,13 +172,12 @@ absl::Status CallbackProbe::CompareHereAndNear(const mjModel* view,
                                                Set callbacks) {
   MJGRAD_RETURN_IF_ERROR(Compare(view, view, callbacks));
   callbacks &= ~CallbackOutputs::kFilter;  // It has no slope.
-  if (callbacks == 0) return absl::OkStatus();
-  // Disturbing every result shows all that a forward pass would, for much less.
-  if (watch_->may_disturb_ || (callbacks & CallbackOutputs::kSensor) == 0) {
+  if (callbacks == 0 || !watch_->slopes_) return absl::OkStatus();
+  MoveInputs(view);
+  // mjcb_sensor sees disturbed results anyway, and they cost less than a pass.
+  if (callbacks == CallbackOutputs::kSensor && watch_->may_disturb_) {
     fields_.DisturbAll(view, trial_.get(), kSlightMove);
-    MoveInputs(view);
   } else {
-    MoveInputs(view);
     MJGRAD_RETURN_IF_ERROR(Forward(view, callbacks));
   }
   return Compare(view, view, callbacks);

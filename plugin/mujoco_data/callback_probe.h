@@ -2,7 +2,7 @@
 // gives other numbers for the caller's own mjData or mjModel than for copies.
 //
 // After each forward pass, the callbacks are tried on its results with both
-// pairs of pointers. They are tried again with those results slightly moved,
+// pairs of pointers. For a derivative they are tried again at a state close by,
 // because a term that is zero may still have a slope. Meanwhile the caller's
 // data is on loan (caller.h), under a lock which such calls, and their losses
 // and policies, also take to read it.
@@ -13,6 +13,7 @@
 #include <mujoco/mujoco.h>
 
 #include <mutex>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -28,9 +29,9 @@ namespace mjgrad {
 class CallbackWatch {
  public:
   // Call this before reading `d`, which it may replace with a copy. Either
-  // pointer may be null.
+  // pointer may be null. `slopes` is false if the call finds only values.
   absl::Status Begin(const mjModel* m, const mjData*& d,
-                     const StepOptions& options);
+                     const StepOptions& options, bool slopes);
 
   // For a call that edits the model while it holds `mutex`.
   void GuardModel(std::mutex& mutex) { model_mutex_ = &mutex; }
@@ -45,6 +46,7 @@ class CallbackWatch {
   const mjModel* m_ = nullptr;
   const mjData* d_ = nullptr;  // Null if there is nothing to watch.
   CallbackOutputs::Set callbacks_ = 0;
+  bool slopes_ = true;
   bool may_disturb_ = true;  // False if SensorOptions spare mjcb_sensor that.
   std::mutex* model_mutex_ = nullptr;
   ScratchData copy_;
@@ -103,6 +105,7 @@ class CallbackProbe {
 
   const CallbackWatch* watch_ = nullptr;
   ScratchData trial_;
+  std::vector<double> shift_;
   FieldProbe fields_;
   CallbackOutputs outputs_;
   SideComparison comparison_;

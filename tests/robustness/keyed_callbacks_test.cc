@@ -133,10 +133,12 @@ TEST_F(KeyedCallback, OfTheDataIsRefusedWhereTheDataIsConst) {
   const Scene scene = Slider("<option gravity='0 0 0'/>");
   mjcb_passive = Spring;
   Workspace workspace;
-  RolloutResult result;
+  std::array<double, 2> slope;
+  RolloutResult result = {.by_start = slope};
   EXPECT_THAT(
       Rollout(scene.m(), scene.d(), {.steps = 3}, result, workspace).message(),
       ::testing::HasSubstr("mjcb_passive acts only on your own"));
+  result = {};
   const std::array state = {1.0, 0.0};
   EXPECT_THAT(Rollout(scene.m(), scene.d(),
                       {.steps = 3, .initial_state = state}, result, workspace)

@@ -244,11 +244,12 @@ TEST_F(PartlyKeyed, IsRefusedWithinAStep) {
   EXPECT_THAT(Roll(scene), Refuses(kind));
 }
 
-TEST_F(PartlyKeyed, IsRefusedForAppliedForcesAndControls) {
+TEST_F(PartlyKeyed, IsRefusedForTheStateAndTheInputs) {
   const Scene scene = Start();
   for (const Kind& kind :
        {kPassive<&mjData::qfrc_applied, 0>, kPassive<&mjData::xfrc_applied, 8>,
-        kPassive<&mjData::ctrl, 1>}) {
+        kPassive<&mjData::ctrl, 1>, kPassive<&mjData::qvel, 0>,
+        kPassive<&mjData::act, 0>, kPassive<&mjData::mocap_pos, 0>}) {
     Use(kind, OnlyFor(scene.d(), Constant));
     EXPECT_THAT(ErrorsOfMotions(scene), ::testing::Each(Refuses(kind)));
   }
@@ -280,13 +281,41 @@ TEST_F(PartlyKeyed, IsRefusedWhereItIsZeroButHasASlope) {
       EXPECT_THAT(Roll(scene, {.sensors = &declared}), at_once);
     }
   }
-  double worst = 0;
-  Use(kSensor, [&](const mjModel*, const mjData* d) {
-    worst = std::max(worst, std::abs(d->xpos[5] - d->qpos[0]));
-    return 0;
+}
+
+TEST_F(PartlyKeyed, IsShownOnlyValidData) {
+  const Scene scene = Start();
+  scene.m()->actuator_ctrllimited[1] = true;
+  scene.d()->ctrl[1] = scene.m()->actuator_ctrlrange[3] = 1;
+  const SensorOptions declared = {.reads = SensorReads{.anything = true}};
+  for (const Kind& kind : Kinds()) {
+    double worst = 0;
+    Use(kind, [&](const mjModel*, const mjData* d) {
+      worst = std::max({worst, d->ctrl[1] - 1,
+                        std::abs(mju_norm(d->xquat + 4, 4) - 1),
+                        std::abs(mju_norm(d->mocap_quat, 4) - 1)});
+      return 0;
+    });
+    const bool sensor = kind.install == kSensor.install;
+    EXPECT_EQ(Roll(scene, {.sensors = sensor ? &declared : nullptr}), "");
+    EXPECT_LT(worst, 1e-14) << kind.name;
+  }
+}
+
+TEST_F(PartlyKeyed, KeepsItsLastStateInAPlainRollout) {
+  const Scene scene = Start();
+  double last = 0;
+  Use(Kinds().front(), [&](const mjModel*, const mjData* d) {
+    return 100 * (std::exchange(last, d->qvel[0]) - d->qvel[0]);
   });
-  EXPECT_EQ(Roll(scene, {.sensors = &declared}), "");
-  EXPECT_EQ(worst, 0);
+  std::array<double, 33> states;
+  RolloutResult result = {.states = states};
+  Workspace workspace;
+  ASSERT_TRUE(
+      Rollout(scene.m(), scene.d(), {.steps = 10}, result, workspace).ok());
+  last = 0;
+  scene.Step(10);
+  EXPECT_NEAR(states[31], scene.d()->qvel[0], 1e-12);
 }
 
 TEST_F(PartlyKeyed, OfTheModelIsRefusedWhereTheModelIsCopied) {
