@@ -103,7 +103,9 @@ mjtStage KeptForPassiveForces(const mjModel* m, mjtStage kept) {
 
 // A user's code may read any input, whatever its stage. MuJoCo puts kinetic
 // energy in the position stage.
-mjtStage FirstStageToSense(const mjModel* m, mjtStage kept) {
+mjtStage FirstStageToSense(const mjModel* m, mjtStage kept, bool wanted) {
+  if (UsesForceCallback(m)) return mjSTAGE_POS;
+  if (!wanted) return mjSTAGE_ACC;
   const auto reads_ahead = [](int type) {
     return type == mjSENS_USER || type == mjSENS_PLUGIN ||
            type == mjSENS_E_KINETIC;
@@ -152,6 +154,7 @@ void Simulator::Restart(const mjData* source) {
   stage_node_ = 0;
   inputs_.Forget();
   mj_copyState(model_, source, d(), mjSTATE_INTEGRATION);
+  CopySensorsForCallbacks(model_, source->sensordata, d());
   for (int instance = 0; instance < model_->nplugin; ++instance) {
     soft::SoftBody::CopyOverride(source, d(), instance);
   }
@@ -343,8 +346,9 @@ absl::Status Simulator::SmoothForces(mjtStage kept, bool sensors) {
   if (kept >= mjSTAGE_POS) ++evaluation_;
   removed_slip_ = false;
   kept = KeptForPassiveForces(model_, kept);
+  // As in MuJoCo, RK4's later stages keep the sensors of the first.
   const int first_sensed =
-      sensors ? FirstStageToSense(model_, kept) : mjSTAGE_ACC;
+      stage_node_ > 0 ? mjSTAGE_ACC : FirstStageToSense(model_, kept, sensors);
   if (kept < mjSTAGE_VEL) d()->flg_energyvel = false;
   const bool energy = Enabled(model_, mjENBL_ENERGY);
   const auto before_control = [&](const mjModel* m, mjData* d) {

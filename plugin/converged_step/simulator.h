@@ -209,7 +209,8 @@ bool SensesOnlyMotion(const mjModel* m);
 mjtStage KeptForPassiveForces(const mjModel* m, mjtStage kept);
 
 // The first stage whose sensors can change when the stages up to `kept` do not.
-mjtStage FirstStageToSense(const mjModel* m, mjtStage kept);
+// Unless they are `wanted`, only a force's callback can need any.
+mjtStage FirstStageToSense(const mjModel* m, mjtStage kept, bool wanted);
 
 // With flexes, the CG solver and an implicit integrator, MuJoCo puts the step
 // length into the solver's metric. Nothing can be held then.

@@ -19,6 +19,7 @@
 #include "plugin/math/lanes.h"
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/flags.h"
 #include "plugin/reporting/error_trap.h"
 
@@ -78,6 +79,7 @@ void RestoreInputs(const mjModel* m, const mjData* nominal, mjData* work) {
   std::copy_n(nominal->userdata, m->nuserdata, work->userdata);
   std::memmove(work->qpos, nominal->qpos,
                (work->qacc + m->nv - work->qpos) * sizeof(double));
+  CopySensorsForCallbacks(m, nominal->sensordata, work);
 }
 
 void Differencer::Begin(std::span<const Var> outputs) {

@@ -114,8 +114,7 @@ absl::Status InverseLinearizer::Evaluate(mjtStage kept,
   kept = KeptForPassiveForces(simulator_.m(), kept);
   if (kept < mjSTAGE_POS) MJGRAD_RETURN_IF_ERROR(simulator_.Position());
   const auto stages = [&](const mjModel* m, mjData* d) {
-    const mjtStage first_sensed =
-        sensors ? FirstStageToSense(m, kept) : mjSTAGE_ACC;
+    const mjtStage first_sensed = FirstStageToSense(m, kept, sensors);
     if (kept < mjSTAGE_VEL) d->flg_energyvel = false;
     if (first_sensed <= mjSTAGE_POS) mj_sensorPos(m, d);
     if (kept < mjSTAGE_VEL) mj_fwdVelocity(m, d);

@@ -114,6 +114,11 @@ bool UsesForceCallback(const mjModel* m) {
          uses(mjcb_act_bias, m->actuator_biastype, mjBIAS_USER);
 }
 
+void CopySensorsForCallbacks(const mjModel* m, const double* from, mjData* to) {
+  if (UsesForceCallback(m) && from != to->sensordata)
+    std::copy_n(from, m->nsensordata, to->sensordata);
+}
+
 // While it lives, the caller's mjData holds what `own` held.
 class Caller::Loan {
  public:

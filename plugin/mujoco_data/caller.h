@@ -63,6 +63,9 @@ bool IsCompiled(void* callback);
 bool UsesSensorCallback(const mjModel* m);
 bool UsesForceCallback(const mjModel* m);
 
+// Those may read sensordata, before a step has renewed all of it.
+void CopySensorsForCallbacks(const mjModel* m, const double* from, mjData* to);
+
 }  // namespace mjgrad
 
 #endif  // MJGRAD_PLUGIN_MUJOCO_DATA_CALLER_H_

@@ -25,6 +25,8 @@ namespace {
 // In each input's unit. A result in single precision still shows it.
 constexpr double kTrialNudge = 1e-4;
 
+double Unequal(int i) { return 1.5 + std::cos(2.4 * i * i); }
+
 bool IsMotion(const TracedInputs& inputs, int index) {
   return StageBefore(inputs, index) < mjSTAGE_VEL;
 }
@@ -75,7 +77,7 @@ absl::Status ForeignForces::Evaluate(Simulator& copy, Reads reads,
 void ForeignForces::Nudge(const mjModel* m, mjData* d, bool motion) const {
   for (int i = 0; i < inputs_.size(); ++i) {
     if (!inputs_.all()[i].active() || IsMotion(inputs_, i) != motion) continue;
-    double step = kTrialNudge * (1.5 + std::cos(2.4 * i * i));
+    double step = kTrialNudge * Unequal(i);
     const int control = i - inputs_.first(InputGroup::kCtrl);
     if (control >= 0 && control < m->nu) {
       const double* range = m->actuator_ctrlrange + 2 * control;
@@ -85,9 +87,32 @@ void ForeignForces::Nudge(const mjModel* m, mjData* d, bool motion) const {
   }
 }
 
+// The columns run no sensors. Needs the nominal forces in `copy`.
+absl::Status ForeignForces::CheckSensorsAreUnread(const Stage& stage,
+                                                  Simulator& copy) {
+  trials_.resize(nominal_.size());
+  const auto changes = [&](const mjModel* m, mjData* d, double nudge) {
+    for (int i = 0; i < m->nsensordata; ++i)
+      d->sensordata[i] = stage.d()->sensordata[i] + nudge * Unequal(i);
+    Compute(m, d, Reads::kInputs, mjSTAGE_VEL, trials_);
+    return trials_ != nominal_;
+  };
+  bool read = false;
+  MJGRAD_RETURN_IF_ERROR(
+      Caller::Run(copy.m(), copy.d(), [&](const mjModel* m, mjData* d) {
+        // Noise changes the result either way.
+        read = changes(m, d, kTrialNudge) && !changes(m, d, 0);
+        CopySensorsForCallbacks(m, stage.d()->sensordata, d);
+      }));
+  return read ? absl::UnimplementedError(
+                    "a force's callback reads sensordata, where values from an "
+                    "earlier step count as constant")
+              : absl::OkStatus();
+}
+
 // A result that is the same to the last bit, with some fields left stale, has
 // almost surely not read them.
-absl::Status ForeignForces::Probe(const Stage& stage, Simulator& copy) {
+absl::Status ForeignForces::Probe(Simulator& copy) {
   const mjModel* m = copy.m();
   const std::size_t size = nominal_.size();
   constexpr int kLevels = static_cast<int>(Reads::kAnything) + 1;
@@ -95,10 +120,6 @@ absl::Status ForeignForces::Probe(const Stage& stage, Simulator& copy) {
   const auto trial = [&](int level) {
     return std::span(trials_).subspan(level * size, size);
   };
-  RestoreInputs(m, stage.d(), copy.d());
-  copy.carried().Record();
-  MJGRAD_RETURN_IF_ERROR(
-      Evaluate(copy, Reads::kAnything, mjSTAGE_NONE, nominal_));
   copy.carried().Replay();
 
   const auto trials = [&](const mjModel* model, mjData* d) {
@@ -190,15 +211,15 @@ absl::Status ForeignForces::Trace(const Stage& stage,
   Read(stage.m(), stage.d(), nominal_);
   std::ranges::copy(nominal_, outputs.begin());
 
+  RestoreInputs(stage.m(), stage.d(), copy.d());
+  copy.carried().Record();
+  reads_ = Reads::kAnything;
+  MJGRAD_RETURN_IF_ERROR(Evaluate(copy, reads_, mjSTAGE_NONE, nominal_));
+  if (stage.m()->nsensor > 0 && UsesForceCallback(stage.m()))
+    MJGRAD_RETURN_IF_ERROR(CheckSensorsAreUnread(stage, copy));
   // A product needs fewer evaluations than the probe.
   DifferenceScheme scheme = differences.scheme();
-  if (scheme.direction.empty()) {
-    MJGRAD_RETURN_IF_ERROR(Probe(stage, copy));
-  } else {
-    reads_ = Reads::kAnything;
-    copy.carried().Record();
-    MJGRAD_RETURN_IF_ERROR(copy.Position());
-  }
+  if (scheme.direction.empty()) MJGRAD_RETURN_IF_ERROR(Probe(copy));
   if (scheme.frugal && reads_ >= Reads::kTransmissions)
     scheme.side = DifferenceScheme::Side::kForward;
   const auto column = [&](mjtStage kept, std::span<double> result) {

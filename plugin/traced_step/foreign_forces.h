@@ -44,7 +44,8 @@ class ForeignForces {
 
   absl::Status Trace(const Stage& stage, LocalDifferences& differences,
                      std::span<Var> outputs);
-  absl::Status Probe(const Stage& stage, Simulator& copy);
+  absl::Status CheckSensorsAreUnread(const Stage& stage, Simulator& copy);
+  absl::Status Probe(Simulator& copy);
   absl::Status DifferenceKinematic(const Stage& stage, Simulator& copy,
                                    const DifferenceScheme& scheme,
                                    std::span<Var> outputs);

@@ -14,6 +14,7 @@
 #include "plugin/math/tape.h"
 #include "plugin/math/var.h"
 #include "plugin/mujoco_data/callback_probe.h"
+#include "plugin/mujoco_data/caller.h"
 #include "plugin/mujoco_data/state.h"
 #include "plugin/parameters/sensor_calibration.h"
 #include "plugin/reporting/element_name.h"
@@ -79,6 +80,7 @@ absl::Status Motion::Begin(const mjModel* m, const mjData* start,
   }
   MJGRAD_RETURN_IF_ERROR(data_.Fit(m));
   mj_copyState(m, start, d(), mjSTATE_INTEGRATION);
+  CopySensorsForCallbacks(m, start->sensordata, d());
   sensors_.resize(senses || request.sensors ? m->nsensordata : 0);
   if (sensors_.empty()) return absl::OkStatus();
   NoteLastImpactSensors(m, reporter);
@@ -175,6 +177,7 @@ void Motion::Advance() {
   end_.WriteTo(d());
   for (const auto& [entry, value] : history_) d()->history[entry] = value.value;
   std::ranges::copy(linearizer_.warm_start(), d()->qacc_warmstart);
+  if (!sensors_.empty()) CopySensorsForCallbacks(m_, sensors_.data(), d());
 }
 
 RolloutPoint Motion::View() const {

@@ -68,9 +68,12 @@ absl::Status Posture::PlaceAndAccelerate() {
     // Under the caller's model, with sleep, it would skip the static bodies.
     if (m() == &awake_model_) mj_kinematics(m(), d());
   }));
+  CopySensorsForCallbacks(m(), source_->sensordata, d());
   MJGRAD_RETURN_IF_ERROR(Caller::Run(m(), d(), [](const mjModel* m, mjData* d) {
     mj_fwdPosition(m, d);
+    if (UsesForceCallback(m)) mj_sensorPos(m, d);
     mj_fwdVelocity(m, d);
+    if (UsesForceCallback(m)) mj_sensorVel(m, d);
     mj_fwdActuation(m, d);
   }));
   MJGRAD_RETURN_IF_ERROR(TrapErrors(d(), [this] {
