@@ -74,6 +74,16 @@ CallbackProbe::Scope::Scope(CallbackProbe& probe, const CallbackWatch& watch)
 
 CallbackProbe::Scope::~Scope() { current_probe = enclosing_; }
 
+CallbackProbe::Pause::Pause(bool paused)
+    : probe_(paused && IsWatching() && !current_probe->paused_ ? current_probe
+                                                               : nullptr) {
+  if (probe_ != nullptr) probe_->paused_ = true;
+}
+
+CallbackProbe::Pause::~Pause() {
+  if (probe_ != nullptr) probe_->paused_ = false;
+}
+
 bool CallbackProbe::IsWatching() {
   return current_probe != nullptr &&
          Caller::WorksOnCopiesFor(current_probe->watch_->m_);
@@ -89,6 +99,7 @@ absl::Status CallbackProbe::With(
     const mjModel* view, Set wanted,
     absl::FunctionRef<absl::Status(CallbackProbe&, Set)> check) {
   if (!IsWatching()) return absl::OkStatus();
+  if (current_probe->paused_) wanted &= CallbackOutputs::kFilter;
   const Set callbacks = current_probe->watch_->callbacks_ & wanted;
   if (callbacks == 0) return absl::OkStatus();
   CallbackProbe* probe = std::exchange(current_probe, nullptr);

@@ -70,6 +70,18 @@ class CallbackProbe {
     CallbackProbe* enclosing_;
   };
 
+  // While it lives, and if `paused`, the present scope checks only the filter.
+  class Pause {
+   public:
+    explicit Pause(bool paused);
+    ~Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+
+   private:
+    CallbackProbe* probe_;  // Null unless this object paused it.
+  };
+
   // False within the calls that a loss or a callback makes for other data.
   static bool IsWatching();
 
@@ -104,6 +116,7 @@ class CallbackProbe {
                        Set callbacks);
 
   const CallbackWatch* watch_ = nullptr;
+  bool paused_ = false;
   ScratchData trial_;
   std::vector<double> shift_;
   FieldProbe fields_;

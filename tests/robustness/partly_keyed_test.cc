@@ -302,20 +302,30 @@ TEST_F(PartlyKeyed, IsShownOnlyValidData) {
   }
 }
 
-TEST_F(PartlyKeyed, KeepsItsLastStateInAPlainRollout) {
+TEST_F(PartlyKeyed, MayAdvanceAFilterInAPlainRolloutButNotBeKeyed) {
   const Scene scene = Start();
-  double last = 0;
+  double filtered = 0;
   Use(Kinds().front(), [&](const mjModel*, const mjData* d) {
-    return 100 * (std::exchange(last, d->qvel[0]) - d->qvel[0]);
+    filtered += 0.3 * (d->qvel[0] - filtered);
+    return -100 * filtered;
   });
   std::array<double, 33> states;
   RolloutResult result = {.states = states};
   Workspace workspace;
-  ASSERT_TRUE(
-      Rollout(scene.m(), scene.d(), {.steps = 10}, result, workspace).ok());
-  last = 0;
+  const auto roll = [&] {
+    return Rollout(scene.m(), scene.d(), {.steps = 10}, result, workspace)
+        .message();
+  };
+  ASSERT_EQ(roll(), "");
+  filtered = 0;
   scene.Step(10);
   EXPECT_NEAR(states[31], scene.d()->qvel[0], 1e-12);
+
+  for (const Kind& kind : Kinds()) {
+    if (kind.install == kSensor.install) continue;  // No sensor is wanted.
+    Use(kind, OnlyFor(scene.d(), Constant));
+    EXPECT_THAT(roll(), Refuses(kind));
+  }
 }
 
 TEST_F(PartlyKeyed, OfTheModelIsRefusedWhereTheModelIsCopied) {
