@@ -288,6 +288,49 @@ TEST_F(UncertaintyTest, CoversTheTruthWhenTheMotionTurnsChaotic) {
   EXPECT_LT(ErrorInSigmas(), 4);
 }
 
+// Each bounce begins at another point of a timestep, so the cost has many dips.
+TEST_F(UncertaintyTest, CoversTheTruthFromAFalseMinimum) {
+  constexpr int kFits = 16;
+  std::mt19937 random;
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  options_.start = Start::kLog;
+  int covered = 0, astray = 0;
+  for (int fit = 0; fit < kFits; ++fit) {
+    logs_.clear();
+    for (int toss = 0; toss < 2; ++toss) {
+      Log(ParseModelText(R"(<mujoco><option cone="elliptic"/><worldbody>
+        <geom type="plane" size="1 1 1"/>
+        <body name="ball"><freejoint/>
+          <geom name="ball" size="0.05" priority="1" friction="0.15"
+                solref="0.015 0.25"/></body></worldbody>
+        <sensor><framepos name="ball" objtype="body" objname="ball"/></sensor>
+      </mujoco>)"),
+          {.duration = 1.5,
+           .stride = 5,
+           .noise = 1e-3,
+           .seed = 2 * fit + toss,
+           .before_row =
+               [&](mjData* d) {
+                 if (d->time > 0) return;
+                 d->qpos[2] = 0.45 + 0.15 * uniform(random);
+                 d->qvel[0] = 3 + uniform(random);
+               },
+           .fields = {Field::kPosition, Field::kVelocity, Field::kSensor}});
+      ASSERT_GT(logs_.back().steps_in_contact, 0);
+    }
+    Identify({"geom/ball/friction=0.25", "geom/ball/solref=0.025 0.35"});
+    for (std::size_t i = 0; i < truth_.size(); ++i) {
+      covered +=
+          std::abs(estimates_[i].value - truth_[i]) < 2 * estimates_[i].sigma;
+    }
+    if (!fit_.fitted.Any(&ChannelScore::systematic)) continue;
+    ++astray;
+    EXPECT_THAT(DescribeFit(fit_), ::testing::HasSubstr("Other guesses"));
+  }
+  EXPECT_GT(astray, 0);
+  EXPECT_GT(covered / (3.0 * kFits), 0.88);
+}
+
 TEST_F(RecoveryTest, SeveralLogsShowWhatOneCannot) {
   // A steady push gives one acceleration, which is (force − friction) / mass.
   const auto steady = [](double force) {

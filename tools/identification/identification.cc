@@ -212,10 +212,12 @@ Fit Identification::Run() {
 
   fit.iterations = fit.steps.size();
   fit.interrupted = result.interrupted;
-  fit.rough = result.ending == Ending::kStalled;
+  const bool stalled = result.ending == Ending::kStalled;
   fit.converged =
-      !fit.interrupted && (fit.rough || result.ending == Ending::kConverged);
+      !fit.interrupted && (stalled || result.ending == Ending::kConverged);
   fit.fitted = MakeScore(objective.noise(), result.first, result.best);
+  fit.rough = stalled || (objective.smoothed() &&
+                          fit.fitted.Any(&ChannelScore::systematic));
   AddUncertainties(objective, fitted, result, fit);
   for (std::size_t i = 0; i < fit.estimates.size(); ++i) {
     fit.estimates[i].start = models_.values()[models_.distinct()[i]];

@@ -39,7 +39,9 @@ struct Fit {
   std::vector<Step> steps;  // Of the search.
   bool converged = false;
   bool interrupted = false;
-  bool rough = false;    // It ended on a jump or a kink of the cost.
+  // It ended on a jump or a kink of the cost, or contacts switch and the errors
+  // are more than noise.
+  bool rough = false;
   std::string fallback;  // The first note of finite differences, or "".
 
   // True if it converged, is no worse, and no log contradicts its start.

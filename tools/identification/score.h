@@ -3,6 +3,7 @@
 #ifndef MJGRAD_TOOLS_IDENTIFICATION_SCORE_H_
 #define MJGRAD_TOOLS_IDENTIFICATION_SCORE_H_
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,10 @@ struct Score {
   std::vector<ChannelScore> channels;  // In the model's order.
   std::vector<LogScore> logs;
   bool worse = false;  // The sensors' errors have grown, on average.
+
+  bool Any(bool ChannelScore::* flag) const {
+    return std::ranges::any_of(channels, flag);
+  }
 };
 
 // The candidates have the same windows.

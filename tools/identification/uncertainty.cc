@@ -25,13 +25,13 @@ constexpr std::size_t kLongBlocks = 4;
 
 // Returns nothing if the candidate cannot be linearised.
 std::vector<Estimate> Assess(Objective& objective, Candidate& candidate,
-                             const Fit& fit, bool lasting,
+                             const Fit& fit, Slopes slopes, bool lasting,
                              std::vector<double>& covariance) {
   int rows = 0;
   for (const Window& window : candidate.windows) rows += window.rows;
-  const std::optional<Linearized> linearized = objective.Linearize(
-      candidate, 1,
-      {.trend = fit.rough, .block_rows = std::max(1, rows / kShortBlocks)});
+  slopes.block_rows = std::max(1, rows / kShortBlocks);
+  const std::optional<Linearized> linearized =
+      objective.Linearize(candidate, 1, slopes);
   if (!linearized) return {};
   const std::vector<LinearProblem>& blocks = linearized->blocks;
   std::vector<std::vector<LinearProblem>> partitions = {blocks};
@@ -56,7 +56,7 @@ std::vector<Estimate> Assess(Objective& objective, Candidate& candidate,
 // if they would be little shorter than those of `best`.
 std::optional<double> ShortWindow(const Candidate& best, const Score& score) {
   constexpr double kMostWindows = 8 * kShortBlocks;
-  constexpr double kReadings = 30;  // For each unknown of a window's start.
+  constexpr double kReadings = 8;  // For each unknown of a window's start.
   constexpr double kWorthwhile = 3;
   double readings = 0, seconds = 0, states = 0;
   for (const ChannelScore& channel : score.channels) readings += channel.count;
@@ -97,11 +97,13 @@ void CoverHalfway(const Unknowns& unknowns, const SearchResult& result,
   }
 }
 
-void CoverWindows(Objective& objective, Candidate cut, Fit& fit) {
-  if (std::isinf(cut.cost)) return;
+// Raises the uncertainties to those that another linearisation gives.
+void Cover(Objective& objective, Candidate other, const Slopes& slopes,
+           Fit& fit) {
+  if (std::isinf(other.cost)) return;
   std::vector<double> covariance;
   const std::vector<Estimate> others =
-      Assess(objective, cut, fit, /*lasting=*/true, covariance);
+      Assess(objective, other, fit, slopes, /*lasting=*/true, covariance);
   for (std::size_t i = 0; i < others.size(); ++i) {
     if (Widen(i, others[i].sigma, fit)) {
       fit.estimates[i].verdict = others[i].verdict;
@@ -114,23 +116,25 @@ void CoverWindows(Objective& objective, Candidate cut, Fit& fit) {
 void AddUncertainties(Objective& objective,
                       std::span<const Recording> recordings,
                       SearchResult& result, Fit& fit) {
-  const auto any = [&](bool ChannelScore::* flag) {
-    return std::ranges::any_of(fit.fitted.channels, flag);
-  };
-  const bool unexplained = any(&ChannelScore::unexplained);
-  fit.estimates = Assess(objective, result.best, fit, unexplained || fit.rough,
-                         fit.covariance);
+  const bool unexplained = fit.fitted.Any(&ChannelScore::unexplained);
+  // The best candidate may then lie in a false minimum.
+  const bool astray = fit.rough && fit.fitted.Any(&ChannelScore::systematic);
+  const Slopes exact = {.trend = fit.rough};
+  fit.estimates = Assess(objective, result.best, fit, exact,
+                         unexplained || fit.rough, fit.covariance);
   if (fit.estimates.empty()) throw Error(objective.failure());
+  // Exact slopes give the width of one dip between the cost's jumps, and
+  // smoothed ones that of the valley, where another dip may be as deep.
+  if (objective.smoothed() && !fit.interrupted) {
+    Cover(objective, result.best, {.smooth = true, .trend = true}, fit);
+  }
   if (const std::optional<double> window = ShortWindow(result.best, fit.fitted);
-      window && unexplained && !fit.interrupted) {
-    CoverWindows(
-        objective,
-        objective.Predict(objective.Begin(recordings, window), result.best.x),
-        fit);
+      window && (unexplained || astray) && !fit.interrupted) {
+    Cover(objective,
+          objective.Predict(objective.Begin(recordings, window), result.best.x),
+          exact, fit);
   }
-  if (fit.rough && any(&ChannelScore::systematic)) {
-    CoverHalfway(objective.unknowns(), result, fit);
-  }
+  if (astray) CoverHalfway(objective.unknowns(), result, fit);
 }
 
 }  // namespace mjgrad::tools
