@@ -7,6 +7,7 @@ import weakref
 from typing import Any
 
 import mujoco
+import mujoco.rollout
 import numpy as np
 import pytest
 import scenes
@@ -148,6 +149,23 @@ def test_attached_plugin_changes_mj_step() -> None:
     data.qpos[2], data.qvel[2] = 0.1005, -2
     mujoco.mj_step(model, data)
     assert data.qvel[2] == pytest.approx(1, abs=0.01)
+
+
+def test_a_second_mujoco_rollout_starts_without_the_last_impact() -> None:
+    model = mujoco.MjModel.from_xml_string("""<mujoco>
+      <extension><plugin plugin="mjgrad.impact">
+        <instance name="impacts"><config key="restitution" value="0.5"/></instance>
+      </plugin></extension>
+      <worldbody><geom type="plane" size="1 1 1"/>
+        <body pos="0 0 0.15"><plugin instance="impacts"/>
+          <joint type="slide"/><geom size="0.1"/></body></worldbody>
+      <sensor><plugin instance="impacts"/></sensor></mujoco>""")
+    data = mujoco.MjData(model)
+    start = np.zeros(mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_FULLPHYSICS))
+    for _ in range(2):
+        times = mujoco.rollout.rollout(model, data, start, nstep=80)[1][0, :, 0]
+        np.testing.assert_array_equal(times[:45], -1)
+        assert times[-1] == pytest.approx(np.sqrt(2 * 0.05 / 9.81), abs=0.002)
 
 
 def test_whole_body_matches_mujoco() -> None:
