@@ -5,9 +5,9 @@
 // gradient is exact for the motion that it returns. It does not call
 // mjcb_control: use a Policy. It leaves the starting mjData as it was.
 //
-// Other callbacks get copies of that mjData. Each call here fails if one would
-// act differently on the original. To find out, it briefly borrows the original
-// at each step, so your own threads must not read that meanwhile.
+// Other callbacks get copies of that mjData. A derivative fails if one would
+// act differently on the original. To find out, each call here briefly borrows
+// the original, so your own threads must not read that meanwhile.
 
 #ifndef MJGRAD_ROLLOUT_H_
 #define MJGRAD_ROLLOUT_H_

@@ -90,9 +90,11 @@ class VersionAudit::Trial {
     absl::Status mismatch;
     for (const double eps : {1e-6, 1e-5, 1e-8}) {
       mismatch = CompareSlopes(d, eps);
-      if (mismatch.ok()) break;
+      if (mismatch.ok()) return mismatch;
     }
-    return mismatch;
+    // The step jumps there, as for a box that starts exactly on the floor.
+    return switched_ ? absl::AbortedError("constraints switch nearby")
+                     : mismatch;
   }
 
  private:
@@ -131,6 +133,8 @@ class VersionAudit::Trial {
     MJGRAD_RETURN_IF_ERROR(TrapErrors(work, [&] {
       (mjcb_control != nullptr ? StepOpenLoop : mj_step)(m, work);
     }));
+    if (nudge == 0) rows_ = work->nefc;
+    switched_ = nudge != 0 && (switched_ || work->nefc != rows_);
     state_.ReadFrom(m, work);
     values.resize(nx + ours_.sensors.size());
     StateDifference(m, ours_.end, state_, values);
@@ -220,6 +224,8 @@ class VersionAudit::Trial {
   Simulator stock_;          // Only for its data.
   std::minstd_rand random_;  // NOLINT: the same sequence in every run.
   State state_;
+  int rows_ = 0;           // Of the nominal step's constraints.
+  bool switched_ = false;  // A nudged step has had another number.
   std::vector<double> direction_;
   std::vector<double> slope_;
   std::vector<double> nominal_;

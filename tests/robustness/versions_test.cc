@@ -85,6 +85,24 @@ TEST_F(NewMujoco, StaysAnalyticWhileItAgrees) {
   }
 }
 
+// Its corners touch the floor exactly, so the step jumps in every direction.
+TEST_F(NewMujoco, IsNotBlamedForAJump) {
+  const Scene scene = Scene::FromXml(R"(<mujoco><worldbody>
+    <geom type="plane" size="1 1 1"/>
+    <body pos="0 0 0.125"><freejoint/><geom type="box" size="0.2 0.15 0.125"/>
+    </body></worldbody></mujoco>)");
+  mj_forward(scene.m(), scene.d());
+  ASSERT_EQ(scene.d()->ncon, 4);
+  ASSERT_EQ(scene.d()->contact[0].dist, 0);
+  std::array<double, 144> a;
+  for (int call = 0; call < 64 * 200; ++call) {
+    ASSERT_TRUE(
+        Transition(scene.m(), scene.d(), {}, {.A = a}, workspace_).ok());
+    ASSERT_TRUE(workspace_.report().analytic())
+        << workspace_.report().ToString();
+  }
+}
+
 TEST_F(NewMujoco, WithANewIntegratorIsDifferencedOrRefused) {
   scene_.d()->qpos[0] = 1;
   scene_.m()->opt.integrator = kNewIntegrator;
