@@ -25,7 +25,9 @@ from mjgrad._rollout import MEMORY_BUDGET
 
 __all__ = ["EnvStep", "Motion", "env_step", "rollout", "step"]
 
-_Shape: Any = jax.ShapeDtypeStruct  # Its constructor has no annotations.
+# Their constructors have no annotations.
+_Shape: Any = jax.ShapeDtypeStruct
+_finfo: Any = jnp.finfo
 
 # Relative to one plus an entry. A motion that is simulated again repeats its
 # arithmetic, so this allows only for rounding.
@@ -224,7 +226,7 @@ def _product(
     def run(*arrays: Any) -> Any:
         rows, outputs, *others = (np.asarray(array, np.float64) for array in arrays)
         batch, dtype = Batch(problem, rows, keeps=True), arrays[0].dtype
-        slack = max(_SAME_MOTION, float(jnp.finfo(dtype).eps))
+        slack = max(_SAME_MOTION, float(_finfo(dtype).eps))
         again = batch.outputs.astype(dtype).astype(np.float64)
         if not np.allclose(again, outputs, slack, slack, equal_nan=True):
             raise _core.Error(
