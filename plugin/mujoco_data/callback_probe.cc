@@ -2,11 +2,9 @@
 
 #include <mujoco/mujoco.h>
 
-#include <array>
 #include <cstddef>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <span>
 #include <utility>
 
@@ -74,10 +72,11 @@ CallbackProbe::Scope::Scope(CallbackProbe& probe, const CallbackWatch& watch)
 
 CallbackProbe::Scope::~Scope() { current_probe = enclosing_; }
 
-CallbackProbe::Pause::Pause(bool paused)
-    : probe_(paused && IsWatching() && !current_probe->paused_ ? current_probe
-                                                               : nullptr) {
-  if (probe_ != nullptr) probe_->paused_ = true;
+CallbackProbe::Pause::Pause(bool paused) {
+  if (!paused || !IsWatching()) return;
+  if (current_probe->paused_ || current_probe->watch_->slopes_) return;
+  probe_ = current_probe;
+  probe_->paused_ = true;
 }
 
 CallbackProbe::Pause::~Pause() {
@@ -156,26 +155,25 @@ absl::Status CallbackProbe::Forward(const mjModel* view, Set callbacks) {
 // its data, so rotations stay rotations, and controls stay in range.
 void CallbackProbe::MoveInputs(const mjModel* view) {
   const mjData* d = trial_.get();
-  std::minstd_rand random;  // From its start, so that history has no effect.
-  std::uniform_real_distribution<double> move(kSlightMove / 2, kSlightMove);
-  shift_.resize(view->nv);
-  for (double& entry : shift_) entry = move(random);
-  mj_integratePos(view, d->qpos, shift_.data(), 1);
+  const double* noise = fields_
+                            .Noise(3 * view->nv + view->na + view->nu +
+                                   6 * view->nbody + 6 * view->nmocap)
+                            .data();
+  mj_integratePos(view, d->qpos, noise, kSlightMove);
+  noise += view->nv;
   for (const std::span<double> inputs :
        {std::span(d->qvel, view->nv), std::span(d->act, view->na),
         std::span(d->qfrc_applied, view->nv),
         std::span(d->xfrc_applied, 6 * view->nbody),
         std::span(d->mocap_pos, 3 * view->nmocap)}) {
-    for (double& input : inputs) input += move(random);
+    for (double& input : inputs) input += kSlightMove * *noise++;
   }
-  for (int i = 0; i < view->nmocap; ++i) {
-    const std::array turn = {move(random), move(random), move(random)};
-    mju_quatIntegrate(d->mocap_quat + 4 * i, turn.data(), 1);
-  }
+  for (int i = 0; i < view->nmocap; ++i, noise += 3)
+    mju_quatIntegrate(d->mocap_quat + 4 * i, noise, kSlightMove);
   for (int i = 0; i < view->nu; ++i) {
     const double* range = view->actuator_ctrlrange + 2 * i;
-    d->ctrl[i] +=
-        (2 * d->ctrl[i] > range[0] + range[1] ? -1 : 1) * move(random);
+    const double move = kSlightMove * noise[i];
+    d->ctrl[i] += 2 * d->ctrl[i] > range[0] + range[1] ? -move : move;
   }
 }
 

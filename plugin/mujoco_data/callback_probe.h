@@ -13,7 +13,6 @@
 #include <mujoco/mujoco.h>
 
 #include <mutex>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -70,7 +69,8 @@ class CallbackProbe {
     CallbackProbe* enclosing_;
   };
 
-  // While it lives, and if `paused`, the present scope checks only the filter.
+  // While it lives, and if `paused`, a call that finds only values checks
+  // nothing but the filter.
   class Pause {
    public:
     explicit Pause(bool paused);
@@ -79,7 +79,7 @@ class CallbackProbe {
     Pause& operator=(const Pause&) = delete;
 
    private:
-    CallbackProbe* probe_;  // Null unless this object paused it.
+    CallbackProbe* probe_ = nullptr;  // Null unless this object paused it.
   };
 
   // False within the calls that a loss or a callback makes for other data.
@@ -118,7 +118,6 @@ class CallbackProbe {
   const CallbackWatch* watch_ = nullptr;
   bool paused_ = false;
   ScratchData trial_;
-  std::vector<double> shift_;
   FieldProbe fields_;
   CallbackOutputs outputs_;
   SideComparison comparison_;

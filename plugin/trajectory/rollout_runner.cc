@@ -95,11 +95,10 @@ absl::Status RolloutRunner::Run(const mjModel* m, const mjData* start,
   if (adjoint_.wanted()) record_.Reset(m, problem.steps, problem.memory_budget);
 
   std::size_t num_events = 0;
-  const bool slopes = adjoint_.wanted() || sensitivity_.wanted();
   for (int point = 0; point <= problem.steps; ++point) {
     // A plain motion calls the callbacks as mj_step does, so one may advance a
     // state of its own. Extra calls in the last step come too late to matter.
-    const CallbackProbe::Pause pause(!slopes && point + 1 < problem.steps);
+    const CallbackProbe::Pause pause(point + 1 < problem.steps);
     MJGRAD_RETURN_IF_ERROR(AtStep(point, PassForward(point, result)));
     num_events =
         std::min(reporter.report().events().size(), kMaxReportedEvents);
