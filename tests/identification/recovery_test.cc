@@ -319,6 +319,7 @@ TEST_F(UncertaintyTest, CoversTheTruthFromAFalseMinimum) {
       ASSERT_GT(logs_.back().steps_in_contact, 0);
     }
     Identify({"geom/ball/friction=0.25", "geom/ball/solref=0.025 0.35"});
+    EXPECT_EQ(fit_.fallback, "");
     for (std::size_t i = 0; i < truth_.size(); ++i) {
       covered +=
           std::abs(estimates_[i].value - truth_[i]) < 2 * estimates_[i].sigma;

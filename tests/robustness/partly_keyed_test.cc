@@ -281,6 +281,13 @@ TEST_F(PartlyKeyed, IsRefusedWhereItIsZeroButHasASlope) {
       EXPECT_THAT(Roll(scene, {.sensors = &declared}), at_once);
     }
   }
+  double worst = 0;
+  Use(kSensor, [&](const mjModel*, const mjData* d) {
+    worst = std::max(worst, std::abs(d->xpos[5] - d->qpos[0]));
+    return 0;
+  });
+  EXPECT_EQ(Roll(scene, {.sensors = &declared}), "");
+  EXPECT_EQ(worst, 0);
 }
 
 TEST_F(PartlyKeyed, IsShownOnlyValidData) {
